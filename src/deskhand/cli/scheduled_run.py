@@ -70,7 +70,10 @@ def run_on_trial() -> None:
     def ask(question: Question) -> Answer:
         if question.tool == "schedule":
             return Answer("no", "this task is scheduled already; do it now")
-        send(question=asdict(question))
+        send(
+            question=asdict(question)
+            | {"standing": [rule.model_dump(exclude_none=True) for rule in question.standing]}
+        )
         return Answer(*json.loads(sys.stdin.readline()))
 
     with redirect_stdout(sys.stderr):

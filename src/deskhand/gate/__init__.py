@@ -1,1 +1,1 @@
-"""Holds what every call passes through: validation, policy, approval, undo and the record."""
+"""Holds what every call passes through: validation, policy, approval, undo and the audit log."""

@@ -4,7 +4,7 @@ import difflib
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, cast
 
 from deskhand.audit import AuditLog
 from deskhand.config import Config
@@ -110,7 +110,7 @@ class Gate:
         raise DeskhandError(Code.INVALID_ARGS, f"there is no tool {name[:100]!r}", hint, {"nearest": near})
 
     def redact(self, run: str, values: Iterable[str]) -> None:
-        """Keep these passwords out of the record from now on, and erase them where they are already."""
+        """Keep these passwords out of the audit log from now on, and erase them where they are already."""
         if new := self.passwords.add(it for it in values if len(it) >= SHORTEST_PASSWORD):
             erase_passwords(self.database, self.home, run, new)
 
@@ -130,8 +130,7 @@ class Gate:
                 self._resources[make] = made = make(self)
                 if close := getattr(made, "close", None):
                     self._closing.callback(close)
-            resource: Resource = self._resources[make]
-            return resource
+            return cast(Resource, self._resources[make])
 
     def borrow(self, lender: "Gate", make: Callable[["Gate"], Resource]) -> Resource:
         """Use and return another gate's resource, which stays that gate's to close."""

@@ -1,5 +1,6 @@
 """Describes what a call means to do. Policy, approval and undo see only this."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -89,3 +90,8 @@ class Intent:
     def uses(self) -> tuple[PathUse, ...]:
         """Return the paths, or an empty tuple if none are stated."""
         return self.paths or ()
+
+    def real_places(self) -> list[str]:
+        """Return where the paths lead at this moment."""
+        paths = dict.fromkeys(use.path if use.access.follows_link else use.path.parent for use in self.uses)
+        return list(map(os.path.realpath, paths))

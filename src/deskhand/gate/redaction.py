@@ -1,4 +1,4 @@
-"""Keeps passwords out of a call's record, question, result and error.
+"""Keeps passwords out of a call's audit entry, question, result and error.
 
 It also erases a password from what was stored before it was known to be one. The user's task, a model's
 reply and the text put on the clipboard are all recorded before anything goes into a password field. The
@@ -7,11 +7,11 @@ reply and the text put on the clipboard are all recorded before anything goes in
 
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from deskhand.database import Database
 from deskhand.envelope import to_json
@@ -40,28 +40,13 @@ _NOT_QUOTED = (
 )
 
 
-class RedactedCall(Protocol):
-    """Names what redaction needs of a call. The gate's `Call` fits it."""
-
-    args: Any
-    has_passwords: bool
-
-    @property
-    def parent(self) -> object:
-        """Return the call that made this one, if a tool did."""
-
-    def redact(self, passwords: Iterable[str]) -> None:
-        """Keep these texts out of the record, and out of this call's errors and result."""
-
-
+@dataclass
 class TypedText:
     """Holds the text that a call types, which is not recorded until its field is known to be ordinary."""
 
-    def __init__(self, spec: TypedArgument, text: str) -> None:
-        self._spec = spec
-        self.argument = spec.argument
-        self.text = text
-        self.is_password: bool | None = None  # None until the field has been seen
+    spec: TypedArgument
+    text: str = field(repr=False)
+    is_password: bool | None = None  # None until the field has been seen
 
     @classmethod
     def of(cls, name: str, tool: Tool | None, args: Any) -> "TypedText | None":
@@ -77,45 +62,28 @@ class TypedText:
         given = args.get(spec.argument)
         return cls(spec, str(given)) if given is not None and spec.texts(str(given)) else None
 
-    def settle(self, call: RedactedCall, is_password: bool | None) -> None:
-        """Note whether the field takes a password, and redact the text if it does. None means unknown."""
-        self.is_password = is_password
-        if is_password:
-            call.args = call.args | {self.argument: SECRET}
-            call.redact(self._spec.texts(self.text))
 
-    def inspect_field(self, call: RedactedCall) -> None:
-        """Look at the field, for a call that is asked about or has failed before it got there."""
-        if self.is_password is None:
-            self.settle(call, self._spec.look(call))
-
-
-def redact_result(call: RedactedCall, effect: Effect, data: Data, known: Passwords) -> Data:
+def redact_result(data: Data, effect: Effect, known: Passwords) -> Data:
     """Mask passwords in a result that quotes programs. A file, a page or a command's output stays whole."""
-    if not call.has_passwords or call.parent or effect not in (Effect.DESKTOP, Effect.OTHER):
-        return data
-    redacted: Data = known.data(data, _NOT_QUOTED)
-    return redacted
+    return dict(known.data(data, _NOT_QUOTED)) if effect in (Effect.DESKTOP, Effect.OTHER) else data
 
 
-def redact_error(call: RedactedCall, error: DeskhandError, known: Passwords) -> None:
-    """Mask passwords and credentials in an error, in place."""
-    if call.parent:  # The outer call may need the error as it is, and redacts it later.
-        return
-    redact = known.text if call.has_passwords else hide_credentials
+def redact_error(error: DeskhandError, known: Passwords | None) -> None:
+    """Mask credentials in an error, in place, and also the `known` passwords if the call has met any."""
+    redact = known.text if known else hide_credentials
     error.message = redact(error.message)
     error.hint = redact(error.hint)
-    if call.has_passwords:
+    if known:
         error.details = known.data(error.details, _NOT_QUOTED)
     error.args = (error.code, error.message, error.hint, error.details)
 
 
-def redact_preview(call: RedactedCall, intent: Intent, preview: str, known: Passwords) -> str:
+def redact_preview(preview: str, intent: Intent, known: Passwords | None) -> str:
     """Mask passwords in what an approver is shown.
 
     In code that would run, only credentials are masked: a password may happen to be one of its words.
     """
-    if call.has_passwords and intent.effect in (Effect.WEB, Effect.DESKTOP) and intent.command is None:
+    if known and intent.effect in (Effect.WEB, Effect.DESKTOP) and intent.command is None:
         return known.text(preview)
     return hide_credentials(preview, in_a_command=True)
 
@@ -125,8 +93,7 @@ def erase_passwords(database: Database, home: Path, run: str, values: list[str])
     from deskhand import event_log
     from deskhand.files.write import write_atomically
 
-    passwords = Passwords()
-    passwords.add(values)
+    passwords = Passwords(values)
     database.require(event_log.SCHEMA)
     runs = list(_conversation(database, run))
     since = time.time() - RECENT_SECONDS
@@ -163,8 +130,7 @@ def erase_from_last_reply(database: Database, run: str, value: str) -> None:
     from deskhand import event_log
 
     database.require(event_log.SCHEMA)
-    passwords = Passwords()
-    passwords.add([value])
+    passwords = Passwords([value])
     last_reply = "SELECT max(id) FROM events WHERE run = ?1 AND json_extract(event, '$.type') = 'replied'"
 
     def change(stored: str) -> str:

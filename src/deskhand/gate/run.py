@@ -13,23 +13,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from deskhand.audit import APPROVED, MAX_DEPTH
+from deskhand.audit import APPROVED
 from deskhand.database import StorageError, before_running
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate import redaction
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.policy.approval import Answer, Approver, Question
+from deskhand.gate.policy.approval import Answer, Approver, Question, how_to_approve
 from deskhand.gate.policy.decisions import Decision, Mode
 from deskhand.gate.policy.rules import Rule
 from deskhand.gate.policy.scope import SCOPE_HINT, SCOPE_RULE, TaskScope
 from deskhand.gate.redaction import SECRET, TypedText
-from deskhand.gate.stale_writes import ReadTracker
-from deskhand.gate.tool import Data, Tool
+from deskhand.gate.stale_writes import Reader, ReadTracker
+from deskhand.gate.tool import Data, Tool, argument_texts, refuse_masked_keys
 from deskhand.gate.undo import summary
 from deskhand.gate.workspace import Workspace
 from deskhand.redaction import passwords
-from deskhand.redaction.keys import MASK
+from deskhand.redaction.passwords import Passwords
 
 if TYPE_CHECKING:
     from deskhand.gate.undo.change_log import ChangeLog
@@ -38,13 +38,6 @@ Progress = Callable[[int, int | None, str], None]
 
 
 log = logging.getLogger(__name__)
-
-_AT_A_TERMINAL = "the user can approve it at a terminal"
-_HOW_TO_APPROVE = {
-    **dict.fromkeys(("call", "batch", "ui", "flow"), "the user can pass --yes"),
-    "python": "pass approve=",
-    "mcp": "the user can approve it in a client that has elicitation",
-}
 
 
 class RunModels(Protocol):
@@ -106,7 +99,7 @@ class Run:
         cancelled: threading.Event | None = None,
         on_progress: Progress | None = None,
     ) -> Data:
-        """Call a tool. `secrets` names the arguments that must appear in no record or question."""
+        """Call a tool. `secrets` names the arguments that must appear in no log or question."""
         call = self._start_call(name, args, parent, secrets, cancelled, on_progress)
         effect: Effect | None = None
         failure: DeskhandError | None = None
@@ -114,30 +107,36 @@ class Run:
             # Validate the arguments, and have the tool state what it intends to do with them.
             tool, preset = self.gate.find(name)
             call.tool = tool.name
-            texts = _argument_texts(args)
+            texts = argument_texts(args)
             bound = tool.bind(call, args | preset)
             intent = self._intent_of(call, tool, bound)
             effect = intent.effect
             if effect != Effect.READ:
-                _refuse_masked_keys(texts)
+                refuse_masked_keys(texts)
 
             # Let the policy decide, and ask a person if it says so.
-            places = _real_places(intent) if self.approve else None
+            places = intent.real_places() if self.approve else None
             self.authorize(call, intent)
             call.checkpoint()
             self.gate.policy.exposure.read_untrusted |= tool.untrusted
 
             # A question can stay open for minutes, in which a path may become a link, or a file be saved.
-            if places and call.approved:
-                _require_same_places(intent, places)
-            self.reads.require_current(call, intent)
+            if places and call.approved and intent.real_places() != places:
+                raise DeskhandError(
+                    Code.CONFLICT,
+                    "a path now leads to another place than the one that was approved",
+                    "make the call again, so that the new place is checked",
+                )
+            self.reads.require_current(call.reader, intent)
 
             # Keep what undo will need, and run the tool.
-            with self.reads.track(call, intent), self._keep_for_undo(call, tool, intent):
+            with self.reads.track(call.reader, intent), self._keep_for_undo(call, tool, intent):
                 data = tool.run(call, bound)
             if call.notes:
                 data = data | {"notes": call.notes}
-            return redaction.redact_result(call, tool.effect, data, self.gate.passwords)
+            if call.passwords and not parent:
+                data = redaction.redact_result(data, tool.effect, call.passwords)
+            return data
         except BaseException as error:
             failure = self._as_failure(call, error)
             if failure is error or not isinstance(error, Exception):
@@ -161,7 +160,7 @@ class Run:
         already_approved = (call.parent and call.parent.approved) or call.granted.issuperset(decision.grants)
         if decision.loses_files or not already_approved:
             if self.approve and not intent.losses:  # Nobody should be asked about what cannot happen.
-                self.reads.require_current(call, intent)
+                self.reads.require_current(call.reader, intent)
             self._ask(call, intent, decision)
         call.rule += APPROVED
         call.approved = True
@@ -185,8 +184,9 @@ class Run:
         self.end(error)
 
     def _record_start(self) -> None:
-        gate = self.gate
-        gate.audit.start_run(self.id, self._entry_point, gate.workspace.root, gate.mode, self.task)
+        self.gate.audit.start_run(
+            self.id, self._entry_point, self.gate.workspace.root, self.gate.mode, self.task
+        )
 
     def _start_call(
         self,
@@ -197,14 +197,14 @@ class Run:
         cancelled: threading.Event | None,
         on_progress: Progress | None,
     ) -> "Call":
-        """Enter a call in the record, with its passwords left out, before anything can fail."""
+        """Enter a call in the audit log, with its passwords left out, before anything can fail."""
         shown = args | dict.fromkeys(secrets, SECRET) if secrets else args
         step = parent.step if parent else next(self._steps)
         typed = None if secrets else TypedText.of(name, self.gate.tools.get(name), args)
         known_passwords = list(passwords.in_arguments(args))
         known_passwords += [args[secret] for secret in secrets if isinstance(args.get(secret), str)]
         self.gate.redact(self.id, known_passwords)
-        recorded = shown | {typed.argument: SECRET} if typed else shown
+        recorded = shown | {typed.spec.argument: SECRET} if typed else shown
         with before_running(), self.gate.database.transaction():
             if not self._is_recorded:
                 self._record_start()
@@ -234,9 +234,8 @@ class Run:
         return replace(intent, warnings=intent.warnings + summary.coverage_warnings(intent.effect))
 
     def _decide(self, call: "Call", intent: Intent) -> Decision:
-        gate = self.gate
-        return gate.policy.decide(
-            call.tool, intent, gate.mode, lambda path: gate.journal.created_by(self.id, path)
+        return self.gate.policy.decide(
+            call.tool, intent, self.gate.mode, lambda path: self.gate.journal.created_by(self.id, path)
         )
 
     def _ask(self, call: "Call", intent: Intent, decision: Decision) -> None:
@@ -245,18 +244,17 @@ class Run:
         details = {"rule": decision.rule}
         if self.approve is None:
             message = f"{call.tool} needs approval, and there is nobody to ask: {reasons}"
-            hint = f"{_HOW_TO_APPROVE.get(self._entry_point, _AT_A_TERMINAL)}, {decision.hint}"
+            hint = f"{how_to_approve(self._entry_point)}, {decision.hint}"
             raise DeskhandError(Code.DENIED, message, hint, details)
-        if call.typed:
-            call.typed.inspect_field(call)
+        call.inspect_field()
         masker = self.gate.masker
         preview = intent.preview() if intent.preview else intent.command or ""
         question = Question(
             tool=call.tool,
             args=self.gate.passwords.data(masker.data(call.args)),
             reasons=tuple(map(masker.text, (*decision.reasons, *intent.warnings))),
-            preview=redaction.redact_preview(call, intent, masker.text(preview), self.gate.passwords),
-            standing=tuple(map(str, decision.lasting)),
+            preview=redaction.redact_preview(masker.text(preview), intent, call.passwords),
+            standing=decision.lasting,
         )
         answer = Answer.of(self.approve(question))
         if answer.choice == "no":
@@ -313,13 +311,14 @@ class Run:
         failure.run = self.id
         if call.notes:
             failure.details["notes"] = call.notes
-        if call.typed and failure.code not in (Code.INTERRUPTED, Code.TIMEOUT):
-            call.typed.inspect_field(call)
-        redaction.redact_error(call, failure, self.gate.passwords)
+        if failure.code not in (Code.INTERRUPTED, Code.TIMEOUT):
+            call.inspect_field()
+        if not call.parent:  # An outer call may need the error as it is, and redacts it later.
+            redaction.redact_error(failure, call.passwords)
         return failure
 
     def _end_call(self, call: "Call", effect: Effect | None, failure: DeskhandError | None) -> None:
-        """Complete the call's record. Typed text enters it only if its field is known to be ordinary."""
+        """Complete the call's audit entry. Typed text enters it only if its field is known to be ordinary."""
         with _after_running():
             if call.typed and call.typed.is_password is False:
                 self.gate.audit.complete_arguments(call.id, call.args)
@@ -336,7 +335,7 @@ class Call:
     tool: str
     args: Any  # as given, with secrets blanked
     step: int
-    id: int  # in the record
+    id: int  # in the audit log
     parent: "Call | None"
     cancelled: threading.Event
     on_progress: Progress | None
@@ -364,6 +363,17 @@ class Call:
         """Return the workspace, in which relative paths start."""
         return self.run.gate.workspace
 
+    @property
+    def passwords(self) -> Passwords | None:
+        """Return the passwords to mask in what this call shows, or None if it has met none."""
+        return self.gate.passwords if self.has_passwords else None
+
+    @property
+    def reader(self) -> Reader:
+        """Return what the tracker of read files needs to know of this call."""
+        run = self.run
+        return Reader(self.tool, self.workspace, run.id, run.by_model, run.can_resume, self.change_log)
+
     def invoke(self, name: str, args: dict[str, Any], *, secrets: tuple[str, ...] = ()) -> dict[str, Any]:
         """Call another tool as a part of this step. Deny rules still hold for it."""
         return self.run.invoke(name, args, parent=self, secrets=secrets)
@@ -378,13 +388,26 @@ class Call:
         return None if decision.action == "allow" else "; ".join(decision.reasons)
 
     def redact(self, passwords: Iterable[str]) -> None:
-        """Keep these texts out of the record, and out of this call's errors and result."""
+        """Keep these texts out of the audit log, and out of this call's errors and result."""
         found = list(passwords)
         call: Call | None = self
         while found and call:
             call.has_passwords = True
             call = call.parent
         self.gate.redact(self.run.id, found)
+
+    def note_field(self, is_password: bool | None) -> None:
+        """Note whether the call types into a password field, and redact the text if so. None is unknown."""
+        if self.typed:
+            self.typed.is_password = is_password
+            if is_password:
+                self.args = self.args | {self.typed.spec.argument: SECRET}
+                self.redact(self.typed.spec.texts(self.typed.text))
+
+    def inspect_field(self) -> None:
+        """Look at the field, for a call that is asked about or has failed before it got to type there."""
+        if self.typed and self.typed.is_password is None:
+            self.note_field(self.typed.spec.look(self))
 
     def may_read(self, path: Path) -> bool:
         """Tell whether a file that this call came upon, rather than named, may be read unasked."""
@@ -417,42 +440,4 @@ def _after_running() -> Iterator[None]:
     try:
         yield
     except StorageError as error:
-        log.warning("the call has run, but its outcome is not in the record: %s", error.message)
-
-
-def _real_places(intent: Intent) -> list[str]:
-    """Return where the intent's paths lead at this moment."""
-    paths = dict.fromkeys(use.path if use.access.follows_link else use.path.parent for use in intent.uses)
-    return list(map(os.path.realpath, paths))
-
-
-def _require_same_places(intent: Intent, approved: list[str]) -> None:
-    if _real_places(intent) != approved:
-        message = "a path now leads to another place than the one that was approved"
-        raise DeskhandError(Code.CONFLICT, message, "make the call again, so that the new place is checked")
-
-
-def _argument_texts(args: Any) -> list[str]:
-    """Return every string in a call's arguments. Raises unless they are an object of bounded depth."""
-    if not isinstance(args, dict):
-        raise DeskhandError(Code.INVALID_ARGS, "the arguments are not an object", 'pass {"name": value}')
-    return list(_texts(args))
-
-
-def _texts(value: Any, depth: int = 0) -> Iterator[str]:
-    if depth > MAX_DEPTH:
-        raise DeskhandError(Code.LIMIT, f"the arguments are nested over {MAX_DEPTH} deep", "flatten them")
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item, depth + 1)
-    elif isinstance(value, str):
-        yield value
-
-
-def _refuse_masked_keys(texts: list[str]) -> None:
-    """Raise DENIED if a call would write the mask of a key in the place of the key itself."""
-    if any(MASK in text for text in texts):
-        message = f"the text holds {MASK}, which stands for a hidden key; writing it would destroy the key"
-        raise DeskhandError(
-            Code.DENIED, message, "use edit_file on the text beside the key, and leave the key out"
-        )
+        log.warning("the call has run, but its outcome is not in the audit log: %s", error.message)

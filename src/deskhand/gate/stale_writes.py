@@ -3,10 +3,10 @@
 import hashlib
 import os
 import stat
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from deskhand.database import Database, Schema
 from deskhand.errors import Code, DeskhandError
@@ -35,29 +35,15 @@ SCHEMA = Schema(
 )
 
 
-class _TrackedRun(Protocol):
-    """Names what the tracker needs of a run."""
-
-    id: str
-    by_model: bool
-    can_resume: bool
-
-
-class TrackedCall(Protocol):
-    """Names what the tracker needs of a call. The gate's `Call` fits it."""
+class Reader(NamedTuple):
+    """Says who reads and writes files in one call."""
 
     tool: str
-
-    @property
-    def run(self) -> _TrackedRun:
-        """Return the run that the call is a step of."""
-
-    @property
-    def workspace(self) -> Workspace:
-        """Return the workspace, in which a command's relative paths start."""
-
-    def change_log(self) -> "ChangeLog":
-        """Return the undo log, which tells the session's own changes from other people's."""
+    workspace: Workspace
+    run_id: str
+    by_model: bool
+    can_resume: bool  # so what it reads is stored for the next turn
+    change_log: Callable[[], "ChangeLog"]  # tells the session's own changes from other people's
 
 
 class FileVersion(NamedTuple):
@@ -105,7 +91,7 @@ class ReadTracker:
 
     @property
     def _seen(self) -> Collection[Path]:
-        """Return the files of which the reader may have seen some version."""
+        """Return the files of which the reader may have seen some version. A subclass may know of more."""
         return self._known
 
     def resume(self, runs: Iterable[str]) -> None:
@@ -116,56 +102,54 @@ class ReadTracker:
             rows = self._database.query("SELECT path, size, mtime, digest FROM reads WHERE run = ?", (run,))
             self._known |= {Path(os.fsdecode(path)): FileVersion(*version) for path, *version in rows}
 
-    def require_current(self, call: TrackedCall, intent: Intent) -> None:
+    def require_current(self, reader: Reader, intent: Intent) -> None:
         """Raise CONFLICT if the call would overwrite a change that this session has not seen."""
         if not self._seen or intent.effect == Effect.READ or intent.appends or intent.edits:
             return
-        if changed := [path for path in _overwritten(call, intent) if self._is_stale(call, path)]:
-            name = call.workspace.show(changed[0])
+        if changed := [path for path in _overwritten(reader, intent) if self._is_stale(reader, path)]:
+            name = reader.workspace.show(changed[0])
             message = f"{name} has changed since you read it, and this would overwrite that change"
             hint = f"read {name} again, then make your change to what it holds now"
             raise DeskhandError(Code.CONFLICT, message, hint, {"path": name})
 
     @contextmanager
-    def track(self, call: TrackedCall, intent: Intent) -> Iterator[None]:
+    def track(self, reader: Reader, intent: Intent) -> Iterator[None]:
         """Note what the call in the body reads and writes."""
         # Taken beforehand, so that a save in the middle of a read counts as not seen.
-        versions = {path: FileVersion.of(path) for path in self._shown(call, intent)}
+        versions = {path: FileVersion.of(path) for path in self._shown(reader, intent)}
         # An edit keeps somebody else's change, but does not show it.
-        unseen = {use.path for use in intent.uses if intent.edits and self._is_stale(call, use.path)}
+        unseen = {use.path for use in intent.uses if intent.edits and self._is_stale(reader, use.path)}
         if intent.effect != Effect.READ:
-            self._runs.add(call.run.id)
+            self._runs.add(reader.run_id)
         try:
             yield
         except DeskhandError as error:
             if error.code == Code.UNREADABLE:  # or a file that is no longer text could never be replaced
-                self._note(call, versions)
+                self._note(reader, versions)
             raise
         if intent.effect == Effect.WRITE and not intent.appends:
-            versions |= {path: it for path, it in self._written(call, intent).items() if path not in unseen}
-        self._note(call, versions)
+            versions |= {path: it for path, it in self._written(reader, intent).items() if path not in unseen}
+        self._note(reader, versions)
 
-    def note_excerpts(self, call: TrackedCall, paths: Iterable[Path]) -> None:
+    def note_excerpts(self, reader: Reader, paths: Iterable[Path]) -> None:
         """Note files of which the caller saw a few lines. That is not reading a changed file again."""
-        self._note(call, {path: FileVersion.of(path) for path in set(paths) if path not in self._seen})
+        self._note(reader, {path: FileVersion.of(path) for path in set(paths) if path not in self._seen})
 
-    def _shown(self, call: TrackedCall, intent: Intent) -> Iterator[Path]:
+    def _shown(self, reader: Reader, intent: Intent) -> Iterator[Path]:
         if intent.command is not None:
-            for path, is_whole in PolicyRequest(call.tool, intent, call.workspace).shown_by_command():
+            for path, is_whole in PolicyRequest(reader.tool, intent, reader.workspace).shown_by_command():
                 if is_whole or path not in self._seen:
                     yield path
         elif intent.effect in (Effect.READ, Effect.EXTERNAL) and not intent.excerpts:
             yield from (use.path for use in intent.uses if use.access == Access.READ)
 
-    def _written(self, call: TrackedCall, intent: Intent) -> dict[Path, FileVersion | None]:
+    def _written(self, reader: Reader, intent: Intent) -> dict[Path, FileVersion | None]:
         written: dict[Path, FileVersion | None] = {}
         for earlier, use in zip((None, *intent.uses), intent.uses, strict=False):
             if use.access == Access.CREATE and earlier and earlier.access == Access.MOVE:
                 written |= self._moved(earlier.path, use.path)
             # A model knows what it wrote. A script that never reads a file may overwrite it freely.
-            elif use.access in (Access.CREATE, Access.WRITE) and (
-                call.run.by_model or use.path in self._seen
-            ):
+            elif use.access in (Access.CREATE, Access.WRITE) and (reader.by_model or use.path in self._seen):
                 written[use.path] = FileVersion.of(use.path)
         return written
 
@@ -177,28 +161,28 @@ class ReadTracker:
             if path.is_relative_to(source)
         }
 
-    def _note(self, call: TrackedCall, versions: dict[Path, FileVersion | None]) -> None:
+    def _note(self, reader: Reader, versions: dict[Path, FileVersion | None]) -> None:
         found = {path: version for path, version in versions.items() if version}
         self._known.update(found)
-        if not (found and call.run.can_resume):
+        if not (found and reader.can_resume):
             return
         with suppress(DeskhandError):  # on a full disk, a call that has done its work must not fail here
             self._database.require(SCHEMA)
             for path, version in found.items():
-                values = (call.run.id, os.fsencode(path), *version)
+                values = (reader.run_id, os.fsencode(path), *version)
                 self._database.query("REPLACE INTO reads VALUES (?, ?, ?, ?, ?)", values)
 
-    def _is_stale(self, call: TrackedCall, path: Path) -> bool:
+    def _is_stale(self, reader: Reader, path: Path) -> bool:
         """Tell whether somebody else has changed the file since the session read it."""
         known = self._known.get(path)
         if known is None or (now := FileVersion.of(path)) is None or now.is_like(known):
             return False
-        return now.stamp not in self._own_versions(call, path, known)
+        return now.stamp not in self._own_versions(reader, path, known)
 
-    def _own_versions(self, call: TrackedCall, path: Path, known: FileVersion) -> set[Stamp | None]:
+    def _own_versions(self, reader: Reader, path: Path, known: FileVersion) -> set[Stamp | None]:
         """List each size and time that this session's own steps, undone or not, made of the known version."""
 
-        log = call.change_log()
+        log = reader.change_log()
         reached: set[Stamp | None] = {None, known.stamp}  # a file that it made from nothing is its own too
         changes = []
         names = [str(path)]
@@ -222,7 +206,7 @@ def _stamp(node: "FileInfo | None") -> Stamp | None:
     return (node.size, node.mtime) if node else None
 
 
-def _overwritten(call: TrackedCall, intent: Intent) -> list[Path]:
+def _overwritten(reader: Reader, intent: Intent) -> list[Path]:
     if intent.command is not None:
-        return PolicyRequest(call.tool, intent, call.workspace).replaced_by_command()
+        return PolicyRequest(reader.tool, intent, reader.workspace).replaced_by_command()
     return [use.path for use in intent.uses if use.access == Access.WRITE]

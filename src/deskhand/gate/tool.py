@@ -23,11 +23,12 @@ from typing import (
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from deskhand.audit import MAX_DEPTH
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy.sensitive import is_secret_link
-from deskhand.redaction.keys import Masker
+from deskhand.redaction.keys import MASK, Masker
 from deskhand.validation import faults
 
 Data = dict[str, Any]
@@ -207,6 +208,32 @@ def tool(
         return Tool(function.__name__, " ".join(description.split()), function, effect, group, **traits)
 
     return build(function) if function else build
+
+
+def argument_texts(args: Any) -> list[str]:
+    """Return every string in a call's arguments. Raises unless they are an object of bounded depth."""
+    if not isinstance(args, dict):
+        raise DeskhandError(Code.INVALID_ARGS, "the arguments are not an object", 'pass {"name": value}')
+    return list(_texts(args))
+
+
+def _texts(value: Any, depth: int = 0) -> Iterator[str]:
+    if depth > MAX_DEPTH:
+        raise DeskhandError(Code.LIMIT, f"the arguments are nested over {MAX_DEPTH} deep", "flatten them")
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item, depth + 1)
+    elif isinstance(value, str):
+        yield value
+
+
+def refuse_masked_keys(texts: list[str]) -> None:
+    """Raise DENIED if a call would write the mask of a key in the place of the key itself."""
+    if any(MASK in text for text in texts):
+        message = f"the text holds {MASK}, which stands for a hidden key; writing it would destroy the key"
+        raise DeskhandError(
+            Code.DENIED, message, "use edit_file on the text beside the key, and leave the key out"
+        )
 
 
 def result_text(tool: Tool, data: Data, masker: Masker) -> str:

@@ -91,3 +91,8 @@ def is_too_wide(folder: Path) -> bool:
         return not folder.is_relative_to("/dev/shm")
     is_root = folder == folder.parent
     return is_root or Path.home().resolve().is_relative_to(folder) or folder in map(Path, _SYSTEM_FOLDERS)
+
+
+def is_file_or_folder(path: Path) -> bool:
+    """Tell whether a path leads to a regular file or a folder. `/dev/null` and its like are neither."""
+    return os.path.isfile(path) or os.path.isdir(path)

@@ -1,7 +1,7 @@
 """Finds the passwords and credentials that pass through a session, and hides them in what is stored.
 
 Unlike a key, a password may be an ordinary word, and a model may have to type it twice. So it is hidden
-in the record, in errors and in questions, but not in the files and results that the model reads.
+in the audit log, in errors and in questions, but not in the files and results that the model reads.
 """
 
 import json
@@ -15,7 +15,7 @@ from deskhand.redaction.keys import MASK, is_secret_variable
 
 SHORTEST_PASSWORD = 3  # a shorter one is hidden only in the call that types it
 SHORTEST_IN_A_WORD = 8  # a shorter one is hidden only where it stands alone
-_MOST_SEARCHED = 100_000  # characters of an argument; the record keeps no more
+_MOST_SEARCHED = 100_000  # characters of an argument; the audit log keeps no more
 _FEW = 64  # above this many, a text is searched through an index
 
 _LABEL = re.compile(
@@ -146,10 +146,11 @@ def hide_credentials(text: str, *, in_a_command: bool = False) -> str:
 class Passwords:
     """Masks the passwords that one gate has met. They stay in memory, and are never stored."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: Iterable[str] = ()) -> None:
         self._known: set[str] = set()
         self._by_start: dict[str, tuple[str, ...]] = {}
         self._lock = threading.Lock()
+        self.add(values)
 
     def add(self, values: Iterable[str]) -> list[str]:
         """Learn passwords, also as a message or a URL would spell them. Returns those that are new."""
@@ -179,8 +180,9 @@ class Passwords:
             return MASK
         pieces = text.split(MASK)  # a password may be a part of the mask
         for password in self.within(text):
-            alone = "" if len(password) >= SHORTEST_IN_A_WORD else r"[^\W_]"
-            pattern = f"(?<!{alone}){re.escape(password)}(?!{alone})" if alone else re.escape(password)
+            pattern = re.escape(password)
+            if len(password) < SHORTEST_IN_A_WORD:
+                pattern = rf"(?<![^\W_]){pattern}(?![^\W_])"
             pieces = [each for piece in pieces for each in re.split(pattern, piece)]
         return hide_credentials(MASK.join(pieces))
 

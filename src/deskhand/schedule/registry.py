@@ -12,6 +12,7 @@ import filelock
 from deskhand import config
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Approver, all_in_words
+from deskhand.gate.policy.rules import Rule
 from deskhand.home import home
 from deskhand.models import providers
 from deskhand.schedule import store
@@ -102,7 +103,7 @@ def as_text(found: dict[str, Any]) -> str:
         f"{found['name']}: {found['when']}",
         f"  does     {' '.join(found['work'].split())[:200]}",
         f"  in       {found['workspace']}, {found['mode']} mode{model}",
-        *(f"  allowed  {rule}" for rule in all_in_words(found["allow"])),
+        *(f"  allowed  {rule}" for rule in all_in_words(map(Rule.parse, found["allow"]))),
         f"  next     {next_run}",
     ]
     if last := found["last"]:

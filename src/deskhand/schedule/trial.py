@@ -107,7 +107,7 @@ class TrialRun:
 
     def _answer(self, asked: dict[str, Any]) -> Answer:
         """Put the child's question to the user, and say that a yes also holds for later runs."""
-        question = Question(**asked)
+        question = replace(Question(**asked), standing=tuple(map(Rule.model_validate, asked["standing"])))
         if self.approve is None:
             self.unanswered.append(question)
             return Answer("no", "nobody is there to ask")
@@ -116,5 +116,5 @@ class TrialRun:
         answer = Answer.of(self.approve(replace(question, reasons=reasons, standing=())))
         if answer.choice == "no":
             return answer
-        self.allowed += map(Rule.parse, question.standing)
+        self.allowed += question.standing
         return Answer("chat")

@@ -57,7 +57,7 @@ class CommandPart:
     danger: str | None  # why it always asks
     writes: tuple[str, ...] = ()  # those of `paths` that its output is redirected to
     appends: tuple[str, ...] = ()  # those of `writes` that it may only add to
-    # What an allow rule matches: the words with the program's folder. None after a variable such as PATH.
+    # What an allow rule matches: the words with the program's folder. Empty after a variable such as PATH.
     written: tuple[str, ...] = ()
     extensible: bool = False  # its words say all that it does, and more words would do much the same
 
@@ -250,8 +250,7 @@ def _shortest_substitution(text: str, start: int) -> tuple[int, "Node"]:
 
 
 def _command(node: "Node", redirects: list["Node"]) -> SimpleCommand:
-    leading = [child for child in node.children if child.type == "variable_assignment"]
-    leading = leading if node.type == "command" else []
+    leading = [it for it in node.children if node.type == "command" and it.type == "variable_assignment"]
     nodes = [child for child in node.children if child not in leading and child.type not in _REDIRECTS]
     redirects = _redirects(node) + redirects
     for redirect in redirects:

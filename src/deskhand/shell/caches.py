@@ -79,7 +79,7 @@ class Cache:
     def substitute(self) -> Path | None:
         """Return the folder to use without overlays, or None if the user's is of more use read-only."""
         folder = self.own / "whole" / self.kind.name
-        if self.kind.is_store and not self.network and not _has_entries(folder):
+        if self.kind.is_store and not self.network and not any(folder.glob("*")):
             return None
         return self._make(folder)
 
@@ -88,7 +88,7 @@ class Cache:
         settings = self.kind.setting or f"{self.kind.place.split()[0]}={{own}}"
         pairs = (setting.split("=", 1) for setting in settings.split())
         variables = {name: value.format(own=folder, parent=folder.parent) for name, value in pairs}
-        if given := "MAVEN_OPTS" in variables and environment.get("MAVEN_OPTS"):
+        if "MAVEN_OPTS" in variables and (given := environment.get("MAVEN_OPTS")):
             variables["MAVEN_OPTS"] = f"{given} {variables['MAVEN_OPTS']}"
         for name in _SETTINGS_BESIDE if "_HOME={parent}" in settings else ():
             with suppress(FileExistsError):
@@ -138,9 +138,3 @@ def remove(folder: Path) -> None:
                 if not os.path.islink(path):
                     os.chmod(path, 0o700)
     shutil.rmtree(folder, ignore_errors=True)
-
-
-def _has_entries(folder: Path) -> bool:
-    with suppress(OSError), os.scandir(folder) as entries:
-        return any(entries)
-    return False

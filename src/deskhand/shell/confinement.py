@@ -38,7 +38,13 @@ class VisiblePaths:
     def of_system(cls) -> "VisiblePaths":
         """Return the system's own folders, less the homes and drives that lie inside them."""
         system = _system()
-        inside = (path for path in (*homes(), *_drives()) if within(os.path.dirname(path), system.paths))
+        # /opt is the one system folder where people mount drives of data.
+        drives = (
+            Path(point)
+            for point, kind in mount_points()
+            if point.startswith("/opt/") and not kind.startswith("squashfs")
+        )
+        inside = (path for path in (*homes(), *drives) if within(os.path.dirname(path), system.paths))
         return cls(set(system.paths), dict(system.links), {*filter(os.path.isdir, inside), *system.private})
 
     def update(self, other: "VisiblePaths") -> None:
@@ -100,11 +106,6 @@ def holds_a_home(folder: Path) -> bool:
 
 
 @cache
-def _homes(own: str) -> frozenset[Path]:
-    return _accounts() | {Path(os.path.realpath(own))}
-
-
-@cache
 def _homes_and_above(folders: frozenset[Path]) -> frozenset[Path]:
     return folders.union(*(folder.parents for folder in folders))
 
@@ -126,7 +127,7 @@ def _system() -> VisiblePaths:
 
 
 @cache
-def _accounts() -> frozenset[Path]:
+def _homes(own: str) -> frozenset[Path]:
     found = {"/root"}
     if sys.platform != "win32":
         # Not `pwd.getpwall`, which may ask a directory server for all of its users.
@@ -137,16 +138,18 @@ def _accounts() -> frozenset[Path]:
                     found.add(entry[2])
     real = (Path(os.path.realpath(home)) for home in found)
     # A service's account may name a folder such as /usr/sbin, which is nobody's home.
-    return frozenset(
-        home for home in real if not re.fullmatch(r"/usr(/s?bin)?|/etc|/opt|/var/lib", str(home))
-    )
+    people = (home for home in real if not re.fullmatch(r"/usr(/s?bin)?|/etc|/opt|/var/lib", str(home)))
+    return frozenset({*people, Path(os.path.realpath(own))})
 
 
-def _drives() -> Iterator[Path]:
-    """Yield what is mounted below /opt, the one system folder where people mount drives of data."""
-    with suppress(OSError), open("/proc/self/mounts", "rb") as mounts:
-        for place in re.findall(rb"^\S+ (/opt/\S+) (?!squashfs)", mounts.read(), re.M):
-            yield Path(os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), place)))
+def mount_points() -> Iterator[tuple[str, str]]:
+    """Yield each mount point with the type of its file system."""
+    with suppress(OSError):
+        for escaped, kind in re.findall(
+            rb"(?m)^[^ ]* ([^ ]+) ([^ ]+)", Path("/proc/self/mounts").read_bytes()
+        ):
+            point = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), escaped)
+            yield os.fsdecode(point), os.fsdecode(kind)
 
 
 @dataclass(frozen=True)
@@ -170,7 +173,8 @@ def store_stub_folder(scratch: Path, entries: Mapping[str, Stub]) -> str:
     folder = scratch / hashlib.sha256(ascii(sorted(entries.items())).encode()).hexdigest()
     if not folder.exists():
         # On a full disk it must not be left half made.
-        shutil.rmtree(unfinished := scratch / "unfinished", ignore_errors=True)
+        unfinished = scratch / "unfinished"
+        shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir()
         for name, stub in entries.items():
             (unfinished / name).parent.mkdir(parents=True, exist_ok=True)

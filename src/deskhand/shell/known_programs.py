@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from deskhand.shell.bash_syntax import Word
 
@@ -242,8 +243,9 @@ def inline_script(program: str, args: Sequence[Word]) -> Word | None:
         takes_code = any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word.text) for word in options)
         return rest[0] if rest and takes_code else None
     if program in ("su", "runuser", "script") or (program == "flock" and "-c" in texts[:4]):
-        flags = [index for index, text in enumerate(texts[:-1]) if re.fullmatch(r"-\w*c|--command", text)]
-        return args[flags[0] + 1] if flags else None
+        return next(
+            (code for flag, code in pairwise(args) if re.fullmatch(r"-\w*c|--command", flag.text)), None
+        )
     return None
 
 

@@ -285,17 +285,18 @@ def _writable(confinement: Confinement) -> set[Path]:
 
 
 def _hidden(confinement: Confinement) -> set[Path]:
-    return {*confinement.emptied, *_withheld(confinement.stubs)}
+    return confinement.emptied | {
+        path for path, stub in confinement.stubs.items() if not _only_adds(path, stub)
+    }
 
 
-def _withheld(stubs: Mapping[Path, bytes]) -> Iterable[Path]:
-    """Yield the files whose stub leaves something out. Some only add settings to the real text."""
-    for path, text in stubs.items():
-        with suppress(OSError):
-            may_extend = ".git" in path.parts and path.stat().st_size <= len(text)
-            if may_extend and text.startswith(path.read_bytes()):
-                continue
-        yield path
+def _only_adds(path: Path, stub: bytes) -> bool:
+    """Tell whether a stub leaves nothing out. Those of git's own files may only add settings."""
+    with suppress(OSError):
+        return (
+            ".git" in path.parts and path.stat().st_size <= len(stub) and stub.startswith(path.read_bytes())
+        )
+    return False
 
 
 def _folders_above(paths: Iterable[str]) -> set[str]:

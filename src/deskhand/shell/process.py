@@ -18,6 +18,7 @@ from typing import IO, TYPE_CHECKING
 from deskhand.shell import dialects
 
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_TEXT_LINE = re.compile(_LINE.pattern.decode())
 _NEITHER_LATIN_1_NOR_WIDE = re.compile("[\u0100-\u07ff]")
 
 # What is kept is in proportion to the lines asked for, so that one endless line is cut too.
@@ -47,12 +48,12 @@ for file in $(grep -lsF "$2" /proc/[0-9]*/environ); do file=${file%/*}; kill -s 
 _POLL_SECONDS = 0.05
 
 
+@dataclass
 class MixedDecoder:
     """Decodes Windows output in which each line may be UTF-8 or in the system's code page."""
 
-    def __init__(self, code_page: str) -> None:
-        self._code_page = code_page
-        self._held = b""
+    code_page: str
+    _held: bytes = b""
 
     def decode(self, data: bytes, final: bool = False) -> str:
         """Return the text of the next bytes with plain line ends, holding back an unfinished character."""
@@ -63,14 +64,12 @@ class MixedDecoder:
         return "".join(self._line(line, final) for line in lines).replace("\r\n", "\n")
 
     def _line(self, line: bytes, final: bool) -> str:
-        try:
+        with suppress(UnicodeDecodeError):
             text, rest = _decoded(line, "utf-8", "strict", final)
             if self._is_likely(text, line):
                 self._held = rest + self._held
                 return text
-        except UnicodeDecodeError:
-            pass
-        text, rest = _decoded(line, self._code_page, "replace", final)
+        text, rest = _decoded(line, self.code_page, "replace", final)
         self._held = rest + self._held
         return text
 
@@ -81,9 +80,9 @@ class MixedDecoder:
         letters.
         """
         rare = "".join(_NEITHER_LATIN_1_NOR_WIDE.findall(text))
-        if not rare or max(text) > "\u07ff" or b"?" not in rare.encode(self._code_page, "replace"):
+        if not rare or max(text) > "\u07ff" or b"?" not in rare.encode(self.code_page, "replace"):
             return True
-        other = line.decode(self._code_page, "replace")
+        other = line.decode(self.code_page, "replace")
         return "\ufffd" in other or len(other) == len(line)
 
 
@@ -144,8 +143,8 @@ class Output:
         open_line = bool(tail) and not tail.endswith("\n")
         if whole and line_ends + open_line <= self._max_lines:
             return OutputExcerpt(self.mask(head), truncated=False)
-        head = "".join(_lines(head)[: self._max_lines // 2])
-        tail = "".join(_lines(tail)[self._max_lines // 2 - self._max_lines :])
+        head = "".join(_TEXT_LINE.findall(head)[: self._max_lines // 2])
+        tail = "".join(_TEXT_LINE.findall(tail)[self._max_lines // 2 - self._max_lines :])
         lines = line_ends - head.count("\n") - tail.count("\n")
         amount = f"{lines:,} lines" if lines else f"{size - len(head) - len(tail):,} characters"
         gap = f"[… {amount} cut; for all, {remedy} …]\n"
@@ -166,11 +165,6 @@ def _decoder() -> codecs.IncrementalDecoder | MixedDecoder:
     return codecs.getincrementaldecoder("utf-8")("replace")
 
 
-def _lines(text: str) -> list[str]:
-    *ended, last = text.split("\n")
-    return [f"{line}\n" for line in ended] + ([last] if last else [])
-
-
 @dataclass(frozen=True)
 class Launch:
     """Holds all that it takes to start a command."""
@@ -183,7 +177,7 @@ class Launch:
     prepare: Callable[[], None] | None = None  # runs in the thread that starts it, which does nothing else
     in_child: Callable[[], None] | None = None  # runs between fork and exec, so it may take no lock
     on_file_call: "SyscallHandler | None" = None  # is asked before each of its calls that can change a file
-    sets_up: bool = False  # it builds a sandbox first, and waits there until `Process.end_set_up`
+    sets_up: bool = False  # it builds a sandbox first, and waits there until `end_set_up`
 
 
 class CommandProcess:

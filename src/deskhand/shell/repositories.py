@@ -36,19 +36,17 @@ def storage(tree: Path) -> Path | None:
         return None
     if entry.is_dir():
         return entry
-    folder = Path(os.path.realpath(tree / _first_lines(entry).removeprefix("gitdir:").strip()))
+    folder = Path(os.path.realpath(tree / _text_of(entry).removeprefix("gitdir:").strip()))
     if folder.parent.name == "worktrees" and (folder.parent.parent / "HEAD").is_file():
-        points_back = os.path.realpath(folder / _first_lines(folder / "gitdir").strip()) == str(entry)
+        points_back = os.path.realpath(folder / _text_of(folder / "gitdir").strip()) == str(entry)
         return folder.parent.parent if points_back else None
-    setting = re.search(r"^\s*worktree = (.+)$", _first_lines(folder / "config"), re.M)
+    setting = re.search(r"^\s*worktree = (.+)$", _text_of(folder / "config"), re.M)
     return folder if setting and os.path.realpath(folder / setting[1]) == str(tree) else None
 
 
 def git_folder(tree: Path) -> Path:
     """Return the folder that git takes for a work tree's own, wherever its `.git` points."""
-    return Path(
-        os.path.realpath(tree / (_first_lines(tree / ".git").removeprefix("gitdir:").strip() or ".git"))
-    )
+    return Path(os.path.realpath(tree / (_text_of(tree / ".git").removeprefix("gitdir:").strip() or ".git")))
 
 
 def git_folders(folder: Path) -> Iterator[Path]:
@@ -66,7 +64,7 @@ def worktree_links(folder: Path) -> Iterator[Path]:
     with suppress(OSError):
         for name in os.listdir(folder / "worktrees"):
             inner = folder / "worktrees" / name
-            entry = Path(os.path.realpath(inner / _first_lines(inner / "gitdir").strip()))
+            entry = Path(os.path.realpath(inner / _text_of(inner / "gitdir").strip()))
             if entry.name == ".git" and entry.is_file() and storage(entry.parent) == folder:
                 yield entry
 
@@ -79,19 +77,21 @@ def settings(git: str, file: str) -> list[tuple[str, str]]:
     ]
 
 
+def quoted(text: str) -> str:
+    """Quote a value or a pattern as git's settings and attributes files take it."""
+    return '"' + re.sub(r'[\\"]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
+
+
 def as_config(pairs: Iterable[tuple[str, str]]) -> bytes:
     """Write keys and values as one of git's settings files."""
-
-    def quoted(text: str) -> str:
-        return '"' + re.sub(r'[\\"]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
 
     lines = []
     for key, value in pairs:
         section, _, rest = key.partition(".")
         subsection, _, name = rest.rpartition(".")
-        lines += [f"[{section} {quoted(subsection)}]" if subsection else f"[{section}]"]
-        lines += [f"\t{name} = {quoted(value)}"]
-    return os.fsencode("".join(f"{line}\n" for line in lines))
+        heading = f"{section} {quoted(subsection)}" if subsection else section
+        lines.append(f"[{heading}]\n\t{name} = {quoted(value)}\n")
+    return os.fsencode("".join(lines))
 
 
 def template(git: str) -> Path | None:
@@ -110,7 +110,7 @@ def _git_config(git: str, *words: str) -> str:
     return ""
 
 
-def _first_lines(path: Path) -> str:
+def _text_of(path: Path) -> str:
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:

@@ -81,14 +81,14 @@ def bubblewrap_fault(writable: Iterable[Path]) -> SandboxFault | None:
 
 @cache
 def _probe(bwrap: str) -> SandboxFault | None:
-    complaint = _complaint([bwrap, *_ISOLATION, *_BASE, "/bin/sh", "-c", ":"])
+    problem = _trial_error([bwrap, *_ISOLATION, *_BASE, "/bin/sh", "-c", ":"])
     fix = _APPARMOR_STEPS.format(bwrap=os.path.realpath(bwrap))
-    if complaint and not _apparmor_restricts():
+    if problem and not _apparmor_restricts():
         fix = (
             "bubblewrap needs unprivileged user namespaces. Check `sysctl user.max_user_namespaces`, and in "
             f"a container its seccomp settings. On Ubuntu 24.04 or later, {fix}"
         )
-    return SandboxFault(f"bubblewrap cannot run here: {complaint}", fix) if complaint else None
+    return SandboxFault(f"bubblewrap cannot run here: {problem}", fix) if problem else None
 
 
 def _apparmor_restricts() -> bool:
@@ -97,14 +97,14 @@ def _apparmor_restricts() -> bool:
     return False
 
 
-def _complaint(argv: Sequence[str]) -> str | None:
+def _trial_error(argv: Sequence[str]) -> str | None:
     """Run a trial command, and return why it failed, or None if it did not."""
     try:
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    complaint = os.fsdecode(done.stderr).strip() or f"exit code {done.returncode}"
-    return complaint if done.returncode else None
+    problem = os.fsdecode(done.stderr).strip() or f"exit code {done.returncode}"
+    return problem if done.returncode else None
 
 
 class SetUpError(DeskhandError):
@@ -256,7 +256,7 @@ class Sandbox:
         pid = holder.output.take().text.strip()
         join = [nsenter or "", "--target", pid, "--user", "--net", "--preserve-credentials"]
         trial = [*join, bwrap, *_ISOLATION, "--share-net", *_BASE, "/bin/sh", "-c", ":"]
-        return [] if _complaint(trial) else join
+        return [] if _trial_error(trial) else join
 
     @cached_property
     def _scratch(self) -> Path:
@@ -264,16 +264,16 @@ class Sandbox:
             # One that nobody holds is from a deskhand that was killed.
             with suppress(OSError), ExitStack() as holding:
                 if not left.is_symlink() and time.time() - left.stat().st_mtime > 60:
-                    _hold(left, holding)
+                    _lock_folder(left, holding)
                     shutil.rmtree(left)
         made = tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, ignore_cleanup_errors=True)
         scratch = Path(self._closing.enter_context(made))
-        _hold(scratch, self._closing)
+        _lock_folder(scratch, self._closing)
         (scratch / "tmp").mkdir()
         return scratch
 
 
-def _hold(folder: Path, until: ExitStack) -> None:
+def _lock_folder(folder: Path, until: ExitStack) -> None:
     if sys.platform == "linux":
         import fcntl
 

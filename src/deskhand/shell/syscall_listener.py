@@ -63,8 +63,7 @@ class SyscallHandler(Protocol):
 @cache
 def is_available() -> bool:
     """Tell whether commands can be paused here. A container or another supervisor may rule it out."""
-    system = os.uname()
-    if system.machine not in _SECCOMP_BY_MACHINE or _kernel_version() < (5, 5):
+    if os.uname().machine not in _SECCOMP_BY_MACHINE or _kernel_version() < (5, 5):
         return False
     with suppress(FileNotFoundError):
         if int(Path("/proc/sys/kernel/yama/ptrace_scope").read_text()) > 1:  # a child's memory is closed

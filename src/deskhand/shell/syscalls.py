@@ -10,6 +10,9 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
+# mypy: disable-error-code="attr-defined"
+# Only Linux loads this module, but the code for every system names its types.
+
 
 class Operation(Enum):
     """Names what a system call does to a file."""
@@ -153,9 +156,6 @@ def _tests_for(architecture: int) -> list[Instruction]:
         tests += [(_JUMP_IF_EQUAL, 0, len(outcome), number), *outcome]
     return [*tests, (_RETURN, 0, 0, _ALLOW)]
 
-
-# mypy: disable-error-code="attr-defined"
-# Only Linux loads this module, but the code for every system names its types.
 
 RENAME_NOREPLACE, RENAME_EXCHANGE = 1, 2
 

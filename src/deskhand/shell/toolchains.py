@@ -65,7 +65,7 @@ _DISTRIBUTION_PROGRAMS = ("/usr/bin", "/usr/sbin")  # thousands of links, and no
 
 _MAX_SETTINGS_BYTES = 1_000_000
 
-_SETTINGS_FILES = (
+PACKAGE_SETTINGS = (
     *(
         "PIP_CONFIG_FILE {config}/pip/pip.conf",
         "~/.pip/pip.conf",
@@ -95,7 +95,10 @@ def environments(folders: Iterable[Path], command: str, cwd: Path) -> set[str]:
     """Return the virtual environments that lie in one of the folders, or that the command names."""
     named = re.findall(r"(?<![^\s'\"=;&|(])([^\s'\"=;&|()]{1,4096}?)/bin/", command)
     prefixes = {f"{folder}/{name}" for folder in folders for name in _VENV_NAMES}
-    return set(filter(_is_environment, prefixes | {os.path.join(cwd, _expand(word)) for word in set(named)}))
+    with_tilde = {re.sub(r"^\$(HOME|\{HOME\})", "~", word) for word in named}
+    return set(
+        filter(_is_environment, prefixes | {os.path.join(cwd, os.path.expanduser(it)) for it in with_tilde})
+    )
 
 
 def find(environment: Mapping[str, str], writable: Iterable[Path], venvs: Iterable[str]) -> "Toolchains":
@@ -263,18 +266,9 @@ def _version(path: str) -> object:
     return None
 
 
-def _expand(word: str) -> str:
-    return os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})", "~", word))
-
-
-def package_settings_files(environment: Mapping[str, str]) -> Iterator[str]:
-    """Yield the places of the package managers' settings files, whether or not they exist."""
-    return places(_SETTINGS_FILES, environment)
-
-
 def movable_settings_files(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Yield each settings file that a variable can move, as that variable and the file's place."""
-    entries = [entry for entry in (*_SETTINGS_FILES, *_GIT_FILES) if " " in entry]
+    entries = [entry for entry in (*PACKAGE_SETTINGS, *_GIT_FILES) if " " in entry]
     return zip((entry.split()[0] for entry in entries), places(entries, environment), strict=True)
 
 

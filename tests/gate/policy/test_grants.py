@@ -235,3 +235,14 @@ def test_doctor_names_the_wide_rules_that_earlier_answers_stored(cli, home):
     (home / "policy.toml").write_text("".join(f"[[rule]]\n{stored}{it}\n" for it in endings))
     [found] = [it for it in cli("doctor", "--json").data["checks"] if it["name"] == "approvals"]
     assert (found["status"], re.findall(r"rule (\d) of", found["summary"])) == ("warning", list("1345"))
+
+
+def test_the_question_names_the_ask_rule_that_an_answer_would_lift(workspace, home):
+    home.mkdir(exist_ok=True)
+    (home / "policy.toml").write_text('[[rule]]\naction = "ask"\ntool = "write_file"\n')
+    person = Person(Answer("chat"))
+    with Toolbox(workspace, "auto", person) as box:
+        box.invoke("write_file", {"path": "a.txt", "content": "a"})
+    [question] = person.questions
+    assert {rule.ask_rule for rule in question.standing} == {"policy.toml rule 1"}
+    assert question.allows[0].endswith("although policy.toml rule 1 asks (for this chat only)")

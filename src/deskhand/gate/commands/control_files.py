@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
+from deskhand.gate.secrets.cache import identity
 from deskhand.shell import repositories
 from deskhand.shell.confinement import within
 from deskhand.shell.process import CommandProcess
@@ -43,7 +44,7 @@ class _SavedFile(NamedTuple):
     content: bytes  # for a symbolic link, its target
 
 
-class _ControlFileSnapshot:
+class ControlFileSnapshot:
     """Holds copies of control files. Each path is a file or a folder of hooks, and need not exist."""
 
     def __init__(self, paths: Iterable[Path] = ()) -> None:
@@ -104,7 +105,7 @@ class ControlFileGuard:
         self, approved: set[Path], find_folders: Callable[[], Iterable[Path]], git: str | None
     ) -> None:
         self.absent: set[Path] = set()  # control files that did not exist when the command began
-        self.snapshot = _ControlFileSnapshot()  # of those that no mount protects
+        self.snapshot = ControlFileSnapshot()  # of those that no mount protects
         self.before_rename: Callable[[Path, Path], None] = lambda _path, _aside: None  # tells undo
         self._approved = approved
         self._find_folders = find_folders
@@ -115,15 +116,9 @@ class ControlFileGuard:
         self._lock = threading.Lock()
         self._is_over = False
 
-    def know(self, git_folders: Iterable[Path]) -> None:
+    def note_existing(self, git_folders: Iterable[Path]) -> None:
         """Note git folders that were there before the command."""
-        for folder in git_folders:
-            with suppress(OSError):
-                self._known[_identity(folder)] = folder
-
-    def take_snapshot(self, paths: Iterable[Path]) -> None:
-        """Copy control files that no mount protects, so that a change to one can be put back."""
-        self.snapshot = _ControlFileSnapshot(paths)
+        self._known |= {found: folder for folder in git_folders if (found := identity(folder))}
 
     def expect_reports(self) -> None:
         """Take only what is reported for the command's work. The rest is the user's, and stays."""
@@ -168,13 +163,13 @@ class ControlFileGuard:
             self._is_over = is_over
             if is_over:
                 self._put_back_originals()
-            if self._reported is not None and not self._reported:
+            if self._reported == set():
                 return
-            for path in filter(self._is_the_commands, sorted(self.absent)):
+            for path in filter(self._is_made_by_command, sorted(self.absent)):
                 self._rename(path)
             # Not sooner, as a test suite may be using a repository that it has made.
             for folder in self._new_git_folders() if is_over else ():
-                self._disarm(folder)
+                self._check_new_repository(folder)
 
     def _put_back_originals(self) -> None:
         for path, original in self.snapshot.changed():
@@ -184,7 +179,7 @@ class ControlFileGuard:
                     _restore(path, original)
                     self._notes.append(f"{path} takes approval to change, so it was put back")
 
-    def _is_the_commands(self, path: Path) -> bool:
+    def _is_made_by_command(self, path: Path) -> bool:
         if self._reported is None:
             return True
         reported = list(map(Path, self._reported.copy()))
@@ -192,11 +187,11 @@ class ControlFileGuard:
 
     def _new_git_folders(self) -> Iterator[Path]:
         for folder in self._find_folders():
-            with suppress(OSError):
-                if _identity(folder) not in self._known and self._is_the_commands(folder):
-                    yield folder
+            found = identity(folder)
+            if found and found not in self._known and self._is_made_by_command(folder):
+                yield folder
 
-    def _disarm(self, folder: Path) -> None:
+    def _check_new_repository(self, folder: Path) -> None:
         """Set aside the hooks of a new repository, and its settings that may name a program."""
         hooks = folder / "hooks"
         if hooks.is_symlink():
@@ -244,8 +239,3 @@ class ControlFileGuard:
             f"{path} takes approval, so it is now {aside.name}. To ask, name it in the command"
         )
         return True
-
-
-def _identity(folder: Path) -> tuple[int, int]:
-    status = folder.stat()
-    return status.st_dev, status.st_ino

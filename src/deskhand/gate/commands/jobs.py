@@ -28,8 +28,11 @@ class BackgroundJob:
     def send(self, data: bytes, *, close: bool) -> None:
         """Write to the job's input, and with `close` end that. Raises if the job does not take it."""
         pipe = self.process.input
+        closed = DeskhandError(
+            Code.CONFLICT, "the job has ended or its input is closed", "read_job gives its last output"
+        )
         if pipe is None or pipe.closed or not self.process.running:
-            raise _takes_no_input()
+            raise closed
         delivered = threading.Event()
 
         def write() -> None:
@@ -51,13 +54,7 @@ class BackgroundJob:
                 Code.TIMEOUT, message, "do not send it again; read_job shows what it is doing"
             )
         if not delivered.is_set():
-            raise _takes_no_input()
-
-
-def _takes_no_input() -> DeskhandError:
-    return DeskhandError(
-        Code.CONFLICT, "the job has ended or its input is closed", "read_job gives its last output"
-    )
+            raise closed
 
 
 class BackgroundJobs:

@@ -121,6 +121,7 @@ class CommandRunner:
         named = sorted(command_analysis.secrets_named_indirectly(self.gate.policy, command.text, command.cwd))
         if command.sandboxed and (command.network or self.sandbox_fault):
             call.prepared = logins.wanted(call, command.text, command.cwd, hides_files=not self.sandbox_fault)
+        gaps = self._plan(call, command).gaps() if command.sandboxed and self.sandbox.uses_landlock else ()
         return Intent(
             command=command.text,
             paths=(
@@ -128,9 +129,7 @@ class CommandRunner:
                 *changed,
                 *(PathUse(it, Access.READ) for it in named),
             ),
-            ask_reasons=self.ask_reasons(command)
-            + self._gaps(call, command)
-            + logins.of_call(call).reasons(call),
+            ask_reasons=self.ask_reasons(command) + gaps + logins.of_call(call).reasons(call),
             confined=self.is_confined(command) and undo_hooks.can_pause_commands(),
             preview=lambda: self._preview(command),
         )
@@ -194,10 +193,9 @@ class CommandRunner:
             )
 
     def _find_moved_to_tmp(self, finished: UndoHooks) -> list[str]:
-        if not finished.has_deleted:
+        if not (finished.tracker and finished.tracker.has_deleted):  # A move to another volume deletes too.
             return []
-        private = self.sandbox.temporary_folder
-        return self._moved_to_tmp.find(private, finished.moved_out(), finished.deleted_files())
+        return self._moved_to_tmp.find(self.sandbox.temporary_folder, finished.tracker)
 
     def _withheld(self, call: Call, command: ShellCommand) -> set[str]:
         """Return the names of the secret variables that this command does not get."""
@@ -218,10 +216,8 @@ class CommandRunner:
             network=command.network,
         )
 
-    def _gaps(self, call: Call, command: ShellCommand) -> AskReasons:
-        return self._plan(call, command).gaps() if command.sandboxed and self.sandbox.uses_landlock else ()
-
     def _handler(self, plan: SandboxPlan, tracked: UndoHooks) -> "SyscallHandler | None":
+        """Return what receives the command's paused calls, or None if nothing needs them."""
         changeable = plan.changeable(self.sandbox.temporary_folder)
         if tracked.handler is None and (changeable is None or not undo_hooks.can_pause_commands()):
             return None
@@ -249,11 +245,10 @@ class CommandRunner:
         if is_job:
             self._plans_of_jobs.append(plan)
             plan.controls.follow(process)
-        workspace = self.gate.workspace
         stubbed = set() if self.sandbox.uses_landlock else plan.secrets.hidden
-        if news := sorted(path for path in stubbed - self._noted_stubs if workspace.holds(path)):
+        if news := sorted(path for path in stubbed - self._noted_stubs if call.workspace.holds(path)):
             self._noted_stubs.update(news)
-            names = name_some([workspace.show(path) for path in news])
+            names = name_some(list(map(call.workspace.show, news)))
             call.notes.append(
                 f"commands see a stand-in for {names}. To ask for the real one, name it in the command"
             )

@@ -1,12 +1,11 @@
 """Works out what the policy means for one command's sandbox."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from deskhand.gate.commands import undo_hooks, visibility
-from deskhand.gate.commands.control_files import ControlFileGuard
+from deskhand.gate.commands.control_files import ControlFileGuard, ControlFileSnapshot
 from deskhand.gate.commands.visibility import Visibility
 from deskhand.gate.intent import NO_SANDBOX, AskReasons
 from deskhand.gate.policy import sensitive
@@ -18,7 +17,6 @@ from deskhand.gate.secrets.index import IndexMatches
 from deskhand.gate.secrets.scanner import SecretScanner
 from deskhand.gate.workspace import BUILD_FOLDERS, Workspace, is_too_wide
 from deskhand.shell import known_programs, landlock, repositories
-from deskhand.shell.bash_syntax import CommandPart
 from deskhand.shell.command_parts import only_reads, parts
 from deskhand.shell.confinement import Confinement, within
 from deskhand.shell.environment import trusted_program
@@ -47,7 +45,7 @@ class SandboxPlan:
         self._policy = call.gate.policy
         self._roots = [call.workspace.root, *self._policy.granted_folders()]
         self._changing = controls_changed(command, cwd)
-        self._named = {path for part in parts(command) for path in _named(part, cwd)}
+        self._named = {path for part in parts(command) for path in map(Workspace(cwd).locate, part.paths)}
         self.confinement = Confinement(network, writable=set(self._roots), variables=dict(variables))
         self._uses_landlock = sandbox.uses_landlock
         # Over a job's long life, the user may well change git's settings too, and that must stay.
@@ -63,7 +61,7 @@ class SandboxPlan:
         self.visibility = Visibility(call, self.confinement, command, cwd, self._named)
         self.visibility.show_users_files(self._roots, sandbox)
         found = index.scan([*self._roots, *sorted(self.confinement.borrowed)])
-        self.controls.know(self._git_folders(found))
+        self.controls.note_existing(self._git_folders(found))
         self._guard_controls(found.repositories)
         self.visibility.show_toolchains(self._roots)
         found = replace(found, suspects=found.suspects | self.visibility.suspects)
@@ -91,7 +89,7 @@ class SandboxPlan:
     def remember_controls(self) -> None:
         """Copy the hooks and settings that no mount protects, just before the command starts."""
         if self.confinement.writable - self.confinement.read_only:
-            self.controls.take_snapshot(self._unmounted)
+            self.controls.snapshot = ControlFileSnapshot(self._unmounted)
 
     def explain(self, output: str) -> list[str]:
         """Say what the sandbox kept from the command, going by some of its output, and how to allow it."""
@@ -121,16 +119,19 @@ class SandboxPlan:
         controls = {root / sensitive.WORKSPACE_POLICY}
         for tree in trees:
             storage = repositories.storage(tree)
-            if storage is None or not (tree == own or self._is_writable(storage)):
+            if storage is None or not (tree == own or within(storage, self.confinement.writable)):
                 continue
             if tree == own and (tree / ".git").is_file():
                 controls.add(tree / ".git")
-            folders = list(repositories.git_folders(storage))
-            inside = {folder / name for folder in folders for name in repositories.CONTROL_FILES}
+            inside = {
+                folder / name
+                for folder in repositories.git_folders(storage)
+                for name in repositories.CONTROL_FILES
+            }
             controls |= inside
             self.confinement.visible.paths.update(repositories.worktree_links(storage))
             # As a mount of its own it cannot be swapped for a copy.
-            if not self._is_writable(storage) or self._changing.isdisjoint(inside):
+            if not within(storage, self.confinement.writable) or self._changing.isdisjoint(inside):
                 self.confinement.writable.add(storage)
         own_folder = own and repositories.git_folder(own)
         for path in controls:
@@ -149,14 +150,11 @@ class SandboxPlan:
             self.controls.absent.add(path)
         elif may_go:
             self._unmounted.add(path)
-        elif self._is_writable(real := path.resolve()):
+        elif within(real := path.resolve(), self.confinement.writable):
             self.confinement.read_only.add(real)
             self.locked |= {path, real} if can_lock else set()
         if can_lock:
             self._unmounted |= {path, path.resolve()}
-
-    def _is_writable(self, path: Path) -> bool:
-        return within(path, self.confinement.writable)
 
     def _inner(self, path: Path) -> tuple[str, ...]:
         return next((path.relative_to(root).parts for root in self._roots if path.is_relative_to(root)), ())
@@ -171,7 +169,7 @@ def controls_changed(command: str, cwd: Path) -> set[Path]:
         if part.reads_only:
             continue
         program, *args = part.words or ("",)
-        for path in _named(part, cwd):
+        for path in map(Workspace(cwd).locate, part.paths):
             inside_git = path.parts[path.parts.index(".git") + 1 :] if ".git" in path.parts else ()
             if path.name == sensitive.WORKSPACE_POLICY or set(inside_git) & set(repositories.CONTROL_FILES):
                 changed.add(path)
@@ -188,7 +186,3 @@ def controls_changed(command: str, cwd: Path) -> set[Path]:
         if tree and (folder_of_tree := repositories.storage(tree)):
             changed.add(folder_of_tree / "config")
     return changed
-
-
-def _named(part: CommandPart, cwd: Path) -> Iterator[Path]:
-    return (Workspace(cwd).locate(word) for word in part.paths)

@@ -4,14 +4,15 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.run import Call
-from deskhand.gate.undo.changes import Change, differs, is_file, parents
+from deskhand.gate.undo.changes import differs, is_file, parents
 from deskhand.gate.undo.git_paths import git_folder_of
 from deskhand.shell.process import CommandProcess
 
@@ -34,15 +35,15 @@ def can_pause_commands() -> bool:
     return syscall_listener.is_available()
 
 
+@dataclass(frozen=True)
 class UndoHooks:
     """Ties one command or job to the tracker that pauses it before each change to a file.
 
     It does nothing for a command that undo covers by a scan.
     """
 
-    def __init__(self, tracker: "ChangeTracker | None" = None, job: "TrackedJob | None" = None) -> None:
-        self.job = job
-        self._tracker = tracker
+    tracker: "ChangeTracker | None" = None
+    job: "TrackedJob | None" = None
 
     @classmethod
     @contextmanager
@@ -67,13 +68,13 @@ class UndoHooks:
     @property
     def handler(self) -> "SyscallHandler | None":
         """Return what is to receive the command's paused calls, if anything is."""
-        return self.job or self._tracker
+        return self.job or self.tracker
 
     def wait(self, process: CommandProcess, seconds: float, call: Call) -> bool:
         """Wait for a command, and put its questions to the user. Returns whether it ended in time."""
-        if self._tracker is None:
+        if self.tracker is None:
             return process.wait(seconds, call.checkpoint)
-        consent = self._tracker.consent
+        consent = self.tracker.consent
 
         def attend() -> None:
             call.checkpoint()
@@ -97,43 +98,28 @@ class UndoHooks:
 
     def before_tidying(self) -> None:
         """Reopen the command's step, so that it includes the removal of copied stubs."""
-        if self._tracker and not self.job:
-            self._tracker.reopen()
+        if self.tracker and not self.job:
+            self.tracker.reopen()
 
     def before_rename(self, source: Path, destination: Path) -> None:
         """Count a rename that deskhand makes right after a command as a part of its step."""
-        if self._tracker and not self.job:
-            self._tracker.include_rename(str(source), str(destination))
+        if self.tracker and not self.job:
+            self.tracker.include_rename(str(source), str(destination))
 
     def take_notes(self) -> list[str]:
         """Return the notes on refused changes that nobody has had yet."""
         if self.job:
             return self.job.take_notes()
-        return self._tracker.consent.take_notes() if self._tracker else []
+        return self.tracker.consent.take_notes() if self.tracker else []
 
     def raise_if_stopped(self, output: str) -> None:
         """Raise DENIED for a failed command that was kept from destroying a file, and changed no other."""
-        consent = self._tracker.consent if self._tracker else None
-        refusal = consent.refusal if consent and consent.has_refused_a_loss else None
-        if refusal and not any(it.visible and differs(it.before, it.after) for it in self._states()):
+        if not (self.tracker and self.tracker.consent.has_refused_a_loss):
+            return
+        refusal = self.tracker.consent.refusal
+        if refusal and not any(it.visible and differs(it.before, it.after) for it in self.tracker.states()):
             hint = f"the command ran, but changed nothing; {refusal.hint}"
             raise DeskhandError(Code.DENIED, refusal.message, hint, refusal.details | {"output": output})
-
-    @property
-    def has_deleted(self) -> bool:
-        """Tell whether the command has deleted a file. A move to another volume does so too."""
-        return bool(self._tracker and self._tracker.has_deleted)
-
-    def moved_out(self) -> dict[str, str]:
-        """Return where the command moved files and folders to, outside the covered folders."""
-        return dict(self._tracker.moved_out) if self._tracker else {}
-
-    def deleted_files(self) -> Iterator[Change]:
-        """Yield the change of each file that the command has deleted."""
-        yield from (it for it in self._states() if is_file(it.before) and not it.after)
-
-    def _states(self) -> list[Change]:
-        return self._tracker.states() if self._tracker else []
 
 
 class MovedToTmp:
@@ -142,13 +128,16 @@ class MovedToTmp:
     def __init__(self) -> None:
         self._files: dict[Path, Path] = {}  # for each file in the private folder, its place in the real /tmp
 
-    def find(self, private: Path, renames: Mapping[str, str], deleted: Iterable[Change]) -> list[str]:
+    def find(self, private: Path, tracker: "ChangeTracker") -> list[str]:
         """Note what a command has moved to the private folder, and return its old paths.
 
-        `renames` are the moves that it tried as such. Any other is known by its size and time.
+        The tracker knows the moves that it tried as a rename. Any other is known by its size and time.
         """
-        if not (candidates := list(_files_in(private := private.resolve()))):
+        private = private.resolve()
+        if not (candidates := list(_files_in(private))):
             return []
+        renames = dict(tracker.moved_out)
+        deleted = (it for it in tracker.states() if is_file(it.before) and not it.after)
         moved = {}
         for source, destination in renames.items():
             top = private if Path(destination).is_relative_to(private) else _TMP
@@ -174,7 +163,7 @@ class MovedToTmp:
 
 def _files_in(folder: Path) -> Iterator[tuple[Path, tuple[int, int]]]:
     """Yield each file with its size and time, which a move keeps."""
-    for parent, folders, names in os.walk(folder.resolve()):
+    for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith("deskhand-")]  # programs' own scratch
         for name in names:
             with suppress(OSError):

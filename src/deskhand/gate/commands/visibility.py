@@ -12,7 +12,7 @@ from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Call
 from deskhand.gate.secrets.command_analysis import program_words
-from deskhand.gate.workspace import Workspace, is_too_wide
+from deskhand.gate.workspace import Workspace, is_file_or_folder, is_too_wide
 from deskhand.shell import caches, environment, known_programs, repositories, toolchains
 from deskhand.shell.command_parts import parts
 from deskhand.shell.confinement import STUB_NOTICE, Confinement, holds_a_home, resolve_links, within
@@ -130,17 +130,15 @@ class Visibility:
         outside = {path for path in self._named if not within(path, roots) and os.path.exists(path)}
         shown = {self._cwd, *filter(self._was_allowed, outside)}
         shown |= sandbox.show_from_tmp([*self._words, *re.findall(r"/tmp/[^\s'\":;&|<>(),]+", self._command)])
+        may_run_git = any(not part.reads_only or part.words[:1] == ("git",) for part in parts(self._command))
         # Git would take a part of the work tree that it cannot see for deleted, and commit that.
-        if self._may_run_git() and (tree := repositories.enclosing(roots[0])) and repositories.storage(tree):
+        if may_run_git and (tree := repositories.enclosing(roots[0])) and repositories.storage(tree):
             shown.add(tree)
         for path in sorted(path for path in shown if not self._confinement.shows(path)):
             is_plain = os.path.isfile(path) or (os.path.isdir(path) and not is_too_wide(path))
             if is_plain and not within(path, _NOT_FILES):
-                if (
-                    self._visible.add(path)
-                    and os.path.isdir(path)
-                    and not within(path, sensitive.credential_stores())
-                ):
+                is_shown_folder = self._visible.add(path) and os.path.isdir(path)
+                if is_shown_folder and not within(path, sensitive.credential_stores()):
                     self._confinement.borrowed.add(path)
                 self.suspects.add(path)
         for store in sensitive.credential_stores():
@@ -169,7 +167,9 @@ class Visibility:
         git_files, named_by_git = toolchains.git_settings_files(git, variables) if git else ([], [])
         for path in named_by_git:
             self._visible.add(path, writable)
-        for file in filter(os.path.isfile, (*git_files, *toolchains.package_settings_files(variables))):
+        for file in filter(
+            os.path.isfile, (*git_files, *environment.places(toolchains.PACKAGE_SETTINGS, variables))
+        ):
             if real := self._visible.add(file, writable):
                 self._settings.add(real)
         self.suspects |= self._settings
@@ -200,7 +200,7 @@ class Visibility:
     def explain(self, output: str) -> list[str]:
         """Name what the command looked for and could not see, once, and say how to grant it."""
         start = Workspace(self._cwd)
-        wanted = [*map(_meant, sorted(self._named)), *map(start.locate, _missing_paths(output))]
+        wanted = [*map(_place_wanted, sorted(self._named)), *map(start.locate, _missing_paths(output))]
         hidden = [path for path in dict.fromkeys(wanted) if path not in self._explained and self._hides(path)]
         self._explained.update(hidden)
         if not hidden:
@@ -214,13 +214,10 @@ class Visibility:
             "or pass sandbox: false, which asks the user"
         ]
 
-    def _may_run_git(self) -> bool:
-        return any(not part.reads_only or part.words[:1] == ("git",) for part in parts(self._command))
-
     def _hides(self, path: Path) -> bool:
         if self._confinement.shows(path) or within(path, (*_NOT_FILES, self._call.gate.home)):
             return False
-        return (os.path.isfile(path) or os.path.isdir(path)) and path not in (Path("/"), Path("/tmp"))
+        return is_file_or_folder(path) and path not in (Path("/"), Path("/tmp"))
 
     def _was_allowed(self, path: Path) -> bool:
         """Tell whether the user or a rule has allowed an outside path that the command names."""
@@ -229,7 +226,7 @@ class Visibility:
         return self._policy.action_on(self._call.tool, path) == "allow"
 
 
-def _meant(path: Path) -> Path:
+def _place_wanted(path: Path) -> Path:
     """Return the folder of a pattern, or of a file that is yet to be made. Any other path stays."""
     if os.path.lexists(path):
         return path

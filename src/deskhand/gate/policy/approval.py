@@ -16,6 +16,11 @@ MOST_SHOWN = 12  # a question offers no lasting answer that it cannot show whole
 # One word more changes what such a command does, so an answer is about the very command that was shown.
 _ONLY_AS_WRITTEN = ("danger", "unsandboxed", "irreversible")
 _COMMAND_TOOLS = ("execute_command", "start_job", "ui_launch")
+_HOW_TO_APPROVE = {
+    **dict.fromkeys(("call", "batch", "ui", "flow"), "the user can pass --yes"),
+    "python": "pass approve=",
+    "mcp": "the user can approve it in a client that has elicitation",
+}
 _LIFTS = {
     "mode": "",
     "outside": "outside the workspace",
@@ -40,7 +45,7 @@ class Question:
     args: dict[str, Any]
     reasons: tuple[str, ...]
     preview: str  # the real thing: a diff, the whole command, the files that will go
-    standing: tuple[str, ...] = ()  # the rules that an answer of "chat" or "always" would set
+    standing: tuple[Rule, ...] = ()  # the rules that an answer of "chat" or "always" would set
 
     @property
     def allows(self) -> list[str]:
@@ -62,6 +67,11 @@ class Answer:
 
 
 Approver = Callable[[Question], Answer | bool]
+
+
+def how_to_approve(entry_point: str) -> str:
+    """Say how a call could get its approval, for a way in where nobody could be asked."""
+    return _HOW_TO_APPROVE.get(entry_point, "the user can approve it at a terminal")
 
 
 def narrowest(reasons: list[ApprovalReason], request: PolicyRequest) -> tuple[Rule, ...]:
@@ -116,16 +126,16 @@ def as_command(rule: Rule, workspace: Path) -> str:
     return dialects.join(["deskhand", "policy", "allow", *flags, f"--workspace={spell_path(str(workspace))}"])
 
 
-def all_in_words(rules: Iterable[str]) -> list[str]:
-    """Word each of the rules, which are given as `str(rule)`."""
-    return list(dict.fromkeys(in_words(Rule.parse(rule)) for rule in rules))
+def all_in_words(rules: Iterable[Rule]) -> list[str]:
+    """Word each of the rules, and leave out wordings that repeat."""
+    return list(dict.fromkeys(map(in_words, rules)))
 
 
 def in_words(rule: Rule) -> str:
     """Say all that an allow rule lets run unasked."""
 
     def show(pattern: str) -> str:
-        return pattern if rule.exact else _unescaped(pattern)
+        return pattern if rule.exact else re.sub(r"\[([*?[{])\]", r"\1", pattern)  # undoes `escape_path`
 
     tool = show(rule.tool or "")
     if rule.command:
@@ -145,20 +155,16 @@ def in_words(rule: Rule) -> str:
         phrases.append(f"for the program {show(rule.app)}")
     elif tool.startswith("ui_") and not rule.command:
         phrases.append("in any program")
-    return ", ".join(filter(None, [" ".join(phrases), _lifted(rule.only)]))
+    return ", ".join(filter(None, [" ".join(phrases), _lifted(rule)]))
 
 
-def _lifted(reason: str | None) -> str:
+def _lifted(rule: Rule) -> str:
     """Word the reason to ask that a rule's `only` names."""
-    if reason is None:
+    if rule.only is None:
         return "for any reason to ask"
-    if " (action = " in reason:  # the label of an ask rule, which beats any rule in the file
-        return f"although {reason.partition(' (')[0]} asks (for this chat only)"
-    return _LIFTS.get(reason, f"although {reason}")
-
-
-def _unescaped(pattern: str) -> str:
-    return re.sub(r"\[([*?[{])\]", r"\1", pattern)
+    if rule.ask_rule:  # An ask rule beats any allow rule in the file.
+        return f"although {rule.ask_rule} asks (for this chat only)"
+    return _LIFTS.get(rule.only, f"although {rule.only}")
 
 
 def excess(rule: Rule) -> str | None:

@@ -1,7 +1,7 @@
 """Decides whether a call runs, asks or is denied."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import islice
@@ -88,9 +88,8 @@ class Policy:
                 return Decision("allow", scope.SCOPE_RULE)
         return self._weigh(found, request, mode)
 
-    def remember(self, allowed: Iterable[Rule], *, always: bool) -> None:
+    def remember(self, allowed: Sequence[Rule], *, always: bool) -> None:
         """Allow such calls until the gate closes, or from now on in this workspace."""
-        allowed = list(allowed)
         self._remembered = self._remembered | {f"approved earlier ({rule})": rule for rule in allowed}
         # An ask rule beats any allow rule, so an answer to one is not worth saving.
         lasting = [rule for rule in allowed if rule.only not in self._rules]
@@ -151,10 +150,9 @@ class Policy:
 
     def protects(self, paths: Iterable[Path]) -> set[Path]:
         """Return those of the files that a command may not delete unasked."""
-        kept = reasons.protected(paths, self._workspace)
         return {
             path
-            for path in kept
+            for path in reasons.protected(paths, self._workspace)
             if not self._lifted_by(ApprovalReason("protected", "", Subject("execute_command", path)))
         }
 

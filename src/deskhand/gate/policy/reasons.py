@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,7 +22,7 @@ from deskhand.gate.intent import (
 )
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.rules import Rule, Subject, domain_matches
-from deskhand.gate.workspace import Workspace
+from deskhand.gate.workspace import Workspace, is_file_or_folder
 
 if TYPE_CHECKING:
     from deskhand.shell.bash_syntax import CommandPart
@@ -132,10 +132,6 @@ class PolicyRequest:
             if use.access in (Access.MOVE, Access.DELETE):
                 yield from map(self.on, leaves(use.path))
 
-    def only_reads(self) -> bool:
-        """Tell whether the call is a command of which every part is known only to read."""
-        return bool(self.parts) and all(part.reads_only for part in self.parts)
-
     def whole(self, *, reading_parts: bool = True) -> list[Subject]:
         """Return the subjects that must all be allowed to lift a reason about the call as a whole."""
         parts = [part for part in self.parts if reading_parts or not part.reads_only] or self.parts
@@ -148,9 +144,10 @@ class PolicyRequest:
 def of_strict_modes(request: PolicyRequest, *, reading_is_free: bool) -> Iterator[ApprovalReason]:
     """Yield the reasons to ask about what `auto` runs unasked and the stricter modes do not."""
     for subject in request.named_in_command:
-        if subject.path and _lies_outside(subject.path, request.workspace):
+        if subject.path and not request.workspace.holds(subject.path) and is_file_or_folder(subject.path):
             yield ApprovalReason("outside", f"{subject.path} is outside the workspace", subject)
-    if request.intent.effect == Effect.READ or (reading_is_free and request.only_reads()):
+    only_reads = request.parts and all(part.reads_only for part in request.parts)
+    if request.intent.effect == Effect.READ or (reading_is_free and only_reads):
         return
     what = {
         Effect.WRITE: "changes files",
@@ -234,11 +231,6 @@ def _keeps_content(part: "CommandPart", path: str) -> bool:
     return program == "sed" or any(re.match(flag, arg) for arg in args)
 
 
-def _lies_outside(path: Path, workspace: Workspace) -> bool:
-    # /dev/null and its like are neither.
-    return not workspace.holds(path) and (os.path.isfile(path) or os.path.isdir(path))
-
-
 def _of_place(
     use: PathUse, workspace: Workspace, is_secret: Callable[[Path], bool]
 ) -> Iterator[tuple[str, str]]:
@@ -259,28 +251,28 @@ def _of_loss(
     files = leaves(use.path) if deleting else [use.path]
     losses = [("protected", _IS_PROTECTED, protected(files, request.workspace))]
     if deleting:
-        losses.append(("secret", "is a secret file", {path for path in files if is_secret(path)}))
-        losses.append(
-            ("deletion", "was not made by this run, and git does not track it", sensitive.untracked(files))
-        )
+        losses += [
+            ("secret", "is a secret file", set(filter(is_secret, files))),
+            ("deletion", "was not made by this run, and git does not track it", sensitive.untracked(files)),
+        ]
     for kind, reason, paths in losses:
         for path in sorted(paths):
             if not created(path):
                 yield ApprovalReason(kind, f"{request.workspace.show(path)} {reason}", request.on(path))
 
 
+@dataclass
 class Exposure:
     """Guards against prompt injection: after untrusted text, a domain that the user did not name asks.
 
     It lasts as long as the model's context does: a task, or a whole chat.
     """
 
-    def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool]) -> None:
-        self.read_untrusted = False
-        self._has_task = False
-        self._named: set[str] = set()
-        self._workspace = workspace
-        self._may_read = may_read
+    workspace: Workspace
+    may_read: Callable[[Path], bool]
+    read_untrusted: bool = False
+    _has_task: bool = False
+    _named: set[str] = field(default_factory=set)  # the domains that the user gave
 
     def note_task(self, task: str) -> None:
         """Take the domains from the user's words and the files they name, before a model can edit those."""
@@ -308,6 +300,6 @@ class Exposure:
     def _pointed_files(self, task: str) -> Iterator[str]:
         for word in {"".join(match).rstrip(".:!?") for match in _WORD.findall(task)}:
             with suppress(OSError, ValueError, DeskhandError):
-                path = self._workspace.resolve(word)
-                if path.is_file() and path.stat().st_size <= MAX_POINTED_FILE_BYTES and self._may_read(path):
+                path = self.workspace.resolve(word)
+                if path.is_file() and path.stat().st_size <= MAX_POINTED_FILE_BYTES and self.may_read(path):
                     yield text.decode(path.read_bytes())

@@ -7,7 +7,7 @@ import shutil
 import sys
 import tomllib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from glob import escape
@@ -23,6 +23,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files.globs import PathMatcher, compile_path_glob, expand_braces
 from deskhand.validation import read_settings
 
+_LABEL = re.compile(r"(?P<name>.*?) \(action = ")  # as `Rule.label` writes it
 _ANY_TOP_NAME = re.compile(r"/*(\*\*/+)*\*+(/+\*\*)*/*")  # A glob such as `/*` stands for `/` too.
 # The reasons to ask that have a name. Any other goes by its whole sentence.
 _REASONS = (
@@ -66,18 +67,16 @@ class Rule(Settings):
         """Read a rule back from `str(rule)`."""
         return cls.model_validate(tomllib.loads(f"rule = {{{written}}}")["rule"])
 
-    @field_validator("exact")
+    @field_validator("exact", "only")
     @classmethod
-    def _is_an_allow(cls, exact: bool | None, given: ValidationInfo) -> bool | None:
-        if exact and given.data.get("action") != "allow":
+    def _is_an_allow(cls, value: object, given: ValidationInfo) -> object:
+        if value and given.data.get("action") != "allow":
             raise ValueError("only an allow rule can have it")
-        return exact
+        return value
 
     @field_validator("only")
     @classmethod
-    def _names_a_reason(cls, only: str | None, given: ValidationInfo) -> str | None:
-        if only and given.data.get("action") != "allow":
-            raise ValueError("only an allow rule can have it")
+    def _names_a_reason(cls, only: str | None) -> str | None:
         if only and " " not in only and only not in _REASONS:
             raise ValueError(f"must be one of {', '.join(_REASONS)}")
         return only
@@ -130,6 +129,16 @@ class Rule(Settings):
         base, rest = _split_glob(self.path or "", root)
         return base if self.path and rest in ("", "*", "**", "**/*") and base.exists() else None
 
+    def label(self, name: str) -> str:
+        """Return how the audit, and the `only` of an answer to an ask rule, refer to this rule."""
+        return f"{name} ({self})"
+
+    @property
+    def ask_rule(self) -> str | None:
+        """Return the name of the ask rule that this one lifts, if `only` holds such a rule's label."""
+        found = _LABEL.match(self.only or "")
+        return found["name"] if found else None
+
     def __str__(self) -> str:
         return ", ".join(self.toml_lines())
 
@@ -147,14 +156,14 @@ class _PolicyFile(Settings):
     rule: tuple[Rule, ...] = ()
 
 
+@dataclass
 class RuleFile:
     """Gives a file's rules for one workspace, and reads them again whenever the file changes."""
 
-    def __init__(self, path: Path, root: Path, actions: tuple[Action, ...]) -> None:
-        self.path = path
-        self._root = root
-        self._actions = actions
-        self._loaded: tuple[object, dict[str, Rule]] = (None, {})
+    path: Path
+    root: Path
+    actions: tuple[Action, ...]  # rules with any other are ignored
+    _loaded: tuple[object, dict[str, Rule]] = field(default_factory=lambda: (None, {}))
 
     def rules(self) -> dict[str, Rule]:
         """Return the rules, each under a label that tells a person where it is."""
@@ -166,14 +175,14 @@ class RuleFile:
         if stamp != self._loaded[0]:
             numbered = enumerate(read(self.path), 1)
             labelled = {
-                f"{self.path.name} rule {n} ({rule})": rule for n, rule in numbered if self._holds(rule)
+                rule.label(f"{self.path.name} rule {n}"): rule for n, rule in numbered if self._holds(rule)
             }
             self._loaded = (stamp, labelled)
         return self._loaded[1]
 
     def _holds(self, rule: Rule) -> bool:
-        here = not rule.workspace or Path(os.path.expanduser(rule.workspace)).resolve() == self._root
-        return here and rule.action in self._actions
+        here = not rule.workspace or Path(os.path.expanduser(rule.workspace)).resolve() == self.root
+        return here and rule.action in self.actions
 
 
 def read(path: Path) -> tuple[Rule, ...]:

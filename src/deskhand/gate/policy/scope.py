@@ -48,8 +48,8 @@ class TaskScope:
         intent, root = request.intent, self.workspace.root
         if self.planning and intent.effect != Effect.READ:
             yield "until the plan is settled, only reading is allowed"
-        for use in (use for use in intent.uses if use.access.changes):
-            if use.access == Access.CREATE and self._leads_in(use.path):
+        for use in intent.uses:
+            if not use.access.changes or (use.access == Access.CREATE and self._leads_in(use.path)):
                 continue
             paths = leaves(use.path) if use.access in (Access.MOVE, Access.DELETE) else [use.path]
             for path in filter(self._excludes, paths):

@@ -66,14 +66,14 @@ ANY_SECRET_NAME = (re.compile(rf"/(?:{_NAMES})/"), re.compile(rf"\.(?:{_SECRET_S
 EXAMPLE_SUFFIXES = tuple(mark + word for mark in ".-_" for word in ("example", "sample", "template", "dist"))
 MAX_SECRET_BYTES = 256_000  # how much of a file is read to judge it
 
-_KEEPSAKE = re.compile(r"backup|archive|\.bak(?![a-z])", re.I)
+_BACKUP_NAME = re.compile(r"backup|archive|\.bak(?![a-z])", re.I)
 _PACKED = re.compile(r"\.(?:7z|bz2|db|dmp|dump|gz|rar|sql|sqlite3?|tar|tgz|xz|zip|zst)$", re.I)
 _DATED = re.compile(r"(?<!\d)(?:(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])|[0-3]\d[-_.][0-3]\d[-_.](?:19|20)\d\d)")
 
 
-def credential_stores() -> list[Path]:
+def credential_stores() -> tuple[Path, ...]:
     """Return the places in the user's home where programs keep logins, whether or not they exist."""
-    return list(_stores_in(os.path.expanduser("~")))
+    return _stores_in(os.path.expanduser("~"))
 
 
 @cache
@@ -148,7 +148,7 @@ def has_protected_name(relative: Path) -> bool:
     if not BUILD_FOLDERS.isdisjoint(relative.parts[:-1]):
         return False
     return bool(
-        _KEEPSAKE.search(str(relative)) or (_PACKED.search(relative.name) and _DATED.search(relative.name))
+        _BACKUP_NAME.search(str(relative)) or (_PACKED.search(relative.name) and _DATED.search(relative.name))
     )
 
 

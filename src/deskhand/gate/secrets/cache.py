@@ -23,6 +23,14 @@ def stamp(status: os.stat_result) -> int:
     return changed + status.st_ino
 
 
+def identity(path: str | Path) -> tuple[int, int] | None:
+    """Return the device and inode, which a rename keeps, or None if the path leads nowhere."""
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_dev, status.st_ino
+    return None
+
+
 class CacheFile:
     """Stores JSON about one folder. `key` stands for the rules that the data was made under."""
 

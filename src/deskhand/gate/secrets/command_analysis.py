@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Set
 from glob import glob
+from itertools import pairwise
 from pathlib import Path
 
 from deskhand.gate.policy import sensitive
@@ -55,15 +56,12 @@ def _scripts_of(command: str, cwd: Path) -> list[str]:
     """Return the text of the scripts and recipes that the command names."""
     scripts = [cwd / word for word in re.findall(r"(?<![^\s;&|(])\.?\w*/[\w./-]+", command)]
     scripts = [path for path in scripts[:20] if os.access(path, os.X_OK)]
-    texts = []
     for part in parts(command):
         program = part.words[0] if part.words else ""
         scripts += [cwd / name for name in _RECIPES.get(program, ())]
         scripts += [cwd / name for name in part.paths[:3] if _INTERPRETER.fullmatch(program)]
-    for path in scripts:
-        if not sensitive.is_secret(path) and b"\0" not in (text := sensitive.start_of(path)):
-            texts.append(os.fsdecode(text))
-    return texts
+    texts = (sensitive.start_of(path) for path in scripts if not sensitive.is_secret(path))
+    return [os.fsdecode(text) for text in texts if b"\0" not in text]
 
 
 def _terraform_files(command: str, cwd: Path) -> set[Path]:
@@ -118,9 +116,8 @@ def _named_versions(policy: Policy, command: str, cwd: Path) -> set[Path]:
     """Return the hidden files that a command names in git's way, as in `git show HEAD~2:.env`."""
     named = set()
     for part in (part for part in parts(command) if part.words[:1] == ("git",)):
-        words = part.words
-        option = [words[index + 1] for index, word in enumerate(words[:-1]) if word == "-C"][:1]
-        for word in words:
+        option = [value for flag, value in pairwise(part.words) if flag == "-C"][:1]
+        for word in part.words:
             if not (found := _VERSION.fullmatch(word)):
                 continue
             # The parser has put the folder that `cd` led to in front of the word.
@@ -138,7 +135,7 @@ def exempt_in_packages(secrets: Set[Path], command: str, words: Set[str]) -> set
     Packages ship test keys and `.env` files, which their own code may need, and a stub cannot be deleted or
     replaced. They do get stubs if the command reads or copies files and changes no package.
     """
-    found = set(filter(_is_of_a_package, secrets))
+    found = {path for path in secrets if any(map(_is_package, path.parents))}
     may_change = "-delete" in command or not words.isdisjoint(_CHANGING_PACKAGES)
     gets_stubs = not (may_change or words.isdisjoint(_REACHING_IN) or len(found) > _MOST_IN_PACKAGES)
     return set() if gets_stubs else found
@@ -160,10 +157,7 @@ def exempt_for_clean_up(
     return {path for path in secrets if not targets.isdisjoint((path, *path.parents)) and is_own(path)}
 
 
-def _is_of_a_package(path: Path) -> bool:
-    for folder in path.parents:
-        if folder.parent.name == "site-packages":
-            return True
-        if "node_modules" in folder.parts[-3:-1] and os.path.isfile(folder / "package.json"):
-            return True
-    return False
+def _is_package(folder: Path) -> bool:
+    if folder.parent.name == "site-packages":
+        return True
+    return "node_modules" in folder.parts[-3:-1] and os.path.isfile(folder / "package.json")

@@ -71,7 +71,7 @@ class HiddenFiles:
         self._add_stubs(self.hidden)
         self._open_asked()
         confinement.emptied |= own
-        self._pin(ruled | own)
+        self._mount_parents(ruled | own)
         self.mask = OutputMask(
             call, scanner, confinement, self._folders, self._asked, self._lent, command, cwd
         )
@@ -120,7 +120,8 @@ class HiddenFiles:
         return notes + [
             f"a program that does not use git's filters has stored the stand-in for {show(file)} in the "
             "repository. The real file is unchanged: add it again with git, naming it, which asks"
-            for file in stubs.stored_by_git(self._stubs, self._since_ns)
+            for file, text in sorted(self._stubs.items())
+            if repositories.stored_at(file, text) >= self._since_ns
         ]
 
     @cached_property
@@ -153,8 +154,10 @@ class HiddenFiles:
         """Return what is hidden for its place, and what for its name. What may only be read is set so."""
         ruled = {store.resolve() for store in self._stores if self._policy.hides(store)}
         ruled |= {Path(name) for name in _SYSTEM_SECRETS if os.access(name, os.R_OK)}
-        ruled |= {path for path in _readable_only_by_root(_SYSTEM_SETTINGS) if not self._is_granted(path)}
-        ruled |= {Path(os.environ.get("XAUTHORITY") or Path.home() / ".Xauthority").resolve()}
+        ruled |= {
+            path for path in _readable_only_by_root(_SYSTEM_SETTINGS) if not self._overlaps_a_root(path)
+        }
+        ruled.add(Path(os.environ.get("XAUTHORITY") or Path.home() / ".Xauthority").resolve())
         ruled -= self._asked | self._lent
         secrets: set[Path] = set()
         for path in sorted(suspects - self._lent):
@@ -178,7 +181,7 @@ class HiddenFiles:
         confinement = self.confinement
         folders, files = set(filter(os.path.isdir, paths)), set(filter(os.path.isfile, paths))
         if len(files) > MAX_MOUNTS // 2:
-            folders |= self._full_of(files)
+            folders |= self._folders_of_only(files)
         confinement.emptied |= folders
         ours = {path for path in folders | files if within(path, self._folders) and ".git" not in path.parts}
         if ours and self._git:
@@ -190,7 +193,7 @@ class HiddenFiles:
             if (file in ours or file in self._tracked) and stat.S_ISREG(stub.mode):
                 self._stubs[file] = stub.content
 
-    def _full_of(self, files: set[Path]) -> set[Path]:
+    def _folders_of_only(self, files: set[Path]) -> set[Path]:
         """Return the folders that hold only hidden files, and so many that one mount must do for all."""
         full = set()
         for folder, count in Counter(file.parent for file in files).items():
@@ -205,7 +208,8 @@ class HiddenFiles:
         for path in self._asked:
             if os.path.exists(path) and not confinement.emptied.isdisjoint(path.parents):
                 may_change = within(path, self._roots) and not self._denies("write_file", path)
-                (confinement.writable if may_change else confinement.read_only).add(path)
+                opened = confinement.writable if may_change else confinement.read_only
+                opened.add(path)
                 for file in filter(self._was_allowed, self._tracked):
                     confinement.stubs.pop(file, None)
                     self._stubs.pop(file, None)
@@ -240,7 +244,7 @@ class HiddenFiles:
             names = {file.name for file in self._stubs if sensitive.SECRET_NAME.fullmatch(file.name)}
             self.confinement.variables["ZIPOPT"] = stub_copies.zip_options(sorted(names - namesakes)[:100])
 
-    def _pin(self, ruled: set[Path]) -> None:
+    def _mount_parents(self, ruled: set[Path]) -> None:
         """Mount the folders above what is hidden for its place, so that renaming one cannot expose it."""
         guarded = (path for path in self.confinement.read_only if self._policy.guards(path))
         for path in (*ruled, *guarded):
@@ -252,14 +256,12 @@ class HiddenFiles:
                     and not within(folder, self.confinement.read_only | self.confinement.emptied)
                 }
 
-    def _is_granted(self, path: Path) -> bool:
+    def _overlaps_a_root(self, path: Path) -> bool:
         return within(path, self._roots) or any(root.is_relative_to(path) for root in self._roots)
 
     def _was_allowed(self, path: Path) -> bool:
-        if path in self._asked:
-            return True
         in_asked_folder = not self._asked.isdisjoint(path.parents) and not sensitive.is_secret(path)
-        return in_asked_folder and not self._denies("execute_command", path)
+        return path in self._asked or (in_asked_folder and not self._denies("execute_command", path))
 
     def _is_guarded(self, path: Path) -> bool:
         return self._policy.guards(path) and (

@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
@@ -13,10 +14,9 @@ from deskhand.gate.policy.decisions import Policy
 from deskhand.gate.secrets.cache import CacheFile, stamp
 from deskhand.gate.secrets.index import NameFilter
 from deskhand.shell import repositories
-from deskhand.shell import repositories as asking
 
 # The first search of a repository reads all its trees. A command that does not use git waits less for that.
-_PATIENT_SECONDS, _HASTY_SECONDS = 600, 2
+_LONG_SEARCH_SECONDS, _SHORT_SEARCH_SECONDS = 600, 2
 _MOST_BYTES = 1_000_000
 _EVERYTHING = ("--all", "--reflog", "--ignore-missing")
 
@@ -45,24 +45,25 @@ class SecretHistory:
 
     def hidden(self) -> dict[str, Path]:
         """Return the versions that commands must not see, by id."""
-        kinds = {(name, is_secret) for name, is_secret in self._versions.values()}
-        verdicts = {
-            (name, is_secret): self._policy.hides_version(self.top / name, is_secret=is_secret)
-            for name, is_secret in kinds
-        }
+        # Many versions share a name.
+        hides = cache(
+            lambda name, is_secret: self._policy.hides_version(self.top / name, is_secret=is_secret)
+        )
         return {
             blob: self.top / name
             for blob, (name, is_secret) in self._versions.items()
-            if verdicts[name, is_secret]
+            if hides(name, is_secret)
         }
 
     def replaceable(self, ids: Collection[str]) -> set[str]:
         """Return those of the versions that are files, and that no ordinary tracked file is a copy of."""
         if ids and self._holders is None:
             request = "".join(f"{blob}\n" for blob in self._versions).encode()
-            kinds = asking.run_git(self._git, self.top, "cat-file", "--batch-check", request=request).decode()
+            kinds = repositories.run_git(
+                self._git, self.top, "cat-file", "--batch-check", request=request
+            ).decode()
             holders: dict[str, list[str]] = {blob: [] for blob in re.findall(r"(\w+) blob [1-9]", kinds)}
-            index = os.fsdecode(asking.run_git(self._git, self.top, "ls-files", "-z", "--stage"))
+            index = os.fsdecode(repositories.run_git(self._git, self.top, "ls-files", "-z", "--stage"))
             for blob, name in re.findall(r"\d+ (\w+) \d\t([^\0]+)", index):
                 if blob in holders:
                     holders[blob].append(name)
@@ -80,7 +81,7 @@ class SecretHistory:
     def contents(self, ids: set[str]) -> dict[str, bytes]:
         """Return the content of these versions, by id. One that is too large to read is empty."""
         if missing := sorted(ids - self._texts.keys(), key=lambda blob: not self._versions[blob][1]):
-            read = dict(asking.read_blobs(self._git, self.top, missing, _MOST_BYTES))
+            read = dict(repositories.read_blobs(self._git, self.top, missing, _MOST_BYTES))
             self._texts |= dict.fromkeys(missing, b"") | read
         return {blob: self._texts[blob] for blob in ids}
 
@@ -88,7 +89,7 @@ class SecretHistory:
         """Return those of the lines that a tracked file holds which commands may read."""
         if not lines:
             return set()
-        found = set(asking.grep(self._git, self.top, lines))
+        found = set(repositories.grep(self._git, self.top, lines))
         ordinary = {file for file in {file for file, _ in found} if not self._policy.hides(file)}
         return {line for file, line in found if file in ordinary}
 
@@ -99,7 +100,7 @@ class SecretHistory:
         if is_current or (self._is_slow and not patient):
             return
         try:
-            self._search(_PATIENT_SECONDS if patient else _HASTY_SECONDS)
+            self._search(_LONG_SEARCH_SECONDS if patient else _SHORT_SEARCH_SECONDS)
             self._stamp, self._is_slow, self._holders = now, False, None
         except subprocess.TimeoutExpired:
             if patient:
@@ -113,8 +114,10 @@ class SecretHistory:
         self._file.save(progress | {"versions": self._versions, "holders": self._holders})
 
     def _search(self, seconds: float) -> None:
-        tips = asking.run_git(self._git, self.top, "rev-list", "--no-walk", *_EVERYTHING, timeout=seconds)
-        listed = asking.run_git(
+        tips = repositories.run_git(
+            self._git, self.top, "rev-list", "--no-walk", *_EVERYTHING, timeout=seconds
+        )
+        listed = repositories.run_git(
             self._git,
             self.top,
             *("rev-list", "--objects", "--indexed-objects", "--missing=allow-any", *_EVERYTHING, "--stdin"),
@@ -129,7 +132,7 @@ class SecretHistory:
                 suspects[blob] = name
         found = {blob: (name, False) for blob, name in suspects.items()}
         named = (blob for blob, name in suspects.items() if sensitive.SECRET_NAME.fullmatch(Path(name).name))
-        for blob, content in asking.read_blobs(self._git, self.top, named, _MOST_BYTES):
+        for blob, content in repositories.read_blobs(self._git, self.top, named, _MOST_BYTES):
             found[blob] = (suspects[blob], sensitive.is_secret(self.top / suspects[blob], content))
         self._versions = self._versions | found
         if listed:  # or else git may have failed

@@ -19,8 +19,9 @@ from pathlib import Path
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.rules import Rule
-from deskhand.gate.secrets.cache import CacheFile, stamp
+from deskhand.gate.secrets.cache import CacheFile, identity, stamp
 from deskhand.home import LOCATION_PREFIX
+from deskhand.shell.confinement import mount_points
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _ENDINGS = (".git", *ARCHIVES)
@@ -155,7 +156,7 @@ class SecretIndex:
         """Bring the index up to date, and return what it holds."""
         found = IndexMatches()
         name_filter = self.name_filter()
-        mounts = _mounts()
+        mounts = {os.path.join(point, ""): kind for point, kind in mount_points()}
         with self._lock:
             for root in roots:
                 tree = self._trees.pop(root, None)
@@ -193,7 +194,7 @@ class _IndexedTree:
         self._inotify = _Inotify()
         self._is_watching = False
         self._mounts: dict[str, str] = {}  # the type of each file system that the tree lies on
-        self._identity: object = None
+        self._location: object = None
         self._unsaved = 0
 
     def update(self, mounts: dict[str, str], *, watch: bool) -> None:
@@ -232,13 +233,13 @@ class _IndexedTree:
             if f"{self._root}/".startswith(point) or point.startswith(f"{self._root}/")
         }
         # No event tells of a new mount, or of another folder in the root's place.
-        identity = (self._mounts, _inode(self._root))
+        location = (self._mounts, identity(self._root))
         events = self._inotify.events()
-        if events is None or identity != self._identity:
+        if events is None or location != self._location:
             self._stop_watching()
         elif events:
             self._apply(events)
-        self._identity = identity
+        self._location = location
         if watch and not self._is_watching:
             self._is_watching = True
             for folder in sorted(self._unwatched):
@@ -323,7 +324,8 @@ class _IndexedTree:
         known = folders & self._stamps.keys()
         tops = tuple(f"{folder}/" for folder in known if os.path.dirname(folder) not in known)
         for folder in known.union(it for it in self._stamps if it.startswith(tops)) if known else ():
-            self._unwatch(folder)
+            if watch := self._watches.pop(folder, None):
+                self._inotify.unwatch(watch)
             self._unwatched.discard(folder)
             self._names.pop(folder, None)
             del self._stamps[folder]
@@ -340,10 +342,6 @@ class _IndexedTree:
         else:
             self._unwatched.add(folder)
 
-    def _unwatch(self, folder: str) -> None:
-        if watch := self._watches.pop(folder, None):
-            self._inotify.unwatch(watch)
-
     def _stop_watching(self) -> None:
         if self._is_watching:
             self._inotify.close()
@@ -353,21 +351,3 @@ class _IndexedTree:
     def _file_system(self, folder: str) -> str:
         points = (point for point in self._mounts if f"{folder}/".startswith(point))
         return self._mounts.get(max(points, key=len, default=""), "")
-
-
-def _inode(path: str) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_dev, status.st_ino
-    return None
-
-
-def _mounts() -> dict[str, str]:
-    """Return each mount point, with a closing slash, and the type of its file system."""
-    found = {}
-    with suppress(OSError):
-        for line in Path("/proc/self/mounts").read_bytes().splitlines():
-            _, point, kind, *_ = line.split(b" ")
-            point = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), point)
-            found[os.path.join(os.fsdecode(point), "")] = os.fsdecode(kind)
-    return found

@@ -130,10 +130,13 @@ def wanted(call: Call, command: str, cwd: Path, *, hides_files: bool) -> Logins:
                 files.add(file)
 
     def is_lent(login: Logins) -> bool:
-        reasons = login.reasons(call)
-        intent = Intent(Effect.READ, command=command, ask_reasons=reasons)
-        can_ask = bool(call.run.approve)
-        return can_ask or set(reasons).isdisjoint(policy.decide(call.tool, intent, Mode.AUTO).reasons)
+        if call.run.approve:
+            return True
+        kinds = login.reasons(call)
+        decision = policy.decide(
+            call.tool, Intent(Effect.READ, command=command, ask_reasons=kinds), Mode.AUTO
+        )
+        return not any(needed.only in kinds for needed in decision.grants)
 
     if policy.shares_secrets(call.tool, command):
         return Logins(frozenset(files), frozenset(variables), is_allowed=True)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
@@ -160,13 +161,12 @@ def mask_for_file(call: Call, path: Path) -> Callable[[str], str]:
         secrets = {blob for blob, it in history.hidden().items() if sensitive.SECRET_NAME.fullmatch(it.name)}
         values = {value for text in history.contents(secrets).values() for value in _pieces(text)[0]}
 
-    @cache
-    def is_public(value: str) -> bool:
-        return bool(history.in_ordinary_files({value}))
+    is_public = cache(lambda value: bool(history.in_ordinary_files({value})))
 
     def mask(text: str) -> str:
         for value in sorted(_OutputSearch(text).among(values), key=len, reverse=True):
-            text = text if is_public(value) else text.replace(value, MASK)
+            if not is_public(value):
+                text = text.replace(value, MASK)
         return text
 
     return mask
@@ -180,19 +180,19 @@ def _version(path: Path) -> tuple[int, int] | None:
     return None
 
 
+@dataclass
 class _OutputSearch:
     """Finds pieces of secret files in some output."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._searches = 0
+    text: str
+    searches: int = 0
 
     def among(self, pieces: Collection[str]) -> set[str]:
         """Return those of the pieces that the output holds."""
-        self._searches += len(pieces)
-        if self._searches > _MOST_SEARCHES:
+        self.searches += len(pieces)
+        if self.searches > _MOST_SEARCHES:
             pieces = [piece for piece in pieces if len(piece) < _SHORTEST or piece[-_SHORTEST:] in self._runs]
-        return {piece for piece in pieces if piece in self._text}
+        return {piece for piece in pieces if piece in self.text}
 
     def of_file(self, path: Path, content: bytes) -> tuple[set[str], set[str]]:
         """Return the credentials of a file that the output shows, and the other lines that it shows."""
@@ -210,11 +210,11 @@ class _OutputSearch:
 
     @cached_property
     def _lines(self) -> set[str]:
-        return {line.strip(" \t\r\"',") for line in self._text.split("\n")}
+        return {line.strip(" \t\r\"',") for line in self.text.split("\n")}
 
     @cached_property
     def _runs(self) -> set[str]:
-        return {self._text[start : start + _SHORTEST] for start in range(len(self._text))}
+        return {self.text[start : start + _SHORTEST] for start in range(len(self.text))}
 
 
 def _maskable(values: Iterable[str]) -> set[str]:

@@ -90,8 +90,8 @@ class StubCopies:
                 damaged = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError)
                 # zipfile raises RuntimeError for a member that is encrypted.
                 with suppress(*damaged, RuntimeError, DeskhandError):
-                    is_zip = archive.lower().endswith(".zip")
-                    return (self._clean_zip if is_zip else self._clean_tar)(Path(archive))
+                    clean = self._clean_zip if archive.lower().endswith(".zip") else self._clean_tar
+                    return clean(Path(archive))
         return []
 
     def _clean_zip(self, archive: Path) -> list[str]:

@@ -25,7 +25,6 @@ from deskhand.gate.policy import sensitive
 from deskhand.gate.secrets.cache import stamp
 from deskhand.redaction import credentials
 from deskhand.shell import repositories
-from deskhand.shell import repositories as asking
 from deskhand.shell.confinement import GIT_FILES, STUB_NOTICE, Stub
 
 INCLUDE = f"\n[include]\n\tpath = {GIT_FILES}/config\n".encode()
@@ -152,7 +151,7 @@ def tracked_among(git: str, files: Iterable[Path]) -> dict[Path, TrackedFile]:
 def _entries(git: str, tree: Path, files: tuple[Path, ...], _version: int) -> dict[Path, TrackedFile]:
     wanted = set(files)
     names = (str(file.relative_to(tree)) for file in files if wanted.isdisjoint(file.parents))
-    listed = asking.run_git(git, tree, "ls-files", "-z", "--stage", "--debug", "--", *names)
+    listed = repositories.run_git(git, tree, "ls-files", "-z", "--stage", "--debug", "--", *names)
     return {
         tree / os.fsdecode(name): TrackedFile(blob.decode(), int(size), int(mode, 8))
         for mode, blob, name, size in _ENTRY.findall(listed)
@@ -178,9 +177,9 @@ def git_files(
     ignore = [_glob(name) for name in sorted(ignored_names)]
     ignore += [f"!{it}" for it in _patterns(file for file in namesakes if file.name in ignored_names)]
     ignore += [_users_file(git, "excludesFile", "ignore"), *_patterns(untracked)]
-    attributes = [f"{_quoted(_glob(name))} {_FILTERED}" for name in sorted(names)]
+    attributes = [f"{repositories.quoted(_glob(name))} {_FILTERED}" for name in sorted(names)]
     attributes += [_users_file(git, "attributesFile", "attributes"), _attributes(stubs)]
-    attributes += [f"{_quoted('/' + _glob(name))} {_UNREADABLE}" for name in sorted(in_history)]
+    attributes += [f"{repositories.quoted('/' + _glob(name))} {_UNREADABLE}" for name in sorted(in_history)]
     config = (
         f"[core]\nexcludesFile = {GIT_FILES}/ignore\nattributesFile = {GIT_FILES}/attributes\n"
         f'[filter "deskhand"]\nclean = /bin/sh {GIT_FILES}/clean %f\nsmudge = cat\nrequired = true\n'
@@ -205,7 +204,7 @@ def attribute_overrides(git: str, tracked: Iterable[Path]) -> dict[Path, bytes]:
         if not any(b"filter" in sensitive.start_of(source) for source in sources):
             continue
         request = b"".join(bytes(file.relative_to(tree)) + b"\0" for file in files)
-        reply = asking.run_git(git, tree, "check-attr", "-z", "--stdin", "filter", request=request)
+        reply = repositories.run_git(git, tree, "check-attr", "-z", "--stdin", "filter", request=request)
         if set(reply.split(b"\0")[2::3]) - {b"unspecified"} and not os.path.islink(own.parent):
             own.parent.mkdir(exist_ok=True)
             if not os.path.lexists(own):  # a mount needs a file to lie on
@@ -227,11 +226,6 @@ def refresh_commands(git: str, tracked: Iterable[Path]) -> list[str]:
     ]
 
 
-def stored_by_git(stubs: dict[Path, bytes], since_ns: int) -> list[Path]:
-    """Return the files whose stub has lately become an object of their repository."""
-    return [file for file, text in sorted(stubs.items()) if asking.stored_at(file, text) >= since_ns]
-
-
 def _clean_filter(git: str, stubs: dict[Path, bytes], tracked: dict[Path, TrackedFile]) -> list[str]:
     """Return the lines of the filter script, which knows a stub by its checksum."""
     blobs = {text: tracked[file].blob if file in tracked else "" for file, text in stubs.items()}
@@ -247,7 +241,9 @@ def _clean_filter(git: str, stubs: dict[Path, bytes], tracked: dict[Path, Tracke
 
 
 def _attributes(files: Iterable[Path]) -> str:
-    return "\n".join(f"{_quoted(pattern)} {_FILTERED} {_UNREADABLE}" for pattern in _patterns(files))
+    return "\n".join(
+        f"{repositories.quoted(pattern)} {_FILTERED} {_UNREADABLE}" for pattern in _patterns(files)
+    )
 
 
 def _patterns(files: Iterable[Path]) -> list[str]:
@@ -263,10 +259,6 @@ def _glob(name: str) -> str:
     return re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[ !#]", r"\\\g<0>", name))
 
 
-def _quoted(pattern: str) -> str:
-    return '"' + re.sub(r'[\\"]', r"\\\g<0>", pattern) + '"'
-
-
 def _users_file(git: str, setting: str, usual_name: str) -> str:
     """Read the user's global ignore or attributes file, whose place ours takes."""
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
@@ -275,7 +267,7 @@ def _users_file(git: str, setting: str, usual_name: str) -> str:
     moved = b""
     if setting.lower().encode() in text or b"[include" in text:
         words = ("config", "--global", "--includes", "--path", f"core.{setting}")
-        moved = asking.run_git(git, Path("/"), *words).strip()
+        moved = repositories.run_git(git, Path("/"), *words).strip()
     return os.fsdecode(sensitive.start_of(Path(os.fsdecode(moved)) if moved else folder / usual_name))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from deskhand.database import Database
 from deskhand.errors import DeskhandError
 from deskhand.gate.intent import Intent
-from deskhand.gate.stale_writes import FileVersion, ReadTracker, TrackedCall
+from deskhand.gate.stale_writes import FileVersion, Reader, ReadTracker
 
 
 @dataclass
@@ -35,19 +35,19 @@ class StatelessReads(ReadTracker):
     def _seen(self) -> Collection[Path]:
         return self._shared.only_version
 
-    def require_current(self, call: TrackedCall, intent: Intent) -> None:
+    def require_current(self, reader: Reader, intent: Intent) -> None:
         """Refuse a write over a file that changed since it was read, and remember that refusal."""
         try:
-            super().require_current(call, intent)
+            super().require_current(reader, intent)
         except DeskhandError as error:
-            path = call.workspace.locate(error.details.get("path", "."))
+            path = reader.workspace.locate(error.details.get("path", "."))
             if path not in self._known:  # the client may well read it again on yet another connection
                 self._shared.reread.pop(path, None)
                 self._shared.refused.add(path)
             raise
 
-    def _note(self, call: TrackedCall, versions: dict[Path, FileVersion | None]) -> None:
-        super()._note(call, versions)
+    def _note(self, reader: Reader, versions: dict[Path, FileVersion | None]) -> None:
+        super()._note(reader, versions)
         shared = self._shared
         for path, version in versions.items():
             if not version:
@@ -55,13 +55,13 @@ class StatelessReads(ReadTracker):
             first = shared.only_version.setdefault(path, version)
             if first and not first.is_like(version):
                 shared.only_version[path] = None
-            if path in shared.refused and call.run.id not in self._runs:  # a call that only reads
+            if path in shared.refused and reader.run_id not in self._runs:  # a call that only reads
                 shared.refused.discard(path)
                 shared.reread[path] = version
 
-    def _is_stale(self, call: TrackedCall, path: Path) -> bool:
+    def _is_stale(self, reader: Reader, path: Path) -> bool:
         if path in self._known or path not in self._seen:
-            return super()._is_stale(call, path)
+            return super()._is_stale(reader, path)
         now = FileVersion.of(path)
         seen = (self._shared.only_version[path], self._shared.reread.get(path))
         return now is not None and not any(version and now.is_like(version) for version in seen)

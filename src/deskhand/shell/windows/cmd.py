@@ -35,5 +35,6 @@ def commands(source: str) -> Iterator[SimpleCommand]:
 
 
 def _program(text: str) -> list[str]:
-    glued = _GLUED_SWITCH.fullmatch(text := text.lstrip("@,;="))
+    text = text.lstrip("@,;=")
+    glued = _GLUED_SWITCH.fullmatch(text)
     return list(glued.groups()) if glued else list(filter(None, re.split("[,;=]", text, maxsplit=1)))

@@ -42,7 +42,7 @@ def judge(call: Call, element: Element, *, again: bool = False) -> None:
             desktop_of(call).refresh(
                 [it for it in element.walk() if it.role == "textbox" and "focused" in it.states]
             )
-    call.typed.settle(call, takes_password(element, call.typed.text))
+    call.note_field(takes_password(element, call.typed.text))
 
 
 def _has_no_fields(element: Element) -> bool:
@@ -56,11 +56,11 @@ def _has_no_fields(element: Element) -> bool:
 def _judge_by_screen(call: Call, typed: TypedText, element: Element, again: bool) -> None:
     """Take a text for a password if the window asks for one, and the text does not show once it is typed."""
     if not again:
-        typed.settle(call, None if _asks_for_password(call, element) else False)
+        call.note_field(None if _asks_for_password(call, element) else False)
     elif typed.is_password is None:
         shown = "".join("".join(_lines(call, element)).split())
         hidden = [it for it in re.split(r"[\t\r\n]+", typed.text) if "".join(it.split()) not in shown]
-        typed.settle(call, bool(hidden))
+        call.note_field(bool(hidden))
 
 
 def _asks_for_password(call: Call, element: Element) -> bool:

@@ -220,7 +220,7 @@ def search_files(
         mask = mask_for_file(call, path) if matches else str
         for match in matches:
             match["text"] = match["text"] and mask(match["text"])
-        call.run.reads.note_excerpts(call, (call.workspace.root / match["path"] for match in matches))
+        call.run.reads.note_excerpts(call.reader, (call.workspace.root / match["path"] for match in matches))
     return {"matches": matches[:limit], "truncated": cut or walk.too_deep or bool(documents.unreached)}
 
 
