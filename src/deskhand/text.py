@@ -88,8 +88,11 @@ def codec(encoding: str, data: bytes = b"") -> str:
         "a".encode(encoding, "replace")  # refuses codecs that are not for files, such as base64 and idna
         name = codecs.lookup(encoding).name.removesuffix("-sig")
     except (LookupError, ValueError):
-        hint = "use a name such as utf-8, utf-16, cp1252, gbk, big5 or shift_jis"
-        raise DeskhandError(Code.INVALID_ARGS, f"there is no encoding {encoding[:40]!r}", hint) from None
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"there is no encoding {encoding[:40]!r}",
+            "use a name such as utf-8, utf-16, cp1252, gbk, big5 or shift_jis",
+        ) from None
     if name in ("utf-16", "utf-32"):
         return f"{name}-be" if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) else f"{name}-le"
     return name

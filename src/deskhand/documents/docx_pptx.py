@@ -48,8 +48,11 @@ def open_office(data: bytes, name: str) -> tuple[str, str, Iterator[str]]:
         return package.title(), "slide", _slide_texts(package, main)
     if main.startswith("xl/"):
         raise DeskhandError(Code.UNSUPPORTED, f"{name} is a workbook", "use read_table")
-    message = f"{name} is a ZIP archive, not text, PDF, DOCX or PPTX"
-    raise DeskhandError(Code.UNREADABLE, message, "unpack or convert it with a command")
+    raise DeskhandError(
+        Code.UNREADABLE,
+        f"{name} is a ZIP archive, not text, PDF, DOCX or PPTX",
+        "unpack or convert it with a command",
+    )
 
 
 class _Package:
@@ -64,8 +67,11 @@ class _Package:
         """Parse a part's XML and drop its namespaces, which differ between the format's two dialects."""
         self._room -= self._archive.getinfo(name).file_size
         if self._room < 0:
-            message = f"the document unpacks to more than {MAX_XML_BYTES:,} bytes of text and layout"
-            raise DeskhandError(Code.LIMIT, message, "split it")
+            raise DeskhandError(
+                Code.LIMIT,
+                f"the document unpacks to more than {MAX_XML_BYTES:,} bytes of text and layout",
+                "split it",
+            )
         root = fromstring(self._archive.read(name))
         for element in root.iter():
             element.tag = element.tag.rpartition("}")[2]

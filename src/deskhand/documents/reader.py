@@ -35,8 +35,11 @@ def read_document(
 ) -> DocumentText:
     """Read page by page until there are `enough` lines and characters, as a long PDF takes minutes."""
     if data.startswith(_OLD_OFFICE):
-        message = f"{name} is in an old Office format, or protected by a password"
-        raise DeskhandError(Code.UNSUPPORTED, message, "save it as DOCX or PDF; read_table reads XLS")
+        raise DeskhandError(
+            Code.UNSUPPORTED,
+            f"{name} is in an old Office format, or protected by a password",
+            "save it as DOCX or PDF; read_table reads XLS",
+        )
     try:
         if data.startswith(_ZIP):
             from deskhand.documents.docx_pptx import open_office
@@ -48,8 +51,11 @@ def read_document(
     except DeskhandError:
         raise
     except Exception as error:  # parsers fail on a damaged file with errors of every kind
-        message = f"{name} is damaged or incomplete: {str(error)[:200] or type(error).__name__}"
-        raise DeskhandError(Code.UNREADABLE, message, "download or save it again") from error
+        raise DeskhandError(
+            Code.UNREADABLE,
+            f"{name} is damaged or incomplete: {str(error)[:200] or type(error).__name__}",
+            "download or save it again",
+        ) from error
 
 
 def _gather(
@@ -77,8 +83,11 @@ def _gather(
             break
         checkpoint()
         if time.monotonic() > deadline:
-            message = f"reading {number} {unit}s took more than {MAX_SECONDS} s"
-            raise DeskhandError(Code.TIMEOUT, message, "ask for an earlier part, or split the document")
+            raise DeskhandError(
+                Code.TIMEOUT,
+                f"reading {number} {unit}s took more than {MAX_SECONDS} s",
+                "ask for an earlier part, or split the document",
+            )
     if len(blank) == len(parts):
         return DocumentText(
             title, "", ["it has no text: it is a scan, only pictures, or blank. A scan needs OCR"]

@@ -40,8 +40,11 @@ def format_of(path: Path) -> Format:
     for name, endings in _FORMATS.items():
         if ending in endings.split():
             return name
-    message = f"the name {path.name} does not tell its format"
-    raise DeskhandError(Code.INVALID_ARGS, message, "pass `format`: json, toml, yaml or ini")
+    raise DeskhandError(
+        Code.INVALID_ARGS,
+        f"the name {path.name} does not tell its format",
+        "pass `format`: json, toml, yaml or ini",
+    )
 
 
 def read(path: Path, format: Format, key: str | None, encoding: str | None) -> tuple[Any, str]:
@@ -59,14 +62,18 @@ def read(path: Path, format: Format, key: str | None, encoding: str | None) -> t
         room = iter(range(MAX_RESULT_CHARACTERS))
         return _as_json(value, room), content.encoding
     except StopIteration:
-        message = f"the values in {path.name} come to more than {MAX_RESULT_CHARACTERS:,} characters"
         raise DeskhandError(
-            Code.LIMIT, message, f"ask for a part with `key`; {_describe_keys(value)}"
+            Code.LIMIT,
+            f"the values in {path.name} come to more than {MAX_RESULT_CHARACTERS:,} characters",
+            f"ask for a part with `key`; {_describe_keys(value)}",
         ) from None
     except (ValueError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:500]
-        message = f"{path.name} is not valid {format.upper()}: {cause}"
-        raise DeskhandError(Code.UNREADABLE, message, "read_file shows it as text") from None
+        raise DeskhandError(
+            Code.UNREADABLE,
+            f"{path.name} is not valid {format.upper()}: {cause}",
+            "read_file shows it as text",
+        ) from None
 
 
 def has_dialect_marks(value: Any) -> bool:

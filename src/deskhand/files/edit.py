@@ -70,24 +70,30 @@ def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision,
     encoding = text.codec(target)
     if decoded.is_damaged:
         line = _line_at(decoded.text, decoded.text.index(text.DAMAGED))
-        message = f"{path.name} is UTF-8 with a damaged character in line {line}, which would be lost"
-        raise DeskhandError(Code.INVALID_ARGS, message, f"replace the {text.DAMAGED} with edit_file first")
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"{path.name} is UTF-8 with a damaged character in line {line}, which would be lost",
+            f"replace the {text.DAMAGED} with edit_file first",
+        )
     if not source and text.is_single_byte(decoded.encoding):
         message = ". ".join(
             [f"{path.name} was not converted", *text.guess_warnings(decoded.text, decoded.encoding)]
         )
-        hint = f'if the words are right, pass encoding="{decoded.encoding}"; else pass the true one'
-        raise DeskhandError(Code.INVALID_ARGS, message, hint)
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            message,
+            f'if the words are right, pass encoding="{decoded.encoding}"; else pass the true one',
+        )
     mark = "\ufeff" if "".encode(target) else ""  # utf-16 and utf-8-sig begin with one
     data = text.encode(mark + decoded.text, encoding)
     # Some codecs write a look-alike without complaint: Shift-JIS turns a yen sign into a backslash.
     if (back := data.decode(encoding, "replace")) != mark + decoded.text:
         at = next(i for i, (a, b) in enumerate(zip(decoded.text, back + "\0", strict=False)) if a != b)
-        message = (
-            f"{encoding} would turn {decoded.text[at]!r}, in line {_line_at(decoded.text, at)}, into another"
-        )
+        line = _line_at(decoded.text, at)
         raise DeskhandError(
-            Code.INVALID_ARGS, f"{message} character", "choose another encoding, such as utf-8"
+            Code.INVALID_ARGS,
+            f"{encoding} would turn {decoded.text[at]!r}, in line {line}, into another character",
+            "choose another encoding, such as utf-8",
         )
     return Revision(decoded.text, decoded.text, data, encoding), decoded.encoding
 
@@ -113,8 +119,11 @@ def _splice(path: Path, data: bytes, decoded: text.Decoded, start: int, end: int
         tail = len(data) - len(decoded.text[end:].encode(decoded.encoding, "replace"))
     result = data[:head] + text.encode(new, decoded.encoding) + data[tail:]
     if result[len(decoded.bom) :].decode(decoded.encoding, "replace") != after:
-        message = f"{path.name} is in {decoded.encoding}, in which this change would not read back the same"
-        raise DeskhandError(Code.UNSUPPORTED, message, "convert_encoding to utf-8 first")
+        raise DeskhandError(
+            Code.UNSUPPORTED,
+            f"{path.name} is in {decoded.encoding}, in which this change would not read back the same",
+            "convert_encoding to utf-8 first",
+        )
     return Revision(decoded.text, after, result, decoded.encoding, _line_at(decoded.text, start))
 
 

@@ -48,8 +48,11 @@ def is_link(path: str | os.PathLike[str]) -> bool:
 def require_shallow(path: str) -> None:
     """Refuse a path that is too deep for the standard library's recursive functions."""
     if path.count(os.sep) > MAX_DEPTH:
-        message = f"{path[:100]}… is more than {MAX_DEPTH} folders deep"
-        raise DeskhandError(Code.LIMIT, message, "execute_command reaches it, as with `rm -r`")
+        raise DeskhandError(
+            Code.LIMIT,
+            f"{path[:100]}… is more than {MAX_DEPTH} folders deep",
+            "execute_command reaches it, as with `rm -r`",
+        )
 
 
 def walk(top: str | os.PathLike[str]) -> Iterator[tuple[str, list[str], list[str]]]:

@@ -66,8 +66,11 @@ def expand_braces(glob: str, limit: int = 256) -> tuple[str, ...]:
     waiting = [glob] if glob else []
     while waiting:
         if len(expanded) + len(waiting) > limit:
-            message = f"the braces in the path {glob[:80]!r} stand for over {limit} globs"
-            raise DeskhandError(Code.LIMIT, message, "use * or several shorter globs")
+            raise DeskhandError(
+                Code.LIMIT,
+                f"the braces in the path {glob[:80]!r} stand for over {limit} globs",
+                "use * or several shorter globs",
+            )
         current = waiting.pop()
         if braces := re.search(r"(?<!\[)\{([^{},]*,[^{}]*)\}", current):
             before, after = current[: braces.start()], current[braces.end() :]

@@ -112,8 +112,11 @@ class MovePlan:
         elif not self._is_taken(source, folder, name):
             self._take(source, folder, name)
         elif self.on_clash == "fail":
-            hint = 'nothing was moved; pass on_clash "rename" or "skip"'
-            raise DeskhandError(Code.CONFLICT, f"the name {name} is taken in {folder.name}", hint)
+            raise DeskhandError(
+                Code.CONFLICT,
+                f"the name {name} is taken in {folder.name}",
+                'nothing was moved; pass on_clash "rename" or "skip"',
+            )
         elif self.on_clash == "skip":
             self.skipped.append((source, "its new name is taken"))
         else:
@@ -134,8 +137,11 @@ class MovePlan:
         if folder not in self._taken:
             existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
             if not existing.is_dir():
-                message = f"{existing.name} is a file, so it cannot be the folder that others go to"
-                raise DeskhandError(Code.CONFLICT, message, "nothing was moved; rename that file first")
+                raise DeskhandError(
+                    Code.CONFLICT,
+                    f"{existing.name} is a file, so it cannot be the folder that others go to",
+                    "nothing was moved; rename that file first",
+                )
             names = os.listdir(folder) if existing == folder else []
             self._taken[folder] = {name.casefold() for name in names}
         return self._taken[folder]
@@ -163,11 +169,17 @@ def add_listed(plan: MovePlan, pairs: list[tuple[Path, Path]]) -> None:
     for source, destination in pairs:
         folders = (*source.parents, *destination.parents)
         if source in targets or not sources.isdisjoint(folders) or not targets.isdisjoint(folders):
-            message = f"the move of {source.name} depends on another move in the list, or goes inside itself"
-            raise DeskhandError(Code.CONFLICT, message, "nothing was moved; make it in a call of its own")
+            raise DeskhandError(
+                Code.CONFLICT,
+                f"the move of {source.name} depends on another move in the list, or goes inside itself",
+                "nothing was moved; make it in a call of its own",
+            )
         if destination != source and destination.is_dir() and not source.is_dir():
-            hint = f"`destination` is the whole new path, ending in {destination.name}/{source.name}"
-            raise DeskhandError(Code.CONFLICT, f"{destination.name} is a folder", hint)
+            raise DeskhandError(
+                Code.CONFLICT,
+                f"{destination.name} is a folder",
+                f"`destination` is the whole new path, ending in {destination.name}/{source.name}",
+            )
         plan.add(source, destination.parent, destination.name)
 
 
@@ -242,8 +254,9 @@ def _copy_entry(source: str, target: str) -> None:
 
 def _require_outside(source: Path, destination: Path) -> None:
     if os.path.normcase(destination).startswith(os.path.normcase(os.path.join(source, ""))):
-        message = f"{source.name} cannot go inside itself"
-        raise DeskhandError(Code.INVALID_ARGS, message, "choose a destination outside it")
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"{source.name} cannot go inside itself", "choose a destination outside it"
+        )
 
 
 def _differs_only_in_case(source: Path, destination: Path) -> bool:

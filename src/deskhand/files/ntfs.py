@@ -76,8 +76,7 @@ def inherit(new: str, old: str) -> None:
     """Give a new file the marks and access rights of the one that it replaces."""
     set_owner(new, 0, lstat(old).st_gid)
     with suppress(pywintypes.error):  # FAT has no rights, and a share may not let them be set
-        rights = win32security.GetFileSecurity(old, win32security.DACL_SECURITY_INFORMATION)
-        win32security.SetFileSecurity(new, win32security.DACL_SECURITY_INFORMATION, rights)
+        win32security.SetFileSecurity(new, _DACL, win32security.GetFileSecurity(old, _DACL))
 
 
 def spelled(path: str) -> str:
@@ -184,18 +183,18 @@ def put(path: str, name: str, value: bytes) -> None:
     """Write one of a file's streams, or its access rights."""
     if name == _RIGHTS:
         _set_rights(path, value.decode())
-        return
-    with _keeping_times(path), open(path + name, "wb") as stream:
-        stream.write(value)
+    else:
+        with _keeping_times(path), open(path + name, "wb") as stream:
+            stream.write(value)
 
 
 def remove(path: str, name: str) -> None:
     """Delete one of a file's streams, or leave it only the rights that it inherits."""
     if name == _RIGHTS:
         _set_rights(path, "D:")
-        return
-    with _keeping_times(path):
-        os.unlink(path + name)
+    else:
+        with _keeping_times(path):
+            os.unlink(path + name)
 
 
 def _set_rights(path: str, text: str) -> None:

@@ -16,6 +16,8 @@ from deskhand.errors import Code, DeskhandError
 DEFAULT_LINES = 2000
 MAX_CHARACTERS = 200_000
 DETECTED_BYTES = 8_000_000  # a larger file's encoding is judged on its start
+# These open a file without following a link or waiting on a pipe, as far as the system has them.
+READ_FLAGS = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,9 @@ def require_regular(path: Path, status: os.stat_result) -> None:
     if stat.S_ISDIR(status.st_mode):
         raise IsADirectoryError(errno.EISDIR, "is a folder, not a file", str(path))
     if not stat.S_ISREG(status.st_mode):
-        message = f"{path.name} is a pipe, socket or device, not a file"
-        raise DeskhandError(Code.INVALID_ARGS, message, "name an ordinary file")
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"{path.name} is a pipe, socket or device, not a file", "name an ordinary file"
+        )
 
 
 def open_regular(path: Path) -> BinaryIO:
@@ -46,8 +49,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
     """Return a whole file, or raise LIMIT if it has more than `limit` bytes."""
     with open_regular(path) as file:
         if (size := os.fstat(file.fileno()).st_size) > limit:
-            message = f"{path.name} has {size:,} bytes; the limit here is {limit:,}"
-            raise DeskhandError(Code.LIMIT, message, "split the file, or work on it with a command")
+            raise DeskhandError(
+                Code.LIMIT,
+                f"{path.name} has {size:,} bytes; the limit here is {limit:,}",
+                "split the file, or work on it with a command",
+            )
         return file.read()
 
 
@@ -67,15 +73,19 @@ def open_text(path: Path, encoding: str | None, errors: str = "strict") -> tuple
 def read_lines(stream: TextIO, first: int = 1, last: int | None = None, column: int = 1) -> FileExcerpt:
     """Read lines `first` to `last`, from `column` of the first, up to the limits on lines and characters."""
     if last is not None and last < first:
-        message = f"end_line ({last}) is before start_line ({first})"
-        raise DeskhandError(Code.INVALID_ARGS, message, "lines count from 1, and both ends are included")
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"end_line ({last}) is before start_line ({first})",
+            "lines count from 1, and both ends are included",
+        )
     skipped = sum(1 for _ in islice(stream, min(first - 1, sys.maxsize)))
     lines: list[str] = []
     room = MAX_CHARACTERS
     start = stream.readline(min(column - 1, sys.maxsize)) if column > 1 else ""
     if start.endswith(("\n", "\r")):
-        message = f"line {first} ends before column {column}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "leave start_column out")
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"line {first} ends before column {column}", "leave start_column out"
+        )
     number = first
     while (last is None or number <= last) and (line := stream.readline(room + 1)):
         if len(line) > room and not lines:
@@ -86,6 +96,9 @@ def read_lines(stream: TextIO, first: int = 1, last: int | None = None, column: 
         room -= len(line)
         number += 1
     if not lines and first > 1:
-        message = f"start_line is {first}, but the file ends at line {skipped}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "ask for an earlier line")
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"start_line is {first}, but the file ends at line {skipped}",
+            "ask for an earlier line",
+        )
     return FileExcerpt("".join(lines), number - 1, None)

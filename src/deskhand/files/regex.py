@@ -22,8 +22,11 @@ _TOKEN = re.compile(rf"\\[pPxub]\{{\w*\}}|\\.|{CHARACTER_CLASS}|\{{[\d,\s]+\}}|.
 def compile_regex(pattern: str) -> Matcher:
     """Return a test of whether a text holds a match. `^` and `$` match at each line, whatever its end."""
     if len(pattern) > MAX_PATTERN_SIZE or _written_out_size(pattern) > MAX_PATTERN_SIZE:
-        message = f"the pattern is over {MAX_PATTERN_SIZE:,} characters with its repetitions written out"
-        raise DeskhandError(Code.LIMIT, message, "shorten it, or use * or + for {n}")
+        raise DeskhandError(
+            Code.LIMIT,
+            f"the pattern is over {MAX_PATTERN_SIZE:,} characters with its repetitions written out",
+            "shorten it, or use * or + for {n}",
+        )
     hint = r"put \ before ( ) [ ] { } . * + ? to find them as they are; file names go in `glob`"
     if re.search(r"\(\?<?[=!]|\\[1-9]", pattern):
         hint = "match the text around it too, or run `grep -P` as a command"

@@ -7,21 +7,18 @@ from typing import TextIO
 
 from deskhand import text
 from deskhand.errors import DeskhandError
-from deskhand.files.read import open_text
+from deskhand.files.read import READ_FLAGS, open_text
 from deskhand.files.regex import Matcher
 
 BLOCK = 128 * 1024  # the most that one match looks at, which bounds the time between checkpoints
 MAX_LINE_CHARACTERS = 300
 
 _OVERLAP = 1000  # between the pieces of a line that is longer than a block
-_FLAGS = (
-    os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
-)
 
 
 def matching_lines(path: str, matches: Matcher, checkpoint: Callable[[], None]) -> Iterable[tuple[int, str]]:
     """Return each matching line of a file with its number. A binary file has none."""
-    descriptor = os.open(path, _FLAGS)
+    descriptor = os.open(path, READ_FLAGS)
     try:
         data = os.read(descriptor, BLOCK)
     finally:

@@ -241,5 +241,8 @@ def _parse_time(given: str) -> float:
     try:
         return datetime.fromisoformat(given.strip()).timestamp()
     except (ValueError, OverflowError, OSError):
-        hint = "write it as 30min, 12h, 7d, 2w, 6mo, 1y or 2025-01-31"
-        raise DeskhandError(Code.INVALID_ARGS, f"{given[:40]!r} is not an age or a date", hint) from None
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"{given[:40]!r} is not an age or a date",
+            "write it as 30min, 12h, 7d, 2w, 6mo, 1y or 2025-01-31",
+        ) from None

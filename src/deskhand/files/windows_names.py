@@ -41,8 +41,11 @@ def meant(path: str, known_servers: Callable[[], set[str]]) -> str:
             Code.INVALID_ARGS, f"{path[:80]} is a device, not a file", "name an ordinary file"
         )
     if server(path) and server(path) not in known_servers():
-        message = f"{drive} is on a server that no drive letter and no workspace leads to"
-        raise DeskhandError(Code.DENIED, message, "the user can map it to a drive letter")
+        raise DeskhandError(
+            Code.DENIED,
+            f"{drive} is on a server that no drive letter and no workspace leads to",
+            "the user can map it to a drive letter",
+        )
     names = (name.partition(":")[0] for name in rest.split("\\"))
     return drive + "\\".join(name if name in (".", "..") else name.rstrip(". ") for name in names)
 

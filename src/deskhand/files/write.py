@@ -16,8 +16,8 @@ TEMPORARY_GLOB = ".deskhand-*.tmp"
 
 def write_atomically(path: Path, data: bytes, *, replace: bool = True, mode: int | None = None) -> None:
     """Write a file so that readers see the old one or the new, never a part. It keeps its permissions."""
-    with staged(path, replace=replace, mode=mode) as temporary, open(temporary, "wb") as file:
-        file.write(data)
+    with staged(path, replace=replace, mode=mode) as temporary:
+        temporary.write_bytes(data)
 
 
 def write_under_names(path: Path, other_names: Sequence[Path], data: bytes) -> None:

@@ -23,8 +23,11 @@ def date_pattern(date_format: str | None) -> str | None:
         return date_format
     pattern = re.sub("|".join(_SPELLED), lambda part: _SPELLED[part[0].upper()], date_format, flags=re.I)
     if "%" not in pattern or re.search(r"(?<!%)[A-Za-z]", pattern):
-        message = f"{date_format!r} is not a date format"
-        raise DeskhandError(Code.INVALID_ARGS, message, "write it as DD.MM.YYYY, or as %d.%m.%Y %H:%M")
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"{date_format!r} is not a date format",
+            "write it as DD.MM.YYYY, or as %d.%m.%Y %H:%M",
+        )
     return pattern
 
 

@@ -21,8 +21,11 @@ _NO_SEPARATOR = "\x1f"
 def read_delimited(text: str, name: str, header_row: int | None = None) -> Table:
     """Parse text as a table, with the separator that it declares or else the one that fits best."""
     if _MARKUP.match(text[:5000]):
-        message = f"{name} holds HTML or XML, not a table"
-        raise DeskhandError(Code.UNREADABLE, message, "open it in a spreadsheet program and save it as XLSX")
+        raise DeskhandError(
+            Code.UNREADABLE,
+            f"{name} holds HTML or XML, not a table",
+            "open it in a spreadsheet program and save it as XLSX",
+        )
     text = text.removesuffix("\x1a")  # the end-of-file mark of DOS programs
     if declared := _DECLARED.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
@@ -43,12 +46,13 @@ def _score(text: str, separator: str) -> tuple[int, int]:
     widths = Counter(len(record) for record in records if len(record) > 1)
     if not widths:
         return 0, 0
+    score = widths.total() + max(widths.values())
     if len(records[0]) > 1:
-        return widths.total() + max(widths.values()), 1
+        return score, 1
     # Either a title comes first, or there is one column, of values such as `1,50` or `Smith, Sons`.
     header = next(record for record in records if len(record) > 1)
     titled = not is_number("".join(header)) and not any(cell.startswith(" ") for cell in header)
-    return (widths.total() + max(widths.values()), 0) if titled and widths.total() > 1 else (0, 0)
+    return (score, 0) if titled and widths.total() > 1 else (0, 0)
 
 
 def _records(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
@@ -64,12 +68,16 @@ def _records(text: str, separator: str, name: str) -> Iterator[tuple[int, list[s
             number = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
-            message = f"{name}, line {number}: a cell has more than {csv.field_size_limit():,} characters"
             raise DeskhandError(
-                Code.LIMIT, message, "close a quote that opens there, or shorten it"
+                Code.LIMIT,
+                f"{name}, line {number}: a cell has more than {csv.field_size_limit():,} characters",
+                "close a quote that opens there, or shorten it",
             ) from None
-        hint = 'close the quote that opens there; inside quotes, write a quote twice: "27"" screen"'
-        raise DeskhandError(Code.UNREADABLE, f"{name}, line {number}: {error}", hint) from None
+        raise DeskhandError(
+            Code.UNREADABLE,
+            f"{name}, line {number}: {error}",
+            'close the quote that opens there; inside quotes, write a quote twice: "27"" screen"',
+        ) from None
 
 
 def _refuse_overflow(lines: list[GridLine], text: str, separator: str, name: str) -> None:

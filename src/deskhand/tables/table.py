@@ -89,9 +89,10 @@ def first_index(lines: list[GridLine], header_row: int | None, name: str) -> int
     for index, line in enumerate(lines):
         if line.number == header_row:
             return index
-    hint = "count rows from 1, empty ones too; pass header=0 if it has none"
     raise DeskhandError(
-        Code.INVALID_ARGS, f"row {header_row} of {name} is empty, so it cannot be the header", hint
+        Code.INVALID_ARGS,
+        f"row {header_row} of {name} is empty, so it cannot be the header",
+        "count rows from 1, empty ones too; pass header=0 if it has none",
     )
 
 
@@ -193,5 +194,8 @@ def _is_set_apart(line: GridLine, below: list[GridLine], widest: int) -> bool:
 
 def _limit_cells(count: int, name: str) -> None:
     if count > MAX_CELLS:
-        message = f"{name} has more than {MAX_CELLS:,} cells"
-        raise DeskhandError(Code.LIMIT, message, "split it, or delete the columns that are not needed")
+        raise DeskhandError(
+            Code.LIMIT,
+            f"{name} has more than {MAX_CELLS:,} cells",
+            "split it, or delete the columns that are not needed",
+        )

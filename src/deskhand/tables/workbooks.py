@@ -133,8 +133,12 @@ def _find_sheet(sheets: list[_Sheet], wanted: str, name: str) -> _Sheet:
     if wanted in map(str, range(1, len(sheets) + 1)):
         return sheets[int(wanted) - 1]
     names = [sheet.name for sheet in sheets]
-    hint = f"its sheets are: {', '.join(names)}"
-    raise DeskhandError(Code.NOT_FOUND, f"{name} has no sheet {wanted!r}", hint, {"sheets": names})
+    raise DeskhandError(
+        Code.NOT_FOUND,
+        f"{name} has no sheet {wanted!r}",
+        f"its sheets are: {', '.join(names)}",
+        {"sheets": names},
+    )
 
 
 def _open_xlsx(data: bytes, name: str) -> tuple[Any, tuple[int | None, ...]]:
@@ -147,8 +151,11 @@ def _open_xlsx(data: bytes, name: str) -> tuple[Any, tuple[int | None, ...]]:
         main = archive.read("xl/workbook.xml") if "xl/workbook.xml" in archive.namelist() else b""
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, keep_links=False)
     if not book.sheetnames:  # openpyxl finds none in a Strict Open XML workbook
-        message = f"{name} has no sheet that can be read; it may be a Strict Open XML workbook"
-        raise DeskhandError(Code.UNREADABLE, message, "save it as an ordinary Excel workbook, or as CSV")
+        raise DeskhandError(
+            Code.UNREADABLE,
+            f"{name} has no sheet that can be read; it may be a Strict Open XML workbook",
+            "save it as an ordinary Excel workbook, or as CSV",
+        )
     # A library that cannot calculate stores 0 for each formula, and asks for a calculation on opening.
     return book, (None, 0) if re.search(rb'fullCalcOnLoad="(1|true)"', main) else (None,)
 
@@ -173,9 +180,11 @@ def _xlsx_sheets(data: bytes, name: str, spell: _Spell) -> list[_Sheet]:
 
     def computed(formula: Any, result: Any) -> str:
         if result.value in placeholders and result.data_type == "n":
-            message = f"{name}: the formula in {formula.coordinate} has never been calculated"
-            hint = "open it in a spreadsheet program, recalculate (Ctrl+Shift+F9 in Calc), and save it"
-            raise DeskhandError(Code.UNREADABLE, message, hint)
+            raise DeskhandError(
+                Code.UNREADABLE,
+                f"{name}: the formula in {formula.coordinate} has never been calculated",
+                "open it in a spreadsheet program, recalculate (Ctrl+Shift+F9 in Calc), and save it",
+            )
         return text(result)
 
     def grid(title: str) -> _Grid:

@@ -37,8 +37,8 @@ def _undo_intent(call: Call, run: str | None, step: int | None) -> Intent:
     unfinished = run not in journal.runs and call.gate.audit.run(run).ended is None
 
     def preview() -> str:
-        told = (summary.summarize(*pair, call.workspace) for pair in net_changes)
-        return f"Take back:\n{previews.listing(map(summary.format_line, told))}"
+        summaries = (summary.summarize(*pair, call.workspace) for pair in net_changes)
+        return f"Take back:\n{previews.listing(map(summary.format_line, summaries))}"
 
     return Intent(
         # What undo displaces is kept, so to the policy it is a move, not a loss.

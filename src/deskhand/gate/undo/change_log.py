@@ -1,4 +1,4 @@
-"""Records in the database what each step changed, and whether that has been undone."""
+"""Stores in the database what each step changed, and whether that has been undone."""
 
 import json
 import os
@@ -85,8 +85,8 @@ class ChangeLog:
             (
                 entry,
                 os.fsencode(it.path),
-                _to_json(it.before),
-                _to_json(it.after),
+                it.before and json.dumps(it.before),
+                it.after and json.dumps(it.after),
                 it.attributed,
                 it.lost,
                 it.visible,
@@ -219,10 +219,6 @@ class ChangeLog:
             f"FROM undo_changes AS c JOIN undo_entries AS e ON e.id = c.entry WHERE {where}"
         )
         return sorted(_from_row(row) for row in self.database.query(sql, values))
-
-
-def _to_json(info: FileInfo | None) -> str | None:
-    return None if info is None else json.dumps(info)
 
 
 def _from_row(row: Any) -> LoggedChange:

@@ -5,7 +5,7 @@ import stat
 import sys
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from operator import attrgetter
@@ -107,7 +107,7 @@ def info_at(path: str, home: str = "") -> FileInfo | None:
 def describe(path: str, found: os.stat_result, home: str) -> FileInfo:
     """Build a path's `FileInfo` from its `lstat`, adding a link's target and the extended attributes."""
     kind = stat.S_IFMT(found.st_mode)
-    if kind not in _KINDS or (kind == stat.S_IFDIR and _keep_out(path, home)):
+    if kind not in _KINDS or (kind == stat.S_IFDIR and _is_deskhands_own(path, home)):
         return FileInfo(OPAQUE, 0, 0, found.st_ino, 0, 0)
     size = found.st_size if kind == stat.S_IFREG else 0
     target = os.readlink(path) if kind == stat.S_IFLNK else ""
@@ -126,9 +126,12 @@ def describe(path: str, found: os.stat_result, home: str) -> FileInfo:
 
 def as_version_1(path: str, info: FileInfo | None) -> FileInfo | None:
     """Describe a path as version 1 of the stored data did, in which a `.git` folder is opaque."""
-    if info and is_folder(info) and os.path.basename(path) == ".git":
-        return FileInfo(OPAQUE, 0, _creation_time(path), info.inode, 0, 0)
-    return info
+    if not (info and is_folder(info) and os.path.basename(path) == ".git"):
+        return info
+    # Git writes this file once, so its time tells the repository from a new one on the same inode.
+    with suppress(OSError):
+        return opaque_folder(info)._replace(mtime=os.lstat(os.path.join(path, "description")).st_mtime_ns)
+    return opaque_folder(info)
 
 
 def opaque_folder(folder: FileInfo) -> FileInfo:
@@ -148,16 +151,8 @@ def all_as_version_1(infos: dict[str, FileInfo]) -> dict[str, FileInfo]:
     return {path: as_version_1(path, info) or info for path, info in infos.items() if inside not in path}
 
 
-def _creation_time(repository: str) -> int:
-    """Date a repository by a file that git writes once, to tell it from a new one on its inode."""
-    try:
-        return os.lstat(os.path.join(repository, "description")).st_mtime_ns
-    except OSError:
-        return 0
-
-
-def _keep_out(folder: str, home: str) -> bool:
-    """Tell whether a folder is deskhand's own, so that undo must not record what is in it."""
+def _is_deskhands_own(folder: str, home: str) -> bool:
+    """Tell whether a folder is deskhand's own, so that undo must not look inside."""
     return os.path.basename(folder).startswith(LOCATION_PREFIX) or folder == home
 
 
@@ -211,9 +206,11 @@ def differs(before: FileInfo | None, after: FileInfo | None) -> bool:
     """Tell whether anything that undo restores has changed: content, permissions, time or owner."""
     if before is None or after is None:
         return before is not after
-    if not same_content(before, after) or not same_attributes(before, after):
-        return True
-    return _METADATA(before) != _METADATA(after)
+    return not (
+        same_content(before, after)
+        and same_attributes(before, after)
+        and _METADATA(before) == _METADATA(after)
+    )
 
 
 def same_attributes(one: FileInfo, other: FileInfo) -> bool:
@@ -301,7 +298,7 @@ def walk(top: str, home: str, unread: list[str]) -> Iterator[tuple[str, FileInfo
             unread.append(path if os.path.lexists(path) else os.path.dirname(path))
 
 
-class OpenedFolders:
+class OpenedFolders(AbstractContextManager["OpenedFolders"]):
     """Lets undo into the user's own folders that a command has closed, as `chmod -R 644` does.
 
     They stay open for the length of a `with` block. `infos` tells how each of them really is.
@@ -310,9 +307,6 @@ class OpenedFolders:
     def __init__(self) -> None:
         self.infos: dict[str, FileInfo] = {}
         self._descriptors: dict[str, int] = {}  # as a path may lead nowhere by the end
-
-    def __enter__(self) -> "OpenedFolders":
-        return self
 
     def __exit__(self, *_error: object) -> None:
         for folder, descriptor in self._descriptors.items():

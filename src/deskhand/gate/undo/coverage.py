@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from deskhand.files import previews
@@ -50,10 +50,6 @@ class PathsAtRisk:
     rewrites_any: bool = False
     refuses_links: bool = False
     is_literal: bool = False  # it is a command that changes nothing but what it names
-
-    def names(self, path: str) -> bool:
-        """Tell whether the call names this path, or a folder above it."""
-        return within_any(path, self.named)
 
     def deletes(self, path: str) -> bool:
         """Tell whether the call may delete this path."""
@@ -109,22 +105,20 @@ def paths_at_risk(call: RunningCall, intent: Intent, is_built_in: bool) -> Paths
     return _ANYTHING
 
 
+@dataclass
 class Coverage:
     """Secures those files of one step that have no copy in the store's database."""
 
-    def __init__(
-        self, call: RunningCall, command: str | None, risk: PathsAtRisk, store: Store, staging: StagingArea
-    ) -> None:
-        self._call = call
-        self._command = command
-        self._risk = risk
-        self._store = store
-        self._staging = staging
-        self._given_up: set[str] = set()
+    call: RunningCall
+    command: str | None
+    risk: PathsAtRisk
+    store: Store
+    staging: StagingArea
+    _given_up: set[str] = field(default_factory=set)
 
     def secure(self, files: dict[str, LooseFile], copies: FileCopies, unreadable: list[str]) -> None:
         """Return once each file at risk is kept, or given up by the user. Otherwise raise DENIED."""
-        closed = [path for path in unreadable if self._risk.removes(path) and _is_own(path)]
+        closed = [path for path in unreadable if self.risk.removes(path) and _is_own(path)]
         unlisted = dict.fromkeys(set(closed) - self._given_up, Obstacle.UNREADABLE)
         while unkept := self._hold(files, copies) | unlisted:
             unlisted = {}
@@ -134,7 +128,7 @@ class Coverage:
     def give_up(self, places: list[str], cause: str) -> None:
         """Return if the user lets the step run with no undo for these files and folders."""
         paths = set(places)
-        if (root := str(self._call.workspace.root)) in paths:
+        if (root := str(self.call.workspace.root)) in paths:
             paths = (paths - {root}) | {os.path.join(root, name) for name in os.listdir(root)}
         self._ask(dict.fromkeys(paths or [root], cause))
 
@@ -142,21 +136,19 @@ class Coverage:
         """Ask the user to give up these files, each given with the reason why it cannot be kept."""
         groups: dict[tuple[bool, str], list[str]] = {}
         for path, cause in causes.items():  # what the call names comes first, so that it is not cut off
-            groups.setdefault((not self._risk.names(path), cause), []).append(path)
+            groups.setdefault((not within_any(path, self.risk.named), cause), []).append(path)
         ordered = [(paths, cause) for (_, cause), paths in sorted(groups.items())]
-        require_approval(self._call, ordered, self._command)
+        require_approval(self.call, ordered, self.command)
 
     def _hold(self, files: dict[str, LooseFile], copies: FileCopies) -> dict[str, Obstacle]:
         """Link or copy the files at risk. Returns those that cannot be kept and are not given up."""
         waiting = {path: file for path, file in files.items() if not copies.has(file.info)}
-        if self._risk.rewrites_any:
-            at_risk = {path: file for path, file in waiting.items() if _can_be_destroyed(path, file)}
-        else:
+        if not self.risk.rewrites_any:
             unlinked = waiting.keys() - self._link(waiting)
-            removed = {path: waiting[path] for path in unlinked if self._risk.removes(path)}
-            at_risk = {path: file for path, file in removed.items() if _can_be_destroyed(path, file)}
+            waiting = {path: waiting[path] for path in unlinked if self.risk.removes(path)}
+        at_risk = {path: file for path, file in waiting.items() if _can_be_destroyed(path, file)}
         unkept = copies.add(at_risk, self._given_up, self._progress)
-        if self._risk.rewrites_any and not self._risk.refuses_links:
+        if self.risk.rewrites_any and not self.risk.refuses_links:
             # Of a file that was given up, a link still undoes a deletion.
             self._link({path: waiting[path] for path in self._given_up & unkept.keys()})
         return {
@@ -165,19 +157,19 @@ class Coverage:
 
     def _link(self, files: dict[str, LooseFile]) -> Collection[str]:
         """Link the files, except where a deletion must free their space. Returns those that are linked."""
-        is_short = functools.cache(lambda folder: self._store.is_short_of_room(os.path.join(folder, "file")))
+        is_short = functools.cache(lambda folder: self.store.is_short_of_room(os.path.join(folder, "file")))
         return {
             path
             for path, file in files.items()
-            if not (self._risk.deletes(path) and is_short(os.path.dirname(path)))
-            if self._staging.link(path, file.info)
+            if not (self.risk.deletes(path) and is_short(os.path.dirname(path)))
+            if self.staging.link(path, file.info)
         }
 
     def _progress(self, done: int, total: int) -> None:
-        self._call.checkpoint()
+        self.call.checkpoint()
         if total > _ANNOUNCED_BYTES:
-            message = f"copying {previews.size_in_words(total)}, so that {self._call.tool} can be undone"
-            self._call.progress(done, total, message)
+            message = f"copying {previews.size_in_words(total)}, so that {self.call.tool} can be undone"
+            self.call.progress(done, total, message)
             if not done:
                 logger.warning(message)
 

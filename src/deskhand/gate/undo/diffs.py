@@ -37,8 +37,11 @@ def diff(journal: Journal, masker: Masker, run: str | None = None, step: int | N
     journal.catch_up()
     if not run:
         if (newest := journal.log.newest(journal.root)) is None:
-            hint = "`deskhand history` lists the runs; name one to see it"
-            raise DeskhandError(Code.NOT_FOUND, f"no run has left changes in {journal.root}", hint)
+            raise DeskhandError(
+                Code.NOT_FOUND,
+                f"no run has left changes in {journal.root}",
+                "`deskhand history` lists the runs; name one to see it",
+            )
         run = newest.run
     changes = [it.change for it in history.logged_changes(journal, run, step)]
     total = summary.net_changes(changes)
@@ -83,14 +86,15 @@ def _details(journal: Journal, masker: Masker, change: Change, name: str) -> Ite
     for sign, info in (("-", before), ("+", after)):
         if info and info.kind == stat.S_IFLNK:
             yield f"{sign}link to {info.content}"
-    if not (is_file(before) or is_file(after)):
-        return
     sizes = " -> ".join(previews.size_in_words(it.size) for it in (before, after) if it and is_file(it))
+    if not sizes:  # neither side is a file
+        return
     if journal.policy.hides(Path(change.path)):
         yield f"a secret file, so not shown: {sizes}"
-    elif (old := _text(journal.store, before)) is None or (
-        new := _text(journal.store, after, change.path)
-    ) is None:
+        return
+    old = _text(journal.store, before)
+    new = None if old is None else _text(journal.store, after, change.path)
+    if old is None or new is None:
         yield f"binary or large: {sizes}"
     elif old or new:
         # A key of several lines must be masked before the lines are marked.

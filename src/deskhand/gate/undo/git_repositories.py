@@ -23,7 +23,6 @@ from deskhand.gate.undo.changes import (
     combine,
     is_file,
     is_folder,
-    is_opaque,
     origins,
     walk,
 )
@@ -40,7 +39,6 @@ _PREFIX_LENGTH = re.compile(b"[\x80-\xff]*[\x00-\x7f]")  # version 4 says how mu
 
 _STASH = "refs/stash"
 _STASH_LOG = f"logs/{_STASH}"
-_PACKED = "packed-refs"
 _USERS_OWN = ("refs/heads/", "refs/tags/")
 
 _Reader = Callable[[str], bytes]  # from a name in the git folder, such as `refs/stash`, to its content
@@ -118,7 +116,7 @@ def _was_used(
     infos = [
         info for change in changes if change.path == git_folder for info in (change.before, change.after)
     ]
-    if any(is_opaque(info) or (info and not is_folder(info)) for info in infos):
+    if any(info and not is_folder(info) for info in infos):
         return False  # a worktree's pointer is an ordinary file, and version 1 never looked inside
     if not os.path.isdir(git_folder):
         return any(change.after for change in combine(changes).changes.values())
@@ -255,7 +253,7 @@ class _LostHistory:
 
 def _read_references(names: set[str], read: _Reader) -> dict[str, bytes]:
     """Read the packed references, and over them those of `names` that have files of their own."""
-    pairs = (line.split() for line in read(_PACKED).splitlines() if line[:1].isalnum())
+    pairs = (line.split() for line in read("packed-refs").splitlines() if line[:1].isalnum())
     found = {os.fsdecode(pair[1]): pair[0] for pair in pairs if len(pair) == 2}
     loose = {name: read(name).strip() for name in {*names, *found} if name.startswith(_USERS_OWN)}
     return found | {name: commit for name, commit in loose.items() if commit.isalnum()}

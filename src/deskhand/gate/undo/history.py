@@ -88,8 +88,11 @@ def logged_changes(journal: Journal, run: str, step: int | None) -> list[LoggedC
     if any(it.change.visible for it in found):
         return found
     if journal.log.has_expired(run):
-        hint = "raise `max_days` or `max_megabytes` under [undo] in config.toml to keep runs for longer"
-        raise DeskhandError(Code.NOT_FOUND, f"the undo of {subject} has expired", hint)
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            f"the undo of {subject} has expired",
+            "raise `max_days` or `max_megabytes` under [undo] in config.toml to keep runs for longer",
+        )
     remarks = irreversible_warnings(journal.audit.calls(run), step)
     raise DeskhandError(Code.NOT_FOUND, "; ".join([f"{subject} changed no files", *remarks]), hint)
 
@@ -118,9 +121,10 @@ def _run_history(journal: Journal, record: RunRecord, *, with_steps: bool) -> Ru
     calls, changes = journal.audit.calls(record.id), journal.log.of_run(record.id)
     steps = [call for call in calls if call.parent is None]
     expired, expires = journal.log.has_expired(record.id), journal.retention.expires(record.id)
-    warnings = summary.loss_warnings(
-        (it.change for it in changes), journal.workspace
-    ) + irreversible_warnings(calls)
+    warnings = [
+        *summary.loss_warnings((it.change for it in changes), journal.workspace),
+        *irreversible_warnings(calls),
+    ]
     if unattributed := [it.change.path for it in changes if it.change.visible and not it.change.attributed]:
         names = summary.name_paths(unattributed, journal.workspace)
         warnings.append(f"only --force undoes these unattributed changes: {names}")

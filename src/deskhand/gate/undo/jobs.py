@@ -30,7 +30,7 @@ _NOT_LOGGED = "a job's changes are not yet logged for undo: %s"
 
 
 def add_untracked_job(log: ChangeLog, step: StepId, pid: int) -> None:
-    """Record a job's process, so that scans leave their findings unattributed while it runs."""
+    """Note a job's process, so that scans leave their findings unattributed while it runs."""
     values = (os.fsencode(step.workspace), step.run, step.number, pid, start_time(pid))
     log.database.query("INSERT INTO undo_jobs VALUES (?, ?, ?, ?, ?)", values)
 

@@ -27,7 +27,13 @@ from deskhand.gate.undo.large_copies import FileCopies, LooseFile, copies_folder
 from deskhand.gate.undo.locks import Heartbeat, StepLock, StepLocks
 from deskhand.gate.undo.open_step import OpenStep, RunningCall, UndoPolicy
 from deskhand.gate.undo.retention import Retention
-from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, SnapshotContext, TreeSnapshot
+from deskhand.gate.undo.snapshots import (
+    ChangeDetector,
+    PathSnapshot,
+    SnapshotContext,
+    TreeSnapshot,
+    folders_around,
+)
 from deskhand.gate.undo.store import StagingArea, Store
 from deskhand.gate.undo.tree_scans import TooManyFilesError, last_scanned
 from deskhand.gate.workspace import Workspace
@@ -208,8 +214,11 @@ class Journal:
             if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
                 raise
             failure = explain(error)
-            message = f"{call.tool} did not run, as no snapshot for undo could be made: {failure.message}"
-            raise DeskhandError(Code.FAILED, message, failure.hint) from error
+            raise DeskhandError(
+                Code.FAILED,
+                f"{call.tool} did not run, as no snapshot for undo could be made: {failure.message}",
+                failure.hint,
+            ) from error
         coverage.give_up(covered, str(obstacle))
         marker = Change(self.root, None, None, lost=True)
         with suppress(StorageError), self.log.database.transaction():
@@ -243,7 +252,9 @@ class Journal:
             yield self._tree_snapshot()
         if intent.effect not in _SCANNED or risk.is_literal:
             copies = FileCopies(self.store, lock.name, lock.roots)
-            yield PathSnapshot(self._context, paths, copies, in_place=risk.rewrites_any)
+            yield PathSnapshot(
+                self._context, paths, folders_around(paths), copies, in_place=risk.rewrites_any
+            )
 
     def _secure(
         self, call: RunningCall, lock: StepLock, snapshot: PathSnapshot | TreeSnapshot, coverage: Coverage

@@ -52,7 +52,8 @@ class FileCopies:
         self._handed_over: set[str] = set()  # those whose copy the store keeps for a run
         for location in store.locations():
             with suppress(OSError):
-                for entry in list(os.scandir(folder := os.path.join(location, name))):
+                folder = os.path.join(location, name)
+                for entry in list(os.scandir(folder)):
                     if found := _NAME.fullmatch(entry.name):
                         self._copies[found[1]] = _Copy(entry.path, int(found[2], 16), int(found[3], 16))
                 os.utime(folder)  # copies that are not used expire
@@ -168,7 +169,8 @@ class FileCopies:
         left = []
         for path, _ in sorted(files.items(), key=lambda item: item[1].info.size):
             with suppress(OSError):  # copying it will say what is wrong
-                size, locations = volumes.allocated_bytes(os.stat(path)), self._staging.locations_for(path)
+                size = volumes.allocated_bytes(os.stat(path))
+                locations = self._staging.locations_for(path)
                 rooms |= {
                     location: self._room_on(location) for location in locations if location not in rooms
                 }
@@ -183,9 +185,8 @@ class FileCopies:
         folder = os.path.join(location, self.name)
         places = (copy.place for copy in self._copies.values() if os.path.dirname(copy.place) == folder)
         used = sum(volumes.allocated_bytes(os.stat(place)) for place in places)
-        return (
-            volumes.spare_bytes(location if os.path.isdir(location) else os.path.dirname(location)) - used
-        ) // 2
+        existing = location if os.path.isdir(location) else os.path.dirname(location)
+        return (volumes.spare_bytes(existing) - used) // 2
 
     def _drop(self, identities: Iterable[str]) -> None:
         if places := [self._copies.pop(name).place for name in list(identities) if name in self._copies]:

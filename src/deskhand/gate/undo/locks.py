@@ -168,18 +168,20 @@ class StepLocks:
         checkpoint: Callable[[], None] = lambda: None,
     ) -> StepLock:
         """Lock the roots, waiting for any other step that holds one of them."""
-        started, mentioned = time.monotonic(), False
+        started = time.monotonic()
+        has_warned = False
         while (lock := self.try_acquire(roots, own, inheritable=inheritable)) is None:
             while not all(self._recover_if_dead(*it) for it in self._conflicts(roots, own)):
                 checkpoint()
                 waited = time.monotonic() - started
-                if waited > _SILENT_WAIT_SECONDS and not mentioned:
+                if waited > _SILENT_WAIT_SECONDS and not has_warned:
                     logger.warning("waiting for another run that is changing these files")
-                    mentioned = True
+                    has_warned = True
                 if waited > MAX_WAIT_SECONDS:
-                    message = f"another run has been changing {roots[0]} for {MAX_WAIT_SECONDS // 60} minutes"
                     raise DeskhandError(
-                        Code.TIMEOUT, message, "wait for it or stop it; see `deskhand history`"
+                        Code.TIMEOUT,
+                        f"another run has been changing {roots[0]} for {MAX_WAIT_SECONDS // 60} minutes",
+                        "wait for it or stop it; see `deskhand history`",
                     )
                 time.sleep(_POLL_SECONDS)
         return lock

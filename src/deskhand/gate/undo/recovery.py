@@ -39,9 +39,15 @@ def _load_detector(context: SnapshotContext, lock: StepLock, saved: dict[str, An
     copies = FileCopies(context.store, saved.get("copies", "none"), [])
     if "roots" in saved:
         return TreeSnapshot(context, saved["roots"], copies)
-    snapshot = PathSnapshot(context, saved["paths"], copies, saved["around"], saved.get("in_place", False))
-    snapshot.before = {path: FileInfo(*fields) for path, fields in saved["before"].items()}
-    snapshot.unread = saved["unread"]
-    snapshot.version = saved.get("version", 1)
+    snapshot = PathSnapshot(
+        context,
+        saved["paths"],
+        saved["around"],
+        copies,
+        in_place=saved.get("in_place", False),
+        before={path: FileInfo(*fields) for path, fields in saved["before"].items()},
+        unread=saved["unread"],
+        version=saved.get("version", 1),
+    )
     snapshot.remove_temporary_files()
     return snapshot

@@ -75,7 +75,7 @@ def resume(lock: StepLock, store: Store, log: ChangeLog) -> list[str]:
         store.drop_files(log.release("", filter(None, kept)))
         lock.save_work(_WORK, None)
         return []
-    renamed = _carry_out(swaps)
+    renamed = _swap_all(swaps)
     with log.database.transaction():
         # A kept file that is back in use would share the user's writes, and gzip would refuse it.
         store.drop_files(log.release(work["run"], {it.kept for it in swaps if it.kept and not it.stays_kept}))
@@ -181,8 +181,11 @@ def _link(source: str, target: str, info: FileInfo) -> int | None:
 
 def _stage_copy(data: bytes | None, swap: Swap) -> None:
     if data is None:
-        message = f"cannot restore {swap.path}: its copy in the undo store is damaged"
-        raise DeskhandError(Code.FAILED, message, "nothing was changed; undo its other steps one by one")
+        raise DeskhandError(
+            Code.FAILED,
+            f"cannot restore {swap.path}: its copy in the undo store is damaged",
+            "nothing was changed; undo its other steps one by one",
+        )
     with open(swap.staged, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         file.write(data)
 
@@ -197,7 +200,7 @@ def _roll_back(swaps: list[Swap]) -> None:
             _set_attributes(swap.path, swap.seen)
 
 
-def _carry_out(swaps: list[Swap]) -> list[str]:
+def _swap_all(swaps: list[Swap]) -> list[str]:
     """Remove what must go, move in what is wanted, and last set the folders' attributes."""
     _open_folders(swaps)
     by_path = {swap.path: swap for swap in swaps}

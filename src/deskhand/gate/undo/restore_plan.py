@@ -147,9 +147,7 @@ class _Planner:
         if alike(current, expected):
             if path in self._combined.interleaved:
                 self._plan.conflicts.append(path)
-            known = None
-            if current and expected:
-                known = _named_like(current, expected)
+            known = _named_like(current, expected) if current and expected else None
             self._swaps[path] = swap = Swap(path, seen, known, wanted)
             if expected and not is_folder(expected):
                 self._in_tree[expected.identity] = swap
@@ -160,9 +158,8 @@ class _Planner:
 
     def _plan_folder(self, change: Change, seen: FileInfo, wanted: FileInfo) -> None:
         """Plan a folder that stays, restoring only those of its attributes that the step changed."""
-        expected = change.after
-        if expected is None or not is_folder(expected):
-            expected = wanted  # someone has made it again, and it is theirs
+        # If the step left no folder, someone has made it again, and it is theirs.
+        expected = change.after if change.after and is_folder(change.after) else wanted
         if wanted.mode == expected.mode:
             wanted = wanted._replace(mode=seen.mode)
         elif seen.mode not in (expected.mode, wanted.mode):
@@ -213,7 +210,7 @@ class _Planner:
                 continue
             is_archive = not swap.wanted and (os.path.splitext(path)[0] in gone or path in stems)
             inside = os.path.dirname(path) in spared
-            if inside or is_archive or is_opaque(swap.known_as) or _is_renamed(swap, inodes):
+            if inside or is_archive or is_opaque(swap.known_as) or _is_renamed(path, swap.known_as, inodes):
                 spared.add(path)
                 if not inside:
                     self._plan.left.append(path)
@@ -270,11 +267,9 @@ def _named_like(info: FileInfo, other: FileInfo) -> FileInfo:
     return info._replace(inode=other.inode, content=other.content, version=other.version)
 
 
-def _is_renamed(swap: Swap, inodes: set[int]) -> bool:
+def _is_renamed(path: str, info: FileInfo, inodes: set[int]) -> bool:
     """Tell whether this is a lost large file or `.git` folder by another name, not a new one on its inode."""
-    if swap.known_as is None or swap.known_as.inode not in inodes:
-        return False
-    return swap.known_as.size > 0 or os.path.isfile(os.path.join(swap.path, "HEAD"))
+    return info.inode in inodes and (info.size > 0 or os.path.isfile(os.path.join(path, "HEAD")))
 
 
 def _with_digest(path: str, seen: FileInfo | None, others: Sequence[FileInfo | None]) -> FileInfo | None:
@@ -291,32 +286,30 @@ def as_whole_moves(changes: Sequence[Change]) -> list[Change]:
     Undo moves a folder's files one by one. It cannot do that in a folder such as a container leaves.
     """
     remaining = list(changes)
-    for source, arrival in _moves_of_foreign_folders(changes):
-        assert arrival.after
-        info = opaque_folder(arrival.after)
-        remaining = [it for it in remaining if not (within(it.path, source) or within(it.path, arrival.path))]
-        remaining += [Change(source, info, None), Change(arrival.path, None, info)]
+    for source, destination, info in _moves_of_foreign_folders(changes):
+        remaining = [it for it in remaining if not (within(it.path, source) or within(it.path, destination))]
+        remaining += [Change(source, info, None), Change(destination, None, info)]
     return remaining
 
 
-def _moves_of_foreign_folders(changes: Sequence[Change]) -> Iterator[tuple[str, Change]]:
-    """Yield the source and the arrival of each unchanged move that took such a folder along."""
+def _moves_of_foreign_folders(changes: Sequence[Change]) -> Iterator[tuple[str, str, FileInfo]]:
+    """Yield the source, destination and opaque entry of each unchanged move that took such a folder."""
     if not (foreign := [it.path for it in changes if _is_foreign_folder(it)]):
         return
     total = combine(changes).changes
     left = {it.before.inode: it.path for it in total.values() if it.before and not it.after}
     moved = {
-        it.path: left[it.after.inode]
+        it.path: (left[it.after.inode], opaque_folder(it.after))
         for it in total.values()
         if it.after and is_folder(it.after) and not it.before and it.after.inode in left
     }
     tops = {min(filter(moved.__contains__, (path, *parents(path))), default="") for path in foreign} - {""}
     for top in tops:
-        source = moved[top]
+        source, info = moved[top]
         before = {path[len(source) :]: it.before for path, it in total.items() if within(path, source)}
         after = {path[len(top) :]: it.after for path, it in total.items() if within(path, top)}
         if not any(differs(before.get(name), after.get(name)) for name in {*before, *after}):
-            yield source, total[top]
+            yield source, top, info
 
 
 def _is_foreign_folder(change: Change) -> bool:

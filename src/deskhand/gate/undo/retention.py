@@ -122,14 +122,19 @@ class Retention:
         """Drop the undo of these runs, or with None of all runs, and all that only makes a scan faster."""
         with self._locks.everywhere() as is_locked:
             if not is_locked:
-                message = "a run is changing files, or was killed on a drive that is not connected now"
-                raise DeskhandError(Code.CONFLICT, message, "wait for it, or connect the drive")
+                raise DeskhandError(
+                    Code.CONFLICT,
+                    "a run is changing files, or was killed on a drive that is not connected now",
+                    "wait for it, or connect the drive",
+                )
             stored = [it.run for it in self._runs()]
             dropped = stored if runs is None else list(runs)
             if unknown := [run for run in dropped if run not in stored]:
-                message = f"the undo store holds nothing of run {unknown[0]!r}"
-                hint = "nothing was dropped; `deskhand prune` lists runs"
-                raise DeskhandError(Code.NOT_FOUND, message, hint)
+                raise DeskhandError(
+                    Code.NOT_FOUND,
+                    f"the undo store holds nothing of run {unknown[0]!r}",
+                    "nothing was dropped; `deskhand prune` lists runs",
+                )
             self._drop_copies(self._idle_copies(0))
             self._drop(dropped)
             self._sweep()  # large files go first, which on a full disk makes room for the rest
@@ -171,9 +176,9 @@ class Retention:
             map(tuple, self._log.database.query("SELECT run, sum(size) FROM undo_files GROUP BY run"))
         )
         sql = "SELECT run, workspace, max(at), sum(bytes) FROM undo_entries GROUP BY run ORDER BY 3"
-        rows = self._log.database.query(sql)
         return [
-            RetainedRun(run, workspace, at, large.get(run, 0) + small) for run, workspace, at, small in rows
+            RetainedRun(run, workspace, at, large.get(run, 0) + small)
+            for run, workspace, at, small in self._log.database.query(sql)
         ]
 
     def _surplus(self) -> list[RetainedRun]:

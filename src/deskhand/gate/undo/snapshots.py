@@ -68,32 +68,28 @@ class ChangeDetector(Protocol):
         """Return what recovery needs to rebuild it after a crash."""
 
 
+@dataclass
 class PathSnapshot(ChangeDetector):
     """Covers a tool that names what it changes, at no cost for the rest of the workspace."""
 
-    def __init__(
-        self,
-        context: SnapshotContext,
-        paths: list[str],
-        copies: FileCopies,
-        around: list[str] | None = None,
-        in_place: bool = False,
-    ) -> None:
-        self._context = context
-        self.copies = copies
-        self.in_place = in_place  # the tool may write into a file, which no built-in one does
-        self._paths = paths
-        self._tops = set(paths)
-        self._around = _folders_around(paths) if around is None else around
-        self.before: dict[str, FileInfo] = {}
-        self.unread: list[str] = []
-        self.version = 2  # of the saved work that `before` came from
+    context: SnapshotContext
+    paths: list[str]
+    around: list[str]  # see `folders_around`
+    copies: FileCopies
+    in_place: bool  # the tool may write into a file, which no built-in one does
+    before: dict[str, FileInfo] = field(default_factory=dict)
+    unread: list[str] = field(default_factory=list)
+    version: int = 2  # of the saved work that `before` came from
+
+    def __post_init__(self) -> None:
+        self._tops = set(self.paths)
 
     def begin(self) -> dict[str, LooseFile]:
         """Note how things are and copy the small files. Returns the files that were not copied."""
-        self.before = self._look(self._context.limits.max_files + len(self._paths))
+        self.before = self._look(self.context.limits.max_files + len(self.paths))
         self._copy(self.before, set())
-        self.copies.check(loose := _loose(self.before))
+        loose = _loose(self.before)
+        self.copies.check(loose)
         return loose
 
     def changes(self) -> list[Change]:
@@ -120,8 +116,8 @@ class PathSnapshot(ChangeDetector):
     def as_json(self) -> dict[str, Any]:
         """Return the whole snapshot, which is stored nowhere else."""
         return {
-            "paths": self._paths,
-            "around": self._around,
+            "paths": self.paths,
+            "around": self.around,
             "unread": self.unread,
             "before": self.before,
             "version": self.version,
@@ -131,7 +127,7 @@ class PathSnapshot(ChangeDetector):
 
     def remove_temporary_files(self) -> None:
         """Remove what a killed file tool left beside the files that it was writing."""
-        for folder in self._around:
+        for folder in self.around:
             with suppress(OSError):
                 for temporary in list(Path(folder).glob(write.TEMPORARY_GLOB)):
                     write.remove(temporary)
@@ -139,19 +135,19 @@ class PathSnapshot(ChangeDetector):
     def _look(self, max_files: float) -> dict[str, FileInfo]:
         """Describe the paths, all below them, and the folders around them."""
         observe = Observer()
-        infos = {path: info for path in self._around if (info := observe(path))}
-        for top in self._paths:
+        infos = {path: info for path in self.around if (info := observe(path))}
+        for top in self.paths:
             if is_folder(observe(os.path.dirname(top))) and entries.spelled(top) == top:
-                for path, info in walk(top, self._context.home, self.unread):
+                for path, info in walk(top, self.context.home, self.unread):
                     infos[path] = info
-                    if len(infos) > max_files + len(self._around):
+                    if len(infos) > max_files + len(self.around):
                         raise TooManyFilesError
         return infos
 
     def _copy(self, infos: dict[str, FileInfo], passed_over: set[str]) -> None:
         """Copy small files into the database, apart from these identities, and note their digests."""
         loose = {path: it for path, it in infos.items() if is_file(it) and it.identity not in passed_over}
-        for path, digest in _copy_smallest(self._context, loose, 0).items():
+        for path, digest in _copy_smallest(self.context, loose, 0).items():
             infos[path] = infos[path]._replace(content=digest)
 
 
@@ -159,7 +155,7 @@ class TreeSnapshot(ChangeDetector):
     """Covers a command or another server's tool, which may change anything, by scanning the roots."""
 
     def __init__(self, context: SnapshotContext, roots: list[str], copies: FileCopies) -> None:
-        self._context = context
+        self.context = context
         self.copies = copies
         self._stored = [context.take_tree(root) for root in roots]
         self.before = self._latest = self._stored
@@ -167,9 +163,9 @@ class TreeSnapshot(ChangeDetector):
     def begin(self) -> dict[str, LooseFile]:
         """Note how things are and copy the small files. Returns the files that were not copied."""
         self._stored = self.before
-        self.before = self._latest = self._scan(self._stored, self._context.limits.max_files)
+        self.before = self._latest = self._scan(self._stored, self.context.limits.max_files)
         for tree in self.before:
-            tree.save(self._context.store)
+            tree.save(self.context.store)
         return {path: file for tree in self.before for path, file in tree.loose().items()}
 
     @property
@@ -201,8 +197,8 @@ class TreeSnapshot(ChangeDetector):
     def save(self) -> None:
         """Store the latest scan as the start of the next step's, and drop the copies that it outdates."""
         for tree in self._latest:
-            tree.save(self._context.store)
-            self._context.trees[tree.root] = tree
+            tree.save(self.context.store)
+            self.context.trees[tree.root] = tree
         self.copies.drop_unused()
 
     def as_json(self) -> dict[str, Any]:
@@ -213,7 +209,7 @@ class TreeSnapshot(ChangeDetector):
         """Rescan the trees, and copy their new small files into the database."""
         trees = []
         for earlier in known:
-            trees.append(earlier.rescan(self._context.home, max_files))
+            trees.append(earlier.rescan(self.context.home, max_files))
             max_files -= sum(len(listing.names) for listing in trees[-1].listings.values())
         every: dict[str, LooseFile] = {}
         for tree in trees:
@@ -221,7 +217,7 @@ class TreeSnapshot(ChangeDetector):
             every |= loose
             used = sum(listing.copied_bytes for listing in tree.listings.values())
             tree.note_copies(
-                _copy_smallest(self._context, {path: it.info for path, it in loose.items()}, used)
+                _copy_smallest(self.context, {path: it.info for path, it in loose.items()}, used)
             )
         self.copies.check(every)
         return trees
@@ -260,7 +256,7 @@ def _add_digests(before: dict[str, FileInfo], after: dict[str, FileInfo]) -> Non
                 after[path] = info._replace(content=digest_of(data))
 
 
-def _folders_around(paths: list[str]) -> list[str]:
+def folders_around(paths: list[str]) -> list[str]:
     """Return the parents that a tool may have to make, and the folders whose time it will move."""
     observe = Observer()
     around: set[str] = set()

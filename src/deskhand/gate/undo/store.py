@@ -8,12 +8,14 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import product
 from pathlib import Path
 
 from deskhand.database import Database, Reserve, Schema
 from deskhand.files import entries, volumes
+from deskhand.files.read import READ_FLAGS
 from deskhand.gate.undo.changes import FileInfo, info_at, parents, within
 from deskhand.home import LOCATION_PREFIX
 
@@ -27,7 +29,6 @@ _COPY = ".copy"
 # The volume or the file takes no further link. Anything else, such as a full disk, is a failure.
 NO_LINK = {errno.EXDEV, errno.EPERM, errno.EACCES, errno.EMLINK, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL}
 
-_READING = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 
 # The scans live beside the copies that they name, so that neither outlives the other. The table `shelves`
 # lists the store's locations on other volumes.
@@ -60,7 +61,7 @@ class Obstacle(StrEnum):
 def read_small(path: str, size: int) -> bytes | None:
     """Return a file's bytes, or None if it cannot be read or its size has changed."""
     try:
-        descriptor = os.open(path, _READING)
+        descriptor = os.open(path, READ_FLAGS)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return None
     try:
@@ -121,7 +122,8 @@ class Store:
 
     def add(self, data: bytes) -> str:
         """Put bytes into the database, and return their digest."""
-        self._insert({(digest := digest_of(data)): data})
+        digest = digest_of(data)
+        self._insert({digest: data})
         return digest
 
     def content(self, info: FileInfo | None) -> bytes | None:
@@ -217,9 +219,7 @@ class Store:
 
     def drop_files(self, places: Iterable[str]) -> None:
         """Delete kept files or copies, and any folders on other volumes that this empties."""
-        for place in places:
-            with suppress(FileNotFoundError, PermissionError):  # one that is in use goes with a later sweep
-                entries.unlink(place)
+        _unlink_all(places)
         self.drop_empty_locations()
 
     def drop_empty_locations(self) -> None:
@@ -239,22 +239,22 @@ class Store:
                 db.executemany("INSERT OR IGNORE INTO copies VALUES (?, ?)", batch.items())
 
 
+@dataclass
 class StagingArea:
     """Holds files for the length of one step. Those that the step displaced are then kept for good."""
 
-    def __init__(self, store: Store, name: str, roots: Sequence[str]) -> None:
-        self._store = store
-        self._name = name
-        self._roots = roots
-        self._folders: dict[str, str] = {}
-        self._location_for: dict[str, str | None] = {}  # by the folder that a file is in
-        self._cannot_clone: set[tuple[int, str]] = set()  # pairs of a file's device and a location
-        self.obstacles: dict[str, Obstacle] = {}  # by path, for each file that `copy` has refused
+    store: Store
+    name: str
+    roots: Sequence[str]
+    obstacles: dict[str, Obstacle] = field(default_factory=dict)  # by path, why `copy` refused a file
+    _folders: dict[str, str] = field(default_factory=dict)
+    _location_for: dict[str, str | None] = field(default_factory=dict)  # by the folder that a file is in
+    _cannot_clone: set[tuple[int, str]] = field(default_factory=set)  # a file's device, and a location
 
     def link(self, path: str, info: FileInfo) -> bool:
         """Hold a file by a hard link, without copying it. Returns False if that cannot be done."""
         folder = os.path.dirname(path)
-        location = self._location_for.get(folder, str(self._store.folder))
+        location = self._location_for.get(folder, str(self.store.folder))
         if location is None:
             return False
         try:
@@ -262,14 +262,14 @@ class StagingArea:
         except FileExistsError:
             return True
         except FileNotFoundError:
-            return os.path.exists(os.path.join(location, self._name, info.identity))
+            return os.path.exists(os.path.join(location, self.name, info.identity))
         except OSError as error:
             if error.errno not in NO_LINK | volumes.OUT_OF_ROOM:
                 raise
-            if location != str(self._store.folder):
+            if location != str(self.store.folder):
                 return False
             if error.errno == errno.EXDEV:  # a bind mount too, though it has the home's device number
-                self._location_for[folder] = self._store.other_location(path, self._roots)
+                self._location_for[folder] = self.store.other_location(path, self.roots)
             return self._own_location(path) != location and self.link(path, info)
         return True
 
@@ -278,23 +278,21 @@ class StagingArea:
 
         Returns False if there can be none, and `obstacles[path]` then says why.
         """
-        held = [os.path.join(location, self._name, info.identity) for location in self._store.locations()]
+        held = [os.path.join(location, self.name, info.identity) for location in self.store.locations()]
         is_copied = any(_intact(place + _COPY, info) for place in held)
         if not is_copied and isinstance(obstacle := self.duplicate(path, info), Obstacle):
             self.obstacles[path] = obstacle
             return False
-        for link in held:
-            with suppress(FileNotFoundError, PermissionError):
-                entries.unlink(link)
+        _unlink_all(held)
         return True
 
     def held(self, info: FileInfo) -> str | None:
         """Return the copy or link that is held for this content, if it is unharmed."""
         for name in (info.identity + _COPY, info.identity):
-            if _intact(place := f"{self._store.folder}{os.sep}{self._name}{os.sep}{name}", info):
+            if _intact(place := f"{self.store.folder}{os.sep}{self.name}{os.sep}{name}", info):
                 return place
-        elsewhere = product((info.identity + _COPY, info.identity), self._store.locations()[1:])
-        places = (os.path.join(location, self._name, name) for name, location in elsewhere)
+        elsewhere = product((info.identity + _COPY, info.identity), self.store.locations()[1:])
+        places = (os.path.join(location, self.name, name) for name, location in elsewhere)
         return next((place for place in places if _intact(place, info)), None)
 
     def detach(self, info: FileInfo) -> None:
@@ -306,7 +304,7 @@ class StagingArea:
     def keep(self, info: FileInfo) -> str | None:
         """Keep for good what was held for this content, if it is unharmed, and return its path."""
         if (held := self.held(info)) is None:
-            return self._store.find(info)
+            return self.store.find(info)
         place = os.path.join(os.path.dirname(os.path.dirname(held)), _KEPT, info.identity)
         try:
             entries.replace(held, place)
@@ -317,16 +315,13 @@ class StagingArea:
 
     def clear(self) -> None:
         """Let go of all that is still held."""
-        for location in self._store.locations():
-            # Windows removes no link to a file that a program has open.
-            folder = os.path.join(location, self._name)
-            for held in Path(folder).glob("*"):
-                with suppress(FileNotFoundError, PermissionError):
-                    entries.unlink(str(held))
+        for location in self.store.locations():
+            folder = os.path.join(location, self.name)
+            _unlink_all(map(str, Path(folder).glob("*")))
             with suppress(OSError):
                 os.rmdir(folder)
         self._folders.clear()
-        self._store.drop_empty_locations()
+        self.store.drop_empty_locations()
 
     def duplicate(self, path: str, info: FileInfo, *, clones_only: bool = False) -> str | Obstacle:
         """Clone a file on its own volume, or else copy it to the first location with room. Returns where."""
@@ -354,7 +349,7 @@ class StagingArea:
 
     def locations_for(self, path: str) -> list[str]:
         """Return the locations that may hold a copy of a file: the home's, and its own volume's."""
-        return list(dict.fromkeys(filter(None, [str(self._store.folder), self._own_location(path)])))
+        return list(dict.fromkeys(filter(None, [str(self.store.folder), self._own_location(path)])))
 
     def _duplicate_on(self, location: str, path: str, info: FileInfo, *, by_clone: bool) -> str | None:
         folder = self._folder(location)
@@ -373,23 +368,30 @@ class StagingArea:
         """Return the location on the file's own volume, if that can have one."""
         folder = os.path.dirname(path)
         if folder not in self._location_for:
-            is_home_volume = os.lstat(path).st_dev == self._store.folder.stat().st_dev
+            is_home_volume = os.lstat(path).st_dev == self.store.folder.stat().st_dev
             self._location_for[folder] = (
-                str(self._store.folder) if is_home_volume else self._store.other_location(path, self._roots)
+                str(self.store.folder) if is_home_volume else self.store.other_location(path, self.roots)
             )
         return self._location_for[folder]
 
     def _folder(self, location: str) -> str:
         """Return this staging area's folder in a location, making it if need be."""
-        is_home = location == str(self._store.folder)
+        is_home = location == str(self.store.folder)
         # An empty folder on another volume may have been removed since.
         if location not in self._folders or not (is_home or os.path.isdir(self._folders[location])):
             if not is_home:
-                self._store.db.query("INSERT OR IGNORE INTO shelves VALUES (?)", (os.fsencode(location),))
+                self.store.db.query("INSERT OR IGNORE INTO shelves VALUES (?)", (os.fsencode(location),))
                 _make_private(location)
-            self._folders[location] = os.path.join(location, self._name)
+            self._folders[location] = os.path.join(location, self.name)
             os.makedirs(self._folders[location], 0o700, exist_ok=True)
         return self._folders[location]
+
+
+def _unlink_all(places: Iterable[str]) -> None:
+    """Delete files of the store. One that a program has open on Windows goes with a later sweep."""
+    for place in places:
+        with suppress(FileNotFoundError, PermissionError):
+            entries.unlink(place)
 
 
 def _finish_copy(place: str, path: str, before: os.stat_result, info: FileInfo) -> Obstacle | None:

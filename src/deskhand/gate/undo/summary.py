@@ -17,7 +17,6 @@ _SOME_FOLDER = FileInfo(stat.S_IFDIR, 0, 0, 0, 0, 0)
 
 _MAX_NAMED = 10
 
-_UNCOVERED = "it ran without undo, as there were too many files or too little room"
 
 _COVERAGE_WARNINGS: dict[Effect | None, str] = {
     Effect.DESKTOP: "a desktop action cannot be undone",
@@ -116,7 +115,7 @@ def repository_warnings(kept: Mapping[str, list[str]], workspace: Workspace) -> 
 
 def _loss_reason(change: Change) -> str:
     if change.before is None:
-        return _UNCOVERED
+        return "it ran without undo, as there were too many files or too little room"
     if is_opaque(change.before):
         return (
             "it ran before undo kept .git folders" if change.path.endswith(".git") else "a socket or device"

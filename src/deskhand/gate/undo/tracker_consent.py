@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError, explain
@@ -112,7 +112,8 @@ class UsersConsent(Consent):
         """Put each waiting question to the policy and the user, and wake the listener."""
         while not self._questions.empty():
             intent, answer = self._questions.get()
-            was_approved, is_allowed = self.call.approved, False
+            was_approved = self.call.approved
+            is_allowed = False
             try:
                 self.call.authorize(intent)
                 is_allowed = True
@@ -180,18 +181,18 @@ class UsersConsent(Consent):
         return self.call.workspace.show(Path(path))
 
 
+@dataclass
 class GitHistoryGuard:
     """Finds the calls that could cost a repository its history. Only git makes those unasked.
 
     What git has just added counts too: without a new commit's objects, its branch is broken.
     """
 
-    def __init__(self, consent: Consent, before: Callable[[], Mapping[str, FileInfo | None]]) -> None:
-        self._consent = consent
-        self._before = before  # by path, what was there before the command
-        self._scratch: set[str] = set()  # what other programs have made inside a git folder
-        self._locks: dict[str, int] = {}  # by the file that a git library has locked, its thread
-        self._moved_from: dict[str, str] = {}
+    consent: Consent
+    before: Callable[[], Mapping[str, FileInfo | None]]  # by path, what was there before the command
+    _scratch: set[str] = field(default_factory=set)  # what other programs have made inside a git folder
+    _locks: dict[str, int] = field(default_factory=dict)  # by the file that a git library locked, its thread
+    _moved_from: dict[str, str] = field(default_factory=dict)
 
     def note_new(self, call: FileCall) -> None:
         """Remember a lock file, or another program's own file, that is being made in a git folder."""
@@ -223,13 +224,13 @@ class GitHistoryGuard:
             return True
         if all(map(self._is_runs_own, (path, *(f"{git_folder}/{name}" for name in _SIGNS_OF_USE)))):
             return True
-        return self._consent.may_change_repository(git_folder, path)
+        return self.consent.may_change_repository(git_folder, path)
 
     def _is_runs_own(self, path: str) -> bool:
         """Tell whether a path was empty before the command, or held a file that this run made."""
         path = self._moved_from.get(path, path)
-        info = self._before()[path] if path in self._before() else info_at(path)
-        return info is None or self._consent.is_made_by_run(path, info)
+        info = self.before()[path] if path in self.before() else info_at(path)
+        return info is None or self.consent.is_made_by_run(path, info)
 
 
 def _follows_gits_rules(call: FileCall) -> bool:

@@ -41,9 +41,7 @@ class TrackerLog:
             if self._descriptor < 0:
                 self._path.parent.mkdir(0o700, exist_ok=True)
                 self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-            os.write(
-                self._descriptor, f"[{json.dumps(key)},{json.dumps(info) if info else 'null'}]\n".encode()
-            )
+            os.write(self._descriptor, f"[{json.dumps(key)},{json.dumps(info)}]\n".encode())
 
     def read(self) -> Iterator[tuple[str, FileInfo | None]]:
         """Yield the lines in order. A later one replaces an earlier one with the same key."""
@@ -141,9 +139,8 @@ class KeptOriginals:
         info = original._replace(size=found.st_size, mtime=found.st_mtime_ns)
         copy = self._in_database(path, info) if in_database and info.size <= _TINY_BYTES else None
         # With a version of its own, the copy has another name than the file, even if size and time stay.
-        if copy is None and self._staging.copy(
-            path, versioned := info._replace(version=found.st_ctime_ns + 1)
-        ):
+        versioned = info._replace(version=found.st_ctime_ns + 1)
+        if copy is None and self._staging.copy(path, versioned):
             copy = versioned
         if copy is None and in_database and info.size <= MAX_SMALL_FILE_BYTES:
             copy = self._in_database(path, info)
@@ -195,9 +192,8 @@ class KeptOriginals:
                 continue
             for info in (before, after):
                 if info and is_file(info) and not info.content and info.size <= MAX_SMALL_FILE_BYTES:
-                    is_ordinary = (
-                        git_paths.git_folder_of(path) is None
-                    )  # git's own come first: undo reads them
+                    # Git's own files come first, as undo reads them.
+                    is_ordinary = git_paths.git_folder_of(path) is None
                     if info is after or info.identity not in wanted:
                         wanted[info.identity] = (is_ordinary, info.size, path, info, info is after)
         room = min(_MAX_READ_BYTES, self._store.room_for_small_copies()) if wanted else 0

@@ -5,7 +5,6 @@ import operator
 import os
 import stat
 import struct
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,10 +24,8 @@ _FIELDS = operator.attrgetter(
 )
 _LATEST_TIME = 2**63 - 1
 
-if sys.platform == "win32":
-    _AS_FOLDER = 0  # no folder is opened there
-else:
-    _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+# Windows lacks these flags, and no folder is opened there.
+_AS_FOLDER = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0) | getattr(os, "O_NOFOLLOW", 0)
 
 _ROUND_NS = 10_000_000
 _TICK_NS = 20_000_000
@@ -153,7 +150,7 @@ class TreeScan:
         }
 
     def note_copies(self, digests: dict[str, str]) -> None:
-        """Record the digests of files that were copied into the database, so that they are not loose."""
+        """Note the digests of files that were copied into the database, so that they are not loose."""
         for folder, listing in self.listings.items():
             prefix = os.path.join(folder, "") if listing.loose else ""
             for index in listing.loose:

@@ -46,11 +46,10 @@ def undo(
         logged = pending(journal, chosen, step)
         with journal.locked(_roots(logged), call) as lock:
             # Whoever held the workspace meanwhile may have changed it further, or undone this very run.
-            if (run or last_step(journal).run) != chosen or pending(journal, chosen, step) != logged:
-                continue
-            with _reverter(journal, lock, logged) as reverter:
-                result = reverter.undo(logged, journal.audit.calls(chosen), step, force)
-            return result if step is None else {**result, "step": step}
+            if (run or last_step(journal).run) == chosen and pending(journal, chosen, step) == logged:
+                with _reverter(journal, lock, logged) as reverter:
+                    result = reverter.undo(logged, journal.audit.calls(chosen), step, force)
+                return result if step is None else {**result, "step": step}
 
 
 def redo(journal: Journal) -> Reverted:
@@ -70,16 +69,22 @@ def last_step(journal: Journal, runs: Sequence[str] | None = None) -> StepId:
     """Return the workspace's newest step that is still to be undone, of `runs` if they are given."""
     if newest := journal.log.newest(journal.root, runs):
         return newest
-    message = f"there is nothing to undo in {journal.root}"
-    raise DeskhandError(Code.NOT_FOUND, message, "`deskhand history` lists the runs; see also --workspace")
+    raise DeskhandError(
+        Code.NOT_FOUND,
+        f"there is nothing to undo in {journal.root}",
+        "`deskhand history` lists the runs; see also --workspace",
+    )
 
 
 def pending(journal: Journal, run: str, step: int | None) -> list[LoggedChange]:
     """Return the changes of a run or a step that have not been undone. Raises NOT_FOUND if there are none."""
     waiting = [it for it in history.logged_changes(journal, run, step) if not it.undone]
     if not any(it.change.visible for it in waiting):
-        message = f"{summary.name_run(run, step)} is already undone"
-        raise DeskhandError(Code.NOT_FOUND, message, "`deskhand redo` takes back the last undo")
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            f"{summary.name_run(run, step)} is already undone",
+            "`deskhand redo` takes back the last undo",
+        )
     return waiting
 
 
@@ -117,9 +122,12 @@ class _Reverter:
             it.change.path for it in logged if it.change.visible and not (force or it.change.attributed)
         ]
         if not any(it.change.visible for it in chosen):
-            message = f"these may be your own changes or a background job's: {self._name(passed_over)}"
-            hint = "--force undoes them, and redo brings them back"
-            raise self._refusal(Code.CONFLICT, message, hint, passed_over)
+            raise self._refusal(
+                Code.CONFLICT,
+                f"these may be your own changes or a background job's: {self._name(passed_over)}",
+                "--force undoes them, and redo brings them back",
+                passed_over,
+            )
         chosen = sorted({*chosen, *log.unseen_after(step.workspace, chosen[0].entry)})
         began = min(call.started for call in calls if call.step >= (step.number or 0))
         changes = as_whole_moves([it.change for it in chosen])
@@ -151,8 +159,11 @@ class _Reverter:
 
         result = self._apply(step.run, plan, write_log, warnings)
         if losses and not result["count"]:
-            message = f"no file was restored. {'; '.join(result['warnings'])}"
-            raise DeskhandError(Code.FAILED, message, "the next undo goes further back")
+            raise DeskhandError(
+                Code.FAILED,
+                f"no file was restored. {'; '.join(result['warnings'])}",
+                "the next undo goes further back",
+            )
         return result
 
     def redo(self, logged: list[LoggedChange], run: str, entry: int) -> Reverted:
@@ -169,8 +180,12 @@ class _Reverter:
 
     def _refuse_conflicts(self, plan: RestorePlan, hint: str) -> None:
         if plan.conflicts:
-            message = f"someone else has changed these since: {self._name(plan.conflicts)}"
-            raise self._refusal(Code.CONFLICT, message, hint, plan.conflicts)
+            raise self._refusal(
+                Code.CONFLICT,
+                f"someone else has changed these since: {self._name(plan.conflicts)}",
+                hint,
+                plan.conflicts,
+            )
 
     def _refuse_losses(self, plan: RestorePlan) -> None:
         """Refuse where the store has failed, or where undo might remove what a lost file was turned into."""

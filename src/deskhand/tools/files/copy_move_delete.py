@@ -48,33 +48,39 @@ def _contents(call: Call, path: Path) -> Iterator[str]:
     if entries.is_link(path) or not path.is_dir():
         what = "a link" if entries.is_link(path) else previews.size_in_words(path.stat().st_size)
         yield f"{shown} ({what})"
-        return
-    yield f"{shown}/"
-    yield from (f"{shown}/{name}{'/' if is_folder(entry) else ''}" for name, entry in Walk(path))
+    else:
+        yield f"{shown}/"
+        yield from (f"{shown}/{name}{'/' if is_folder(entry) else ''}" for name, entry in Walk(path))
 
 
 def refuse_folder_for_file(source: Path, destination: str) -> None:
     """Refuse a file's destination that ends in a slash, or it would take the folder's name."""
     if destination.endswith(("/", os.sep)) and source.is_file():
-        hint = f"`destination` is the whole new path, as {destination}{source.name}"
-        raise DeskhandError(Code.INVALID_ARGS, f"{destination} names a folder", hint)
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"{destination} names a folder",
+            f"`destination` is the whole new path, as {destination}{source.name}",
+        )
 
 
 def _require_new(call: Call, source: Path, destination: Path) -> None:
     """Refuse a destination that is a folder, with a hint at the path that was probably meant."""
     if destination.is_dir() and not (source.exists() and source.samefile(destination)):
         source.lstat()
-        message = f"{call.workspace.show(destination)} already exists"
-        hint = f"`destination` is the whole new path, as {call.workspace.show(destination / source.name)}"
-        raise DeskhandError(Code.CONFLICT, message, hint)
+        raise DeskhandError(
+            Code.CONFLICT,
+            f"{call.workspace.show(destination)} already exists",
+            f"`destination` is the whole new path, as {call.workspace.show(destination / source.name)}",
+        )
     refuse_folder_for_file(source, str(call.args["destination"]))
 
 
-def spare_workspace(call: Call, path: Path) -> None:
+def refuse_workspace(call: Call, path: Path) -> None:
     """Refuse to move or delete the workspace, or a folder above it."""
     if call.workspace.root.is_relative_to(path):
-        message = "the workspace itself cannot be moved or deleted"
-        raise DeskhandError(Code.DENIED, message, "name the files or folders in it")
+        raise DeskhandError(
+            Code.DENIED, "the workspace itself cannot be moved or deleted", "name the files or folders in it"
+        )
 
 
 def _make_intent(call: Call, path: Path) -> Intent:
@@ -90,7 +96,7 @@ def make_directory(call: Call, path: NewPath) -> MadeFolder:
 
 
 def _move_intent(call: Call, source: Path, destination: Path) -> Intent:
-    spare_workspace(call, source)
+    refuse_workspace(call, source)
     return Intent(preview=lambda: f"{call.workspace.show(source)} -> {call.workspace.show(destination)}")
 
 
@@ -140,7 +146,7 @@ def copy_path(call: Call, source: ReadablePath, destination: NewPath) -> CopiedP
 
 
 def _delete_intent(call: Call, path: Path, recursive: bool) -> Intent:
-    spare_workspace(call, path)
+    refuse_workspace(call, path)
     if call.workspace.holds(path):  # nobody should be asked about a deletion that cannot happen
         _require_deletable(call, path, recursive)
     return Intent(preview=lambda: "delete:\n" + previews.listing(_contents(call, path)))
@@ -149,8 +155,11 @@ def _delete_intent(call: Call, path: Path, recursive: bool) -> Intent:
 def _require_deletable(call: Call, path: Path, recursive: bool) -> None:
     path.lstat()
     if not recursive and not entries.is_link(path) and path.is_dir() and os.listdir(path):
-        message = f"the folder {call.workspace.show(path)} is not empty"
-        raise DeskhandError(Code.CONFLICT, message, "pass recursive=true to delete it with all that it holds")
+        raise DeskhandError(
+            Code.CONFLICT,
+            f"the folder {call.workspace.show(path)} is not empty",
+            "pass recursive=true to delete it with all that it holds",
+        )
 
 
 @tool(effect=Effect.WRITE, core=True, intent=_delete_intent, render=lambda data: f"deleted {data['path']}")

@@ -19,7 +19,7 @@ from deskhand.files.walk import make_filter
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, Refers, tool
-from deskhand.tools.files.copy_move_delete import refuse_folder_for_file, spare_workspace
+from deskhand.tools.files.copy_move_delete import refuse_folder_for_file, refuse_workspace
 
 _RENDERED = 8
 _BETWEEN_GLOBS = re.compile(r"(?:[,;]|\s+(?=\*\.))(?![^{]*})")
@@ -72,8 +72,11 @@ def _plan(
     leave: str | None,
 ) -> MovePlan:
     if bool(moves) == bool(by or rules):
-        hint = 'to sort a folder, pass `folder` and by="type"'
-        raise DeskhandError(Code.INVALID_ARGS, "give either `moves`, or `by` or `rules`", hint)
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            "give either `moves`, or `by` or `rules`",
+            'to sort a folder, pass `folder` and by="type"',
+        )
     if moves and leave:
         raise DeskhandError(Code.INVALID_ARGS, "`leave` is for `by` and `rules`", "list only what is to move")
     plan = MovePlan(on_clash)
@@ -85,7 +88,7 @@ def _plan(
         ]
         for (source, _), move in zip(pairs, moves, strict=True):
             refuse_folder_for_file(source, move["destination"])
-            spare_workspace(call, source)
+            refuse_workspace(call, source)
         add_listed(plan, pairs)
         return plan
     tests = [

@@ -5,6 +5,7 @@ import re
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -24,6 +25,7 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
 from deskhand.text import name_some
+from deskhand.tools.files.read import holds_document
 
 DOCUMENT_SECONDS = 20  # for all of one search's documents, so that its text files are still searched
 
@@ -80,11 +82,10 @@ class SearchMatches(TypedDict):
 def _entry(shown: str, status: os.stat_result) -> FileEntry:
     kind = _TYPES.get(stat.S_IFMT(status.st_mode), "other")
     modified = datetime.fromtimestamp(status.st_mtime, UTC).astimezone().isoformat(timespec="seconds")
-    size = 0 if kind == "directory" else status.st_size
     return {
         "path": shown,
         "type": kind,
-        "size": size,
+        "size": 0 if kind == "directory" else status.st_size,
         "modified": modified,
         "permissions": stat.filemode(status.st_mode)[1:],
     }
@@ -191,7 +192,7 @@ def search_files(
         found = sort_entries(chosen, sort)
     else:
         found = sort_entries(filter(selects, everything), sort)
-    documents = _DocumentSearch(checkpoint)
+    documents = _DocumentSearch(checkpoint, DOCUMENT_SECONDS)
     if pattern:
         may_read = walk.may_read if folder == path else lambda _: True  # a named file has passed the policy
         results = _line_matches(found, prefix, compile_regex(pattern), walk, may_read, documents)
@@ -241,8 +242,11 @@ def _time_limit(call: Call) -> Callable[[], None]:
     def checkpoint() -> None:
         call.checkpoint()
         if time.monotonic() > deadline:
-            message = f"the search took more than {SEARCH_SECONDS} s"
-            raise DeskhandError(Code.TIMEOUT, message, "narrow it with `path`, `glob` or `max_size`")
+            raise DeskhandError(
+                Code.TIMEOUT,
+                f"the search took more than {SEARCH_SECONDS} s",
+                "narrow it with `path`, `glob` or `max_size`",
+            )
 
     return checkpoint
 
@@ -275,7 +279,7 @@ def _line_matches(
             walk.withheld.append(entry.path)
             continue
         try:
-            if _is_document(entry.path):
+            if entry.name.lower().endswith(_SUFFIXES) and holds_document(Path(entry.path)):
                 lines: Iterable[tuple[int, str]] = documents.matching_lines(
                     entry.path, prefix + name, matches
                 )
@@ -287,33 +291,25 @@ def _line_matches(
             walk.unreadable.append(entry.path)
 
 
-def _is_document(path: str) -> bool:
-    """Tell by a file's name and first bytes whether it is a document or a workbook."""
-    if not path.lower().endswith(_SUFFIXES):
-        return False
-    with open(path, "rb") as file:
-        return reader.is_document(file.read(1024))
-
-
 class _OutOfTime(DeskhandError):
     """Signals that the documents have had their share of the search's time."""
 
 
+@dataclass
 class _DocumentSearch:
     """Searches the documents and workbooks of one search, and remembers those that it could not."""
 
-    def __init__(self, checkpoint: Callable[[], None]) -> None:
-        self._checkpoint = checkpoint
-        self._seconds_left: float = DOCUMENT_SECONDS
-        self.unread: list[str] = []
-        self.unreached: list[str] = []
+    checkpoint: Callable[[], None]
+    seconds_left: float
+    unread: list[str] = field(default_factory=list)
+    unreached: list[str] = field(default_factory=list)
 
     def matching_lines(self, path: str, shown: str, matches: Matcher) -> list[tuple[int, str]]:
         """Return each matching line with its number in `read_file`, or a row with that in its sheet."""
-        deadline = time.monotonic() + self._seconds_left
+        deadline = time.monotonic() + self.seconds_left
 
         def checkpoint() -> None:
-            self._checkpoint()
+            self.checkpoint()
             if time.monotonic() >= deadline:
                 raise _OutOfTime(Code.TIMEOUT, "no time is left for documents")
 
@@ -332,17 +328,16 @@ class _DocumentSearch:
                 raise
             self.unread.append(shown)
         finally:
-            self._seconds_left = deadline - time.monotonic()
+            self.seconds_left = deadline - time.monotonic()
         return []
 
     def notes(self) -> Iterator[str]:
         """Yield a note on the documents that were unreadable, and one on those that were not reached."""
-        narrow = "narrow the search with `path` or `glob`"
         causes = (
             (self.unread, "could not be searched in full, being scans, damaged or in another format"),
             (
                 self.unreached,
-                f"were not reached in {DOCUMENT_SECONDS} s; {narrow}",
+                f"were not reached in {DOCUMENT_SECONDS} s; narrow the search with `path` or `glob`",
             ),
         )
         for names, cause in causes:

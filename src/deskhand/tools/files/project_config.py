@@ -55,8 +55,11 @@ def find_project_root(call: Call, path: InspectedPath = Path()) -> ProjectRoot:
 
     root = first_with(_MARKERS, folders) or first_with(_WEAK_MARKERS, folders[::-1])
     if root is None:
-        message = f"no repository or project file is in {call.workspace.show(path)} or above it"
-        raise DeskhandError(Code.NOT_FOUND, message, "search_files finds projects in subfolders")
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            f"no repository or project file is in {call.workspace.show(path)} or above it",
+            "search_files finds projects in subfolders",
+        )
     repository = first_with(_REPOSITORIES, folders)
     return {
         "root": call.workspace.show(root),

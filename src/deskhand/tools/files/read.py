@@ -28,11 +28,15 @@ class FileText(TypedDict):
     encoding: str | None  # None for a document
 
 
+def holds_document(path: Path) -> bool:
+    """Tell by a file's first bytes whether it is a document or a workbook, rather than text."""
+    with read.open_regular(path) as file:
+        return reader.is_document(file.read(1024))
+
+
 def _open(call: Call, path: Path, encoding: str | None, last_line: int) -> tuple[TextIO, str | None]:
     """Open a text file, or a document's text up to `last_line`, as a stream. Also returns the encoding."""
-    with read.open_regular(path) as file:
-        start = file.read(1024)
-    if encoding or not reader.is_document(start):
+    if encoding or not holds_document(path):
         return read.open_text(path, encoding)
     data = read.read_bytes(path, reader.MAX_BYTES)
     document = reader.read_document(data, path.name, lambda lines, _: lines > last_line, call.checkpoint)

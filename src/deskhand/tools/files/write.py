@@ -12,11 +12,11 @@ from deskhand import text
 from deskhand.documents import reader
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import edit, previews, walk
-from deskhand.files.read import open_regular
 from deskhand.files.write import write_atomically, write_under_names
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Refers, WritablePath, tool
+from deskhand.tools.files.read import holds_document
 
 WriteMode = Literal["create", "overwrite", "append"]
 
@@ -84,29 +84,39 @@ def _diff(call: Call, path: Path, revision: edit.Revision) -> str:
 
 def _revision(call: Call, path: Path, content: str, mode: WriteMode) -> edit.Revision:
     """Work out what `write_file` would write. Refuses plain text in the place of a document."""
-    if mode == "overwrite" and path.suffix.lower() in reader.SUFFIXES and path.exists():
-        # read_file gives a document as text, which invites writing that text back over it.
-        with open_regular(path) as file:
-            if reader.is_document(file.read(1024)):
-                message = f"{path.name} is a document, and plain text would destroy it"
-                raise DeskhandError(Code.UNSUPPORTED, message, "write the text to a new .md or .txt file")
+    is_named_as_document = path.suffix.lower() in reader.SUFFIXES
+    # read_file gives a document as text, which invites writing that text back over it.
+    if is_named_as_document and mode == "overwrite" and path.exists() and holds_document(path):
+        raise DeskhandError(
+            Code.UNSUPPORTED,
+            f"{path.name} is a document, and plain text would destroy it",
+            "write the text to a new .md or .txt file",
+        )
     is_document = reader.is_document(content[:1024].encode(errors="replace"))  # a PDF can be plain text
-    if path.suffix.lower() in reader.SUFFIXES and content and not (path.exists() or is_document):
-        message = f"{path.name} would be plain text, which no program opens as a {path.suffix} file"
-        hint = "write a .csv, .md or .txt file, or make the document with execute_command"
-        raise DeskhandError(Code.UNSUPPORTED, message, hint)
+    if is_named_as_document and content and not (path.exists() or is_document):
+        raise DeskhandError(
+            Code.UNSUPPORTED,
+            f"{path.name} would be plain text, which no program opens as a {path.suffix} file",
+            "write a .csv, .md or .txt file, or make the document with execute_command",
+        )
     if mode != "create":
         return edit.append_text(path, content) if mode == "append" else edit.overwrite_text(path, content)
     if path.is_file():
-        hint = 'use edit_file to change it, or pass mode "overwrite" or "append"'
-        raise DeskhandError(Code.CONFLICT, f"{call.workspace.show(path)} already exists", hint)
+        raise DeskhandError(
+            Code.CONFLICT,
+            f"{call.workspace.show(path)} already exists",
+            'use edit_file to change it, or pass mode "overwrite" or "append"',
+        )
     return edit.new_text(content)
 
 
 def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Intent:
     if str(call.args["path"]).endswith(("/", os.sep)):  # or a file would take the name of the folder
-        message = f"{call.args['path']} names a folder"
-        raise DeskhandError(Code.INVALID_ARGS, message, "add the file's name, or use make_directory")
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"{call.args['path']} names a folder",
+            "add the file's name, or use make_directory",
+        )
 
     def preview() -> str:
         revision = _revision(call, path, content, mode)
