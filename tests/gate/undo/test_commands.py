@@ -121,7 +121,7 @@ def test_the_checks_of_doctor_are_audited_but_are_no_part_of_the_history(workspa
     with open_gate(workspace) as gate:
         with Run(gate, "doctor") as run:
             run.invoke("list_directory", {})
-        assert history(gate)["runs"] == []
+        assert history(gate.journal)["runs"] == []
         assert [call.way for call in gate.audit.calls()] == ["doctor"]
 
 

@@ -105,7 +105,7 @@ def test_a_repository_that_a_scan_of_version_1_left_out_does_not_look_new(desk, 
     store, root = desk.gate.journal.store, str(workspace)
     with monkeypatch.context() as patch:
         opaque = changes.as_version_1(f"{root}/project/.git", changes.info_at(f"{root}/project/.git"))
-        patch.setattr(changes, "_keep_out", lambda folder, _home: folder.endswith(".git"))
+        patch.setattr(changes, "_is_deskhands_own", lambda folder, _home: folder.endswith(".git"))
         old = TreeScan(root, {}).rescan("", 1000)
     listing = old.listings[f"{root}/project"]
     listing.contents[listing.names.index(".git")] = str(opaque.mtime)
