@@ -1,7 +1,6 @@
 """Defines the error type that deskhand reports, its codes, and the exit status of each code."""
 
 import errno
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,12 +48,12 @@ class ToolArgument(NamedTuple):
     value: str | Literal[True]
 
     def __str__(self) -> str:
-        return f"{self.name}={json.dumps(self.value)}"
+        return f"{self.name}=true" if self.value is True else f'{self.name}="{self.value}"'
 
     @property
     def flag(self) -> str:
         """Return the argument as a command line spells it."""
-        return f"--{self.name}" if self.value is True else f"--{self.name} {json.dumps(self.value)}"
+        return f"--{self.name}" if self.value is True else f'--{self.name} "{self.value}"'
 
 
 class DeskhandError(Exception):

@@ -15,7 +15,7 @@ _REVIEW = "Go ahead? [y] yes  [e] edit  [n] no, or type what to change: "
 
 def at_terminal() -> User | None:
     """Return the user as the agent can ask them, or None if there is no terminal."""
-    return User(answer, review, go_on) if approval.approver() else None
+    return User(answer, review, go_on) if approval.has_terminal() else None
 
 
 def answer(question: str) -> str:

@@ -317,3 +317,15 @@ def test_the_example_flow_enters_the_example_table(box, launch, workspace, tmp_p
     assert (tmp_path / "saved.csv").read_text().splitlines() == (
         workspace / "orders.csv"
     ).read_text().splitlines()[:13]
+
+
+def test_a_hint_names_a_flag_on_the_command_line_and_an_argument_in_a_call(command, workspace):
+    (workspace / "f.yaml").write_text("steps:\n  - write_file: {path: '{{ name }}.txt', content: x}\n")
+    (workspace / "old.csv").write_text("name\nada\nbob\n")
+    (workspace / "new.csv").write_text("name\nbob\ncyd\n")
+    assert command("flow", "run", "f.yaml", "--data", "old.csv").status == 0
+
+    hint = command("flow", "run", "f.yaml", "--data", "new.csv", "--json").error["hint"]
+    assert hint.startswith('pass --repeats "skip" if these are the same records, or --repeats "enter" if')
+    hint = command("call", "run_flow", json.dumps({"flow": "f.yaml", "data": "new.csv"})).error["hint"]
+    assert hint.startswith('pass repeats="skip" if these are the same records, or repeats="enter" if')
