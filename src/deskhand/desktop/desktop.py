@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 
@@ -250,12 +251,12 @@ class Desktop(WindowFinder):
         return root
 
 
+@dataclass
 class WindowCanvas:
     """Implements `Canvas` for one window. It asks the screen only when needed, and takes one picture."""
 
-    def __init__(self, desktop: Desktop, root: Element) -> None:
-        self._desktop = desktop
-        self._root = root
+    _desktop: Desktop
+    _root: Element
 
     def redraw(self, area: Rect) -> bool:
         """Touch the area with a pretended pointer, so that its program draws it again."""

@@ -118,8 +118,7 @@ class EditSession:
         """List what the result should say about the focus. It holds until the next session begins."""
         taken = _TAKEN + (", and given back" if self._given_back or self._depth else "")
         # A program may take the focus itself, as Qt does when a completer's list opens.
-        was_taken = self._taken or self._given_back
-        return [taken, *self._notes] if was_taken else list(self._notes)
+        return [taken, *self._notes] if self._taken or self._given_back else list(self._notes)
 
     def note_not_left(self, hint: str = "") -> None:
         """Note that fields were set but not left, with a hint on how to have them left."""

@@ -72,7 +72,9 @@ def assign_nearest(pairs: list[Pair]) -> None:
             continue
         used |= {field, label}
         if _is_nameless(field) or side == _Side.LEFT or _words(field.name) & _words(label.name):
-            _rename(field, label.name)
+            if not _is_nameless(field):
+                field.aliases += (field.name,)
+            field.take_label(label.name)
         else:  # text above a field that has a name may be about something else
             field.aliases += (label.name.rstrip(":： "),)
 
@@ -206,12 +208,6 @@ def _has_field_between(field: Element, label: Element) -> bool:
 
 def _words(text: str) -> set[str]:
     return set(_WORD.findall(text.casefold()))
-
-
-def _rename(field: Element, label: str) -> None:
-    if not _is_nameless(field):
-        field.aliases += (field.name,)
-    field.take_label(label)
 
 
 def _group_of_one(field: Element) -> Element | None:

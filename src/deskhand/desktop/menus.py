@@ -160,9 +160,8 @@ def _arrow_of(context: ActionContext, button: Element) -> Element | None:
         return halves[1]
     context.desktop.backend.locate(halves)
     main, arrow = (half.box for half in halves)
-    if main and arrow and abs(arrow.x - main.x - main.width) <= _WIDEST_SEAM:
-        return halves[1]
-    return None
+    are_joined = main and arrow and abs(arrow.x - main.x - main.width) <= _WIDEST_SEAM
+    return halves[1] if are_joined else None
 
 
 def _close(context: ActionContext, opened: list[_OpenedMenu], *, with_keys: bool = True) -> None:

@@ -248,21 +248,17 @@ class CrashDetector:
 
         `name` is the target's name, or that of the menu item that was chosen in it.
         """
-        ending = self._ending()
-        if ending is None or ending.status == 0 or _QUITS.search(plain(name)):
+        pid = self._window.pid
+        if pid is None or self._windows() != [] or not until(lambda: has_ended(pid), _DYING_SECONDS):
+            return
+        ending = ProgramExit(_exit_status(pid, self._handle))
+        if ending.status == 0 or _QUITS.search(plain(name)):
             return
         if not ending.is_crash and _may_end_it(target, name, was_alone=self._was_alone):
             return
         message = f"{self._window.app} {ending} during this action"
         hint = "start it again, and check what it had saved before you repeat anything"
         raise DeskhandError(Code.FAILED, message, hint, {"ended": True, "exit_status": ending.status})
-
-    def _ending(self) -> ProgramExit | None:
-        """Return how the program ended, or None if it still runs."""
-        pid = self._window.pid
-        if pid is None or self._windows() != [] or not until(lambda: has_ended(pid), _DYING_SECONDS):
-            return None
-        return ProgramExit(_exit_status(pid, self._handle))
 
     def _windows(self) -> list[Window] | None:
         """List the program's windows, or return None if it is too busy to tell."""

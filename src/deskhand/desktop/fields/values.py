@@ -134,8 +134,9 @@ def same_value(wanted: str, shown: str) -> bool:
     (wanted_day, wanted_time), (shown_day, shown_time) = day_and_time(wanted), day_and_time(shown)
     if wanted_time and shown_time:
         return wanted_time == shown_time and same_value(wanted_day, shown_day)
-    if any(month_number(word) for word in re.findall(r"[^\W\d]+", wanted)) and _same_day(wanted, shown):
-        return True
+    names_a_month = any(month_number(word) for word in re.findall(r"[^\W\d]+", wanted))
+    if names_a_month and _PADDING.sub("", wanted) == _PADDING.sub("", shown):
+        return True  # a day without a year, such as 5 Jan and 05 Jan
     if _SCIENTIFIC.fullmatch(shown):  # as Qt 6 rewrites a number in a validated text box
         shown = f"{Decimal(shown.replace(',', '.')):f}"
     wanted_amount, shown_amount = split_amount(wanted), split_amount(shown)
@@ -173,11 +174,6 @@ def _same_date(wanted: dict[str, date | None], shown: dict[str, date | None]) ->
     if len(wanted) == len(shown) == 1:
         return list(wanted.values()) == list(shown.values())
     return wanted == shown
-
-
-def _same_day(wanted: str, shown: str) -> bool:
-    """Compare two days without a year, such as 5 Jan and 05 Jan."""
-    return _PADDING.sub("", wanted) == _PADDING.sub("", shown)
 
 
 def _same_amount(wanted: Amount, shown: Amount) -> bool:

@@ -64,7 +64,8 @@ class Camera:
             if not (cover := other.frame.mapped(native.bounds, whole).overlap(whole)):
                 continue
             # What lies under its own dialog or menu has not gone, and is no news when it returns.
-            if _belongs_to(other, native) and self._last and self._last.size == picture.size:
+            is_its_own = other.pid == native.pid and other.kind != "window"
+            if is_its_own and self._last and self._last.size == picture.size:
                 picture.paste(self._last.crop(corners(cover)), cover[:2])
             else:
                 picture.paste("black", corners(cover))
@@ -106,10 +107,6 @@ class Camera:
 
         until(holds_still, _REPAINT_SECONDS)
         return picture
-
-
-def _belongs_to(other: ScreenWindow, native: ScreenWindow) -> bool:
-    return other.pid == native.pid and other.kind != "window"
 
 
 def _outside(native: ScreenWindow, screen: Rect) -> list[Rect]:
