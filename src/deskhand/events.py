@@ -128,7 +128,7 @@ class CallEnded(Event):
     tool: str
     outcome: str  # "ok" or an error's code
     text: str  # what the model is told
-    step: int | None = None  # in the record, as `undo --step` counts; None if it did not reach the gate
+    step: int | None = None  # as `undo --step` counts; None if it did not reach the gate
     image: str | None = None  # the path of a PNG file
     exit_code: int | None = None  # of a command that ran to its end
     advice: str = ""  # the part of `text` that says how to call again

@@ -93,8 +93,10 @@ PlanCheck = Annotated[Check, AfterValidator(_validate_for_plan)]
 
 
 def _command_failure(run: Run, command: str) -> str | None:
-    limits = {"timeout_ms": COMMAND_TIMEOUT_MS, "max_output_lines": OUTPUT_LINES}
-    result = run.invoke("execute_command", {"command": command, **limits})
+    result = run.invoke(
+        "execute_command",
+        {"command": command, "timeout_ms": COMMAND_TIMEOUT_MS, "max_output_lines": OUTPUT_LINES},
+    )
     failure = f"`{command}` should succeed, but it ended with exit code {result['exit_code']}"
     return f"{failure}\n{result['output']}".rstrip() if result["exit_code"] else None
 

@@ -54,10 +54,12 @@ class ContextWindow:
 
     def too_small(self, needed: int) -> DeskhandError:
         """Return the error for a request that cannot be made to fit."""
-        message = self.refusal or f"a context window of {self.size:,} tokens is too small"
-        message += f". The instructions, the tools and the task alone take about {needed:,} tokens"
-        hint = "raise --context-tokens, and the server's own window with it, or shorten the task"
-        return DeskhandError(Code.LIMIT, message, hint)
+        reason = self.refusal or f"a context window of {self.size:,} tokens is too small"
+        return DeskhandError(
+            Code.LIMIT,
+            f"{reason}. The instructions, the tools and the task alone take about {needed:,} tokens",
+            "raise --context-tokens, and the server's own window with it, or shorten the task",
+        )
 
 
 class Milestone(NamedTuple):

@@ -57,8 +57,11 @@ def run_task(
     if not resume or (not conversation.unfinished and (task.strip() or brief)):
         return conversation.say(task, plan=plan, brief=brief)
     if brief or (plan and not conversation.brief):
-        message = f"run {resume} has begun, and takes no new plan or brief"
-        raise DeskhandError(Code.INVALID_ARGS, message, "resume it without, or start a new task")
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"run {resume} has begun, and takes no new plan or brief",
+            "resume it without, or start a new task",
+        )
     return conversation.go_on(task)
 
 
@@ -124,8 +127,11 @@ class Conversation:
         """Do a new task. With `plan`, the work begins only once its plan is approved."""
         task = brief.goal if brief and not text.strip() else text
         if not task.strip():
-            hint = 'say what to do, such as "list the largest files here"'
-            raise DeskhandError(Code.INVALID_ARGS, "the task is empty", hint)
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                "the task is empty",
+                'say what to do, such as "list the largest files here"',
+            )
         if plan or self._plans_first:
             self._models.planner()  # a wrong name is an error here; later the worker would stand in
         started = events.Started("", task, *self._model_choice(), previous=self.run)
@@ -258,11 +264,17 @@ def _stored_events(gate: Gate, run: str) -> list[Event]:
     log = EventLog(gate.database)
     audited = gate.audit.run(run)
     if audited.workspace != gate.workspace.root:
-        message = f"run {run} worked in {audited.workspace}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "resume it there, or pass that folder as --workspace")
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"run {run} worked in {audited.workspace}",
+            "resume it there, or pass that folder as --workspace",
+        )
     if audited.pid != os.getpid() and log.is_running(audited):
-        message = f"run {run} is still going, in process {audited.pid}"
-        raise DeskhandError(Code.CONFLICT, message, "wait for it, or stop it first")
+        raise DeskhandError(
+            Code.CONFLICT,
+            f"run {run} is still going, in process {audited.pid}",
+            "wait for it, or stop it first",
+        )
     stored: list[Event] = []
     earlier: str | None = run
     while earlier:

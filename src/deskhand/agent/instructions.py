@@ -89,8 +89,11 @@ def read_skill(call: Call, name: str, file: str = SKILL) -> Data:
     """Read a skill's instructions, or another `file` in its folder that they point to."""
     skills = Instructions(call.gate).skills
     if name not in skills:
-        hint = f"the skills are: {', '.join(skills) or 'none'}"
-        raise DeskhandError(Code.NOT_FOUND, f"there is no skill {name[:100]!r}", hint)
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            f"there is no skill {name[:100]!r}",
+            f"the skills are: {', '.join(skills) or 'none'}",
+        )
     folder = skills[name].folder
     if not folder.is_relative_to(call.gate.home):
         call.notes.append(f"its folder is {call.workspace.show(folder)}")

@@ -116,9 +116,11 @@ class Loop:
     def _remind(self, reminder: str, model: OpenModel) -> None:
         self._reminders += 1
         if self._reminders > MAX_REMINDERS:
-            message = f"{model.model.name} gave neither a call nor an answer {self._reminders} times running"
-            hint = f'it was told "{reminder}" Check that the model and its server support tool calls'
-            raise DeskhandError(Code.MODEL_ERROR, message, hint)
+            raise DeskhandError(
+                Code.MODEL_ERROR,
+                f"{model.model.name} gave neither a call nor an answer {self._reminders} times running",
+                f'it was told "{reminder}" Check that the model and its server support tool calls',
+            )
         self.emit(events.Reminded(self.run.id, reminder, bad_reply=True))
 
     def _conclude(self, text: str) -> str | None:
@@ -138,8 +140,11 @@ class Loop:
         """Send the model back to work, or end the run if the checks have failed too often."""
         self._failed_checks += 1
         if self._failed_checks >= MAX_FAILED_CHECKS:
-            hint = f'correct it with `deskhand run --resume {self.run.id} "…"`, or undo the run'
-            raise ResumableError(Code.NOT_VERIFIED, f"the brief's checks fail: {failures}", hint)
+            raise ResumableError(
+                Code.NOT_VERIFIED,
+                f"the brief's checks fail: {failures}",
+                f'correct it with `deskhand run --resume {self.run.id} "…"`, or undo the run',
+            )
         shown, cut = self.tools.shorten(failures)
         text = f"Not done yet. These checks fail:\n{shown}"
         if not self.state.history.brief_is_latest:
@@ -158,9 +163,12 @@ class Loop:
     def _ask_user(self, question: str) -> None:
         answer = self.user.answer(question).strip() if self.user.answer else ""
         if not answer:
-            message = f"the model asks: {question}"
-            hint = f'answer with `deskhand run --resume {self.run.id} "…"`'
-            raise ResumableError(Code.NEEDS_ANSWER, message, hint, {"question": question})
+            raise ResumableError(
+                Code.NEEDS_ANSWER,
+                f"the model asks: {question}",
+                f'answer with `deskhand run --resume {self.run.id} "…"`',
+                {"question": question},
+            )
         self.run.gate.policy.exposure.note_task(answer)
         self.emit(events.Answered(self.run.id, question, answer))
 
@@ -251,6 +259,7 @@ class StepLimits:
     def _ask_to_go_on(self, limit: str, flag: str) -> None:
         message = f"the task is not done after {limit}"
         if not (self.user.go_on and self.user.go_on(message)):
-            hint = f"go on with `deskhand run --resume {self.run.id}`, or raise {flag}"
-            raise ResumableError(Code.LIMIT, message, hint)
+            raise ResumableError(
+                Code.LIMIT, message, f"go on with `deskhand run --resume {self.run.id}`, or raise {flag}"
+            )
         self._steps, self._began = 0, time.monotonic()

@@ -55,8 +55,11 @@ class Brief(Settings):
         """Read a brief from a TOML file."""
         file = Path(path).expanduser()
         if not file.is_file():  # a missing brief is an error, not an empty one
-            hint = 'name a TOML file, which holds at least goal = "…"'
-            raise DeskhandError(Code.NOT_FOUND, f"there is no file {file}", hint)
+            raise DeskhandError(
+                Code.NOT_FOUND,
+                f"there is no file {file}",
+                'name a TOML file, which holds at least goal = "…"',
+            )
         return read_settings(file, cls)
 
     @classmethod
@@ -69,8 +72,11 @@ class Brief(Settings):
             raise DeskhandError(Code.INVALID_ARGS, f"the brief is wrong: {wrong}", "correct it") from None
         for number, step in enumerate(brief.steps, 1):
             if _CALL.fullmatch(step) and "_" in step.split()[0] and not call_in_step(step):
-                message = f"the brief is wrong: the arguments in step {number} are not valid JSON"
-                raise DeskhandError(Code.INVALID_ARGS, message, "correct it")
+                raise DeskhandError(
+                    Code.INVALID_ARGS,
+                    f"the brief is wrong: the arguments in step {number} are not valid JSON",
+                    "correct it",
+                )
         return brief
 
     @classmethod
@@ -152,8 +158,11 @@ def review(run: Run, brief: Brief, source: BriefSource, user: User, emit: events
             emit(events.Declined(run.id, decision.words))
             if decision.choice == "revise":
                 return
-            hint = f'for another, say what to change with `deskhand run --resume {run.id} "…"`'
-            raise ResumableError(Code.DENIED, "the plan was rejected", hint)
+            raise ResumableError(
+                Code.DENIED,
+                "the plan was rejected",
+                f'for another, say what to change with `deskhand run --resume {run.id} "…"`',
+            )
         brief = decision.brief or brief
         run.gate.policy.exposure.note_task(" ".join(brief.domains))
     emit(events.Briefed(run.id, brief.as_dict(), source))
@@ -163,8 +172,9 @@ def run_checks(run: Run, brief: Brief | None, emit: events.Emit) -> str:
     """Run a brief's checks, and return why each failing one fails. The text is empty if all pass."""
     failures = []
     for check in brief.checks if brief else ():
-        failures.append(check.failure(run) or "")
-        emit(events.Checked(run.id, str(check), passed=not failures[-1], detail=failures[-1]))
+        failure = check.failure(run) or ""
+        emit(events.Checked(run.id, str(check), passed=not failure, detail=failure))
+        failures.append(failure)
     return "\n".join(filter(None, failures))
 
 
@@ -179,8 +189,11 @@ def call_in_step(step: str) -> ToolCall | None:
 def _ask_approver(run: Run, brief: Brief) -> PlanReview:
     """Put the plan to whoever approves calls, who can only say yes or no."""
     if run.approve is None:
-        hint = f"approve it at a terminal with `deskhand run --resume {run.id}`"
-        message = "the plan needs approval, and there is nobody to ask"
-        raise ResumableError(Code.DENIED, message, hint, {"brief": brief.as_dict()})
+        raise ResumableError(
+            Code.DENIED,
+            "the plan needs approval, and there is nobody to ask",
+            f"approve it at a terminal with `deskhand run --resume {run.id}`",
+            {"brief": brief.as_dict()},
+        )
     answer = Answer.of(run.approve(Question("plan", brief.as_dict(), (APPROVAL_COVERS,), brief.describe())))
     return PlanReview("reject" if answer.choice == "no" else "approve", answer.reason)

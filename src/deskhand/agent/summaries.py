@@ -49,8 +49,11 @@ def summarize_tool(results: LongResults, models: ModelRoles) -> Tool:
             raise DeskhandError(Code.INVALID_ARGS, "summarize takes a path or a result", "pass one of them")
         whole, untrusted = (_read(call, path), False) if path else results.whole(str(result))
         if len(whole) > MAX_CHARACTERS:
-            message = f"the text has {len(whole):,} characters; the limit for a summary is {MAX_CHARACTERS:,}"
-            raise DeskhandError(Code.LIMIT, message, "use search_files on it, or split it")
+            raise DeskhandError(
+                Code.LIMIT,
+                f"the text has {len(whole):,} characters; the limit for a summary is {MAX_CHARACTERS:,}",
+                "use search_files on it, or split it",
+            )
         call.gate.policy.exposure.read_untrusted |= untrusted
         size = min(models.worker().model.context_tokens // 2, MAX_PART_TOKENS)
         while True:

@@ -126,18 +126,21 @@ class ToolRunner:
         warning = f"\nThis same call has failed {count} times. Do something else, or tell the user why not."
         self._emit(replace(ended, text=ended.text + warning) if count >= WARN_AT_FAILURES else ended)
         if count >= STOP_AT_FAILURES:
-            message = f"the model made the same failing call to {ended.tool} {count} times: {reason}"
-            hint = f'correct it with `deskhand run --resume {ended.run} "…"`, or try a stronger model'
-            raise ResumableError(Code.LIMIT, message, hint)
+            raise ResumableError(
+                Code.LIMIT,
+                f"the model made the same failing call to {ended.tool} {count} times: {reason}",
+                f'correct it with `deskhand run --resume {ended.run} "…"`, or try a stronger model',
+            )
 
     def _report_progress(self, done: int, total: int | None, message: str) -> None:
         self._emit(events.Progress(self._run.id, done, total, message))
 
     def _unreadable_error(self, call: ToolCall, cut_off: bool) -> DeskhandError:
         if cut_off:
-            message = "the call was cut off at the limit on a reply's length, and was not run"
             return DeskhandError(
-                Code.LIMIT, message, "send less at a time, for example by appending to a file"
+                Code.LIMIT,
+                "the call was cut off at the limit on a reply's length, and was not run",
+                "send less at a time, for example by appending to a file",
             )
         message = "the arguments are not a JSON object, so the call was not run"
         detail = describe_unreadable(str(call.args))

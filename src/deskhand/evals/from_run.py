@@ -56,8 +56,11 @@ def _prompt_and_answer(run: str, stored: list[events.Event]) -> tuple[str, str]:
     """Return all that the user said in a run that ended well, and the model's answer."""
     ends = [event for event in stored if isinstance(event, events.Finished)]
     if not ends or ends[-1].outcome != "ok":
-        hint = "`deskhand history` lists the runs; name one of `run` or the chat that went well"
-        raise DeskhandError(Code.INVALID_ARGS, f"run {run} is not an agent's run that ended well", hint)
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"run {run} is not an agent's run that ended well",
+            "`deskhand history` lists the runs; name one of `run` or the chat that went well",
+        )
     texts = []
     for event in stored:
         match event:
@@ -85,8 +88,11 @@ def _changes(gate: Gate, run: str) -> _Changes:
         now = info_at(change.path)
         is_as_left = (now and now.identity) == (change.after and change.after._replace(version=0).identity)
         if not (is_as_left or (is_folder(now) and is_folder(change.after))):
-            message = f"{_name(gate, change.path)} has changed since run {run}"
-            raise DeskhandError(Code.CONFLICT, message, "do the task again, and save it straight away")
+            raise DeskhandError(
+                Code.CONFLICT,
+                f"{_name(gate, change.path)} has changed since run {run}",
+                "do the task again, and save it straight away",
+            )
     return inside
 
 
@@ -223,5 +229,8 @@ def _name(gate: Gate, path: str) -> str:
 
 
 def _too_much(limit: str) -> DeskhandError:
-    hint = "do the task in a folder that holds only what it needs"
-    return DeskhandError(Code.LIMIT, f"a task's starting files are limited to {limit}", hint)
+    return DeskhandError(
+        Code.LIMIT,
+        f"a task's starting files are limited to {limit}",
+        "do the task in a folder that holds only what it needs",
+    )

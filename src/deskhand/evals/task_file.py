@@ -130,8 +130,11 @@ def read_tasks(place: Path) -> Iterator[tuple[str, EvalTask]]:
     """Yield the task of a file, or those in a folder and its subfolders, each with its name."""
     files = sorted(place.rglob("*.toml")) if place.is_dir() else [place]
     if not (files and place.exists()):
-        hint = "`deskhand eval save RUN FILE` makes one"
-        raise DeskhandError(Code.NOT_FOUND, f"there is no task file (*.toml) at {place}", hint)
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            f"there is no task file (*.toml) at {place}",
+            "`deskhand eval save RUN FILE` makes one",
+        )
     for file in files:
         name = file.relative_to(place if place.is_dir() else place.parent).with_suffix("")
         yield name.as_posix(), read_settings(file, EvalTask)

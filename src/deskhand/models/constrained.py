@@ -153,15 +153,14 @@ def _allowed(request: ConstrainedRequest) -> list[ToolSpec]:
 
 def _system_prompt(request: Request) -> str:
     # A tool may be listed more than once, with a schema for each form that its arguments can take.
-    lines = {tool.name: _tool_line(tool) for tool in (*request.tools, _ANSWER)}
+    lines = {
+        tool.name: f"{tool.name}({', '.join(tool.schema.get('properties', ()))}): {tool.description}"
+        for tool in (*request.tools, _ANSWER)
+    }
     parts = [request.system, "", "Tools:", *lines.values(), "", _REPLY_FORMAT]
     if examples := dict.fromkeys(tool.example for tool in request.tools if tool.example):
         parts += ["", "Examples:", *examples]
     return "\n".join(parts)
-
-
-def _tool_line(tool: ToolSpec) -> str:
-    return f"{tool.name}({', '.join(tool.schema.get('properties', ()))}): {tool.description}"
 
 
 def _reply_schema(request: ConstrainedRequest) -> Json:

@@ -92,8 +92,9 @@ class Transport:
                 return self._attempt(path, body, read)
             except _TransientFailure as failure:
                 if attempt == ATTEMPTS:
-                    message = f"{failure} ({ATTEMPTS} tries)"
-                    raise DeskhandError(Code.MODEL_ERROR, message, "try again later") from failure
+                    raise DeskhandError(
+                        Code.MODEL_ERROR, f"{failure} ({ATTEMPTS} tries)", "try again later"
+                    ) from failure
                 backoff = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.25)
                 wait = backoff if failure.wait is None else failure.wait
                 listener.notice(f"{failure}; trying again in {wait:.1f} s")
@@ -133,13 +134,19 @@ class Transport:
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise self._unreachable(error) from error
         except httpx2.ReadTimeout as error:
-            message = f"{self._host} sent nothing for {SILENCE_SECONDS} s"
-            raise DeskhandError(Code.TIMEOUT, message, "check the server, or try a smaller model") from error
+            raise DeskhandError(
+                Code.TIMEOUT,
+                f"{self._host} sent nothing for {SILENCE_SECONDS} s",
+                "check the server, or try a smaller model",
+            ) from error
         except httpx2.HTTPError as error:
             raise _TransientFailure(f"the connection to {self._host} broke: {error}") from error
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            message = f"{self._host} did not answer in this provider's format: {error!r:.200}"
-            raise DeskhandError(Code.MODEL_ERROR, message, "check --base-url and the provider") from error
+            raise DeskhandError(
+                Code.MODEL_ERROR,
+                f"{self._host} did not answer in this provider's format: {error!r:.200}",
+                "check --base-url and the provider",
+            ) from error
         if reply is None:
             raise _TransientFailure(f"the reply from {self._host} ended before it was whole")
         return reply
@@ -174,19 +181,28 @@ class Transport:
             if wait is None or wait <= LONGEST_WAIT_SECONDS:
                 return _TransientFailure(report, wait)
             reset = datetime.now().astimezone() + timedelta(seconds=min(wait, 1e9))
-            message = f"{report}. It resets at {reset:%Y-%m-%d %H:%M %Z}, in {wait / 3600:.1f} hours"
-            hint = "go on after that with --resume, or now with another --model"
-            return _QuotaExhausted(Code.MODEL_ERROR, message, hint, {"resets_at": reset.isoformat()})
+            return _QuotaExhausted(
+                Code.MODEL_ERROR,
+                f"{report}. It resets at {reset:%Y-%m-%d %H:%M %Z}, in {wait / 3600:.1f} hours",
+                "go on after that with --resume, or now with another --model",
+                {"resets_at": reset.isoformat()},
+            )
         if status in (401, 403):
             return Unavailable(Code.MODEL_ERROR, f"the key was not accepted: {report}", self._key_hint)
         if status == 404 or status < 400:
-            hint = f"check the model's name, that the server has it, and the address {self.base_url}"
-            return Unavailable(Code.MODEL_ERROR, report, hint)
+            return Unavailable(
+                Code.MODEL_ERROR,
+                report,
+                f"check the model's name, that the server has it, and the address {self.base_url}",
+            )
         return RequestRefused(Code.MODEL_ERROR, report, "check that the model exists and can call tools")
 
     def _unreachable(self, error: Exception) -> DeskhandError:
-        message = f"cannot reach the model server at {self._host}: {error}"
-        return Unavailable(Code.MODEL_ERROR, message, "start the server, or correct --base-url")
+        return Unavailable(
+            Code.MODEL_ERROR,
+            f"cannot reach the model server at {self._host}: {error}",
+            "start the server, or correct --base-url",
+        )
 
 
 def is_on_this_machine(url: str) -> bool:
@@ -217,8 +233,11 @@ def _documents(response: httpx2.Response) -> Iterator[str]:
 
 def _limit_size(response: httpx2.Response) -> None:
     if response.num_bytes_downloaded > MAX_REPLY_BYTES:
-        message = f"the reply from {response.url.host} is over {MAX_REPLY_BYTES:,} bytes"
-        raise DeskhandError(Code.LIMIT, message, "check the server")
+        raise DeskhandError(
+            Code.LIMIT,
+            f"the reply from {response.url.host} is over {MAX_REPLY_BYTES:,} bytes",
+            "check the server",
+        )
 
 
 def _server_message(body: str) -> str:
@@ -317,8 +336,11 @@ class ServedModel(ABC):
 
 def withheld_error(reason: str) -> DeskhandError:
     """Return the error for a reply that the provider stopped. Its start is neither an answer nor a call."""
-    message = f"the provider stopped the model's reply ({reason}), so none of it was used"
-    return DeskhandError(Code.MODEL_ERROR, message, "reword the task, or use another model")
+    return DeskhandError(
+        Code.MODEL_ERROR,
+        f"the provider stopped the model's reply ({reason}), so none of it was used",
+        "reword the task, or use another model",
+    )
 
 
 def parse_arguments(given: Any) -> Json | str:

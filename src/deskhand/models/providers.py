@@ -43,8 +43,11 @@ def resolve(
     window = context_tokens or found.context_tokens
     if provider == EMBEDDED:
         if base_url:
-            hint = "name the server's model too, as in --model openai:NAME"
-            raise DeskhandError(Code.INVALID_ARGS, "the embedded model has no address", hint)
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                "the embedded model has no address",
+                "name the server's model too, as in --model openai:NAME",
+            )
         return found.model_copy(update={"context_tokens": window, "local": True})
     is_own_address = not base_url or _without_login(base_url) == _without_login(_address(found))
     url = _valid_url(_address(found) if is_own_address else str(base_url))
@@ -52,9 +55,11 @@ def resolve(
     if local is None:  # Ollama passes the requests for its cloud models on
         local = is_on_this_machine(url) and not re.search(r"[:-]cloud$", name)
     if config.local_only and not local:
-        message = f"{found.model} at {urlsplit(url).hostname} is a remote model, and local_only is set"
-        hint = "use a local model; for a server of your own, name it under [models] with local = true"
-        raise DeskhandError(Code.DENIED, message, hint)
+        raise DeskhandError(
+            Code.DENIED,
+            f"{found.model} at {urlsplit(url).hostname} is a remote model, and local_only is set",
+            "use a local model; for a server of your own, name it under [models] with local = true",
+        )
     return found.model_copy(update={"base_url": url, "context_tokens": window, "local": local})
 
 
@@ -145,11 +150,15 @@ def _open_served(settings: ModelSettings) -> ServedModel:
     kind, url, variable = _SERVED[provider], _address(settings), settings.api_key_env
     key = (os.getenv(variable, "").strip() if variable else "") or api_keys.find(url) or ""
     if variable and not key and url == kind.default_url:
-        hint = "set it, run `deskhand init`, or name a local server with --base-url"
-        raise DeskhandError(Code.MODEL_ERROR, f"{provider} needs a key, and {variable} is not set", hint)
+        raise DeskhandError(
+            Code.MODEL_ERROR,
+            f"{provider} needs a key, and {variable} is not set",
+            "set it, run `deskhand init`, or name a local server with --base-url",
+        )
     if not (key.isascii() and key.isprintable()):
-        message = f"{variable} holds a character that no key has"
-        raise DeskhandError(Code.INVALID_ARGS, message, "copy the key again")
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"{variable} holds a character that no key has", "copy the key again"
+        )
     return kind(name, url, key or None, variable, settings.context_tokens)
 
 
@@ -158,5 +167,8 @@ def _valid_url(url: str) -> str:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
             return url
-    hint = "write it whole, such as http://localhost:8080/v1"
-    raise DeskhandError(Code.INVALID_ARGS, f"{url!r} is not a server's address", hint)
+    raise DeskhandError(
+        Code.INVALID_ARGS,
+        f"{url!r} is not a server's address",
+        "write it whole, such as http://localhost:8080/v1",
+    )

@@ -37,8 +37,11 @@ class RunOptions:
     def __post_init__(self) -> None:
         for name in ("context_tokens", "max_steps", "max_minutes"):
             if (amount := getattr(self, name)) is not None and not 0 < amount <= MAX_AMOUNT:
-                message = f"{name} must be over 0 and at most {MAX_AMOUNT:,}"
-                raise DeskhandError(Code.INVALID_ARGS, message, "pass a number in that range, or none")
+                raise DeskhandError(
+                    Code.INVALID_ARGS,
+                    f"{name} must be over 0 and at most {MAX_AMOUNT:,}",
+                    "pass a number in that range, or none",
+                )
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +79,11 @@ class ModelRoles:
     def vision(self) -> OpenModel:
         """Return the model that is shown pictures, or raise UNSUPPORTED if none is configured."""
         if not self._gate.config.vision:
-            hint = 'name one in config.toml, as in vision = "ollama:qwen2.5vl"'
-            raise DeskhandError(Code.UNSUPPORTED, "no vision model is configured", hint)
+            raise DeskhandError(
+                Code.UNSUPPORTED,
+                "no vision model is configured",
+                'name one in config.toml, as in vision = "ollama:qwen2.5vl"',
+            )
         return self._model(self._settings_beside_worker(self._gate.config.vision))
 
     def consult(self, call: Call, prompt: str, purpose: str, image: bytes | None, schema: Json | None) -> str:
@@ -92,9 +98,17 @@ class ModelRoles:
         listener = Listener(notice=call.notes.append, progress=call.progress)
         began = time.monotonic()
         reply = chosen.model.reply(Request(_CONSULTED_SYSTEM, (message,), schema=schema), listener)
-        counts = reply.input_tokens, reply.output_tokens, reply.cached_tokens
-        seconds = round(time.monotonic() - began, 3)
-        self._emit(events.Consulted(call.run.id, chosen.model.name, purpose, *counts, seconds))
+        self._emit(
+            events.Consulted(
+                call.run.id,
+                chosen.model.name,
+                purpose,
+                reply.input_tokens,
+                reply.output_tokens,
+                reply.cached_tokens,
+                seconds=round(time.monotonic() - began, 3),
+            )
+        )
         return reply.text
 
     def require_approval(self, run: Run, chosen: OpenModel, what: str) -> None:

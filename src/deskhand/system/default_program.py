@@ -49,5 +49,8 @@ def open_in_usual_program(
             said = (
                 os.fsdecode(log.read(20_000)).strip().rpartition("\n")[2] or f"exit code {child.returncode}"
             )
-            message = f"{path.name} could not be opened: {said}"
-            raise DeskhandError(Code.FAILED, message, "name a program with ui_launch, or set a default one")
+            raise DeskhandError(
+                Code.FAILED,
+                f"{path.name} could not be opened: {said}",
+                "name a program with ui_launch, or set a default one",
+            )

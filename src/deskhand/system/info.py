@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 
 class SystemInfo(TypedDict):
-    """Holds the result of the `system_info` tool."""
+    """Describes the machine at one moment. A gigabyte here is 10**9 bytes."""
 
     os: str
     kernel: str

@@ -116,26 +116,28 @@ def _process(pid: int) -> Iterator["psutil.Process"]:
             Code.NOT_FOUND, f"there is no process {pid}", "list_processes shows them"
         ) from None
     except psutil.AccessDenied:
-        message = f"the system does not let this user end process {pid}"
-        raise DeskhandError(Code.FAILED, message, "its owner or an administrator can") from None
+        raise DeskhandError(
+            Code.FAILED,
+            f"the system does not let this user end process {pid}",
+            "its owner or an administrator can",
+        ) from None
 
 
 def _listening(processes: list["psutil.Process"]) -> dict[int | None, set[int]]:
     """Return the TCP and UDP ports that each process listens on."""
     import psutil
 
+    sockets: list[tuple[int | None, Any]] = []
     try:
-        sockets = [
-            (each.pid, each.status, each.type, each.laddr, each.raddr) for each in psutil.net_connections()
-        ]
+        sockets += [(each.pid, each) for each in psutil.net_connections()]
     except psutil.AccessDenied:  # macOS tells a user only of their own processes, one by one; not run
-        sockets = []
         for process in processes:
             with suppress(psutil.Error):
-                own = process.net_connections()
-                sockets += [(process.pid, each.status, each.type, each.laddr, each.raddr) for each in own]
+                sockets += [(process.pid, each) for each in process.net_connections()]
     ports: dict[int | None, set[int]] = {}
-    for pid, status, kind, local, remote in sockets:
-        if local and (status == psutil.CONN_LISTEN or (kind == socket.SOCK_DGRAM and not remote)):
-            ports.setdefault(pid, set()).add(local.port)
+    for pid, each in sockets:
+        if each.laddr and (
+            each.status == psutil.CONN_LISTEN or (each.type == socket.SOCK_DGRAM and not each.raddr)
+        ):
+            ports.setdefault(pid, set()).add(each.laddr.port)
     return ports

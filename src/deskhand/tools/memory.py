@@ -1,4 +1,4 @@
-"""The tools for long-term memory, which is a Markdown file for each topic in deskhand's home."""
+"""Defines the tools for long-term memory, which is a Markdown file for each topic in deskhand's home."""
 
 import re
 from pathlib import Path
@@ -33,14 +33,14 @@ class MemoryMatch(TypedDict):
 
 
 class MemoryMatches(TypedDict):
-    """Holds the result of `search_memory`."""
+    """Holds the lines that match a search, the best first."""
 
     matches: list[MemoryMatch]
     truncated: bool
 
 
 class Remembered(TypedDict):
-    """Holds the result of `remember`."""
+    """Names the file in which a fact was noted."""
 
     path: str
 

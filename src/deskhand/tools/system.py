@@ -1,4 +1,4 @@
-"""The tools for processes, facts about the machine, environment variables, and opening a file."""
+"""Defines the tools for processes, facts about the machine, environment variables, and opening a file."""
 
 import os
 import re
@@ -27,7 +27,7 @@ _PASSWORDS = re.compile(
 
 
 class ProcessList(TypedDict):
-    """Holds the result of `list_processes`."""
+    """Holds the first of the matching processes, and how many match in all."""
 
     processes: list[processes.ProcessInfo]
     total: int
@@ -35,14 +35,14 @@ class ProcessList(TypedDict):
 
 
 class EndedProcess(TypedDict):
-    """Holds the result of `kill_process`."""
+    """Names a process that has been seen to end."""
 
     pid: int
     name: str
 
 
 class Variables(TypedDict):
-    """Holds the result of `get_environment`."""
+    """Holds environment variables by name, with secrets masked."""
 
     variables: dict[str, str]
 
@@ -138,11 +138,10 @@ def get_environment(call: Call, name: str | None = None) -> Variables:
         variables = {name: variables[name]}
     secret = environment.secret_names()
     keys = call.gate.config.key_variables() | (secret - environment.without_passwords(secret).keys())
+    keys |= {name for name, value in variables.items() if value and is_secret_variable(name, value)}
     return Variables(
         variables={
-            name: MASK
-            if value and (name in keys or is_secret_variable(name, value))
-            else _masked(call, value)
+            name: MASK if value and name in keys else _masked(call, value)
             for name, value in sorted(variables.items())
         }
     )

@@ -1,4 +1,4 @@
-"""The tools that read web pages and send HTTP requests."""
+"""Defines the tools that read web pages and send HTTP requests."""
 
 import json as jsonlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
@@ -31,7 +31,7 @@ Timeout = Annotated[int, Field(ge=1, le=600_000)]
 
 
 class HttpResult(TypedDict):
-    """Holds the result of `http_request`."""
+    """Holds a response, with its body as text. `url` is where the last redirect led."""
 
     url: str
     status: int
@@ -41,7 +41,7 @@ class HttpResult(TypedDict):
 
 
 class FetchedPage(TypedDict):
-    """Holds the result of `fetch_page`."""
+    """Holds a part of a page's or document's text. `truncated` says that more follows."""
 
     url: str
     title: str
@@ -150,8 +150,11 @@ def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, st
 
     if reader.is_document(reply.body[:1024]):
         if reply.cut:
-            message = f"the document is over {MAX_BYTES:,} bytes"
-            raise DeskhandError(Code.LIMIT, message, "download it with a command, then use read_file")
+            raise DeskhandError(
+                Code.LIMIT,
+                f"the document is over {MAX_BYTES:,} bytes",
+                "download it with a command, then use read_file",
+            )
         document = reader.read_document(
             reply.body, reply.url, lambda _, count: count > characters, call.checkpoint
         )
@@ -159,8 +162,11 @@ def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, st
         return document.title, document.text, False
     kind = reply.headers.get("content-type", "").partition(";")[0].lower()
     if (content := _text_of(reply)) is None:
-        message = f"{reply.url} is {kind or 'binary'}, not a page or a document"
-        raise DeskhandError(Code.UNREADABLE, message, "download it with a command")
+        raise DeskhandError(
+            Code.UNREADABLE,
+            f"{reply.url} is {kind or 'binary'}, not a page or a document",
+            "download it with a command",
+        )
     title, cut = "", reply.cut
     if "html" in kind or (not kind and content.lstrip().startswith("<")):
         from deskhand.web import pages

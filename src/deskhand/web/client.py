@@ -53,8 +53,11 @@ def build(method: str, url: str, headers: dict[str, str], body: bytes | None) ->
     url = url.strip()
     for name, value in headers.items():
         if name.lower() == "host" or not (name + value).isascii() or not (name + value).isprintable():
-            hint = "a header is one line of ASCII, and Host comes from the URL"
-            raise DeskhandError(Code.INVALID_ARGS, f"the header {name[:60]!r} cannot be sent", hint)
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                f"the header {name[:60]!r} cannot be sent",
+                "a header is one line of ASCII, and Host comes from the URL",
+            )
     try:
         sent = httpx2.Headers(_HEADERS | {"Accept": "*/*", "Accept-Encoding": "gzip, deflate"})
         sent.update(headers)
@@ -64,8 +67,9 @@ def build(method: str, url: str, headers: dict[str, str], body: bytes | None) ->
         )
         hop_of(request)
     except (httpx2.InvalidURL, UnicodeError) as error:
-        message = f"{url[:200]!r} is not a valid URL: {error}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "write it as https://host/path") from None
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"{url[:200]!r} is not a valid URL: {error}", "write it as https://host/path"
+        ) from None
     return request
 
 
@@ -73,9 +77,10 @@ def hop_of(request: httpx2.Request, addresses: tuple[str, ...] = ()) -> Hop:
     """Describe a request. It is private if its host is, or if any of these resolved addresses is."""
     url = request.url
     if url.scheme not in ("http", "https") or not url.host or b"%" in url.raw_host or (url.port or 0) > 65535:
-        message = f"{str(url)[:200]!r} is not an http or https address"
         raise DeskhandError(
-            Code.INVALID_ARGS, message, "write it as https://host/path; read_file reads files"
+            Code.INVALID_ARGS,
+            f"{str(url)[:200]!r} is not an http or https address",
+            "write it as https://host/path; read_file reads files",
         )
     domain = url.host.lower().rstrip(".")
     changes = request.headers.get("content-length", "0") != "0" or any(
@@ -111,10 +116,11 @@ def send(
                 request.extensions = {"timeout": httpx2.Timeout(budget.left + 1).as_dict()}
                 reply, following = budget.run(_exchange, client, request, max_bytes)
             except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
-                message = (
-                    f"the request to {request.url.netloc.decode()} failed: {error or type(error).__name__}"
-                )
-                raise DeskhandError(Code.FAILED, message, "check the address and the connection") from error
+                raise DeskhandError(
+                    Code.FAILED,
+                    f"the request to {request.url.netloc.decode()} failed: {error or type(error).__name__}",
+                    "check the address and the connection",
+                ) from error
             if following is None:
                 return reply
             is_downgrade = (request.url.scheme, following.url.scheme) == ("https", "http")
@@ -227,7 +233,10 @@ class _TimeBudget:
         while not wait([outcome], timeout=0.05).done:
             self._checkpoint()
             if time.monotonic() > deadline:
-                message = f"no complete answer within {self._seconds:g} s"
-                raise DeskhandError(Code.TIMEOUT, message, "the server may have acted; raise timeout_ms")
+                raise DeskhandError(
+                    Code.TIMEOUT,
+                    f"no complete answer within {self._seconds:g} s",
+                    "the server may have acted; raise timeout_ms",
+                )
         self.left = max(deadline - time.monotonic(), 0)
         return outcome.result()

@@ -99,9 +99,9 @@ class SmallModelPrompt(PromptStyle):
             may_be_done=may_be_done,
             not_again=_pointless_repeats(run, past),
             caveat="" if self.state.task.planning else _caveat(task, profile, past),
-            closing=f"{_restated(task)}Try again."
-            if retrying
-            else _closing(task, profile, past, may_be_done),
+            closing=(
+                f"{_restated(task)}Try again." if retrying else _closing(task, profile, past, may_be_done)
+            ),
         )
 
     def tool_tokens(self, tools: tuple[ToolSpec, ...]) -> int:

@@ -152,7 +152,7 @@ def narrowed_specs(
 
     Nothing is yielded if a required argument could name nothing.
     """
-    marks = _marks(tool)
+    marks: dict[str, Refers | Access] = {} if "__" in tool.name else tool.marked(Access) | tool.marked(Refers)
     if Refers.WINDOW in marks.values() and not scene.windows:
         return
     folder_arguments = {name for name in marks if marks[name] is Refers.FOLDER and tool.group == "files"}
@@ -165,10 +165,6 @@ def narrowed_specs(
         if not any(choices.get(name) == [] for name in required):
             properties = shown | {name: {"enum": among} for name, among in choices.items() if among}
             yield ToolSpec(tool.name, short.description, {"properties": properties, "required": required})
-
-
-def _marks(tool: Tool) -> dict[str, Refers | Access]:
-    return {} if "__" in tool.name else tool.marked(Access) | tool.marked(Refers)
 
 
 def _windows(run: Run, task: str) -> tuple[dict[str, list[str]], list[str]]:

@@ -30,8 +30,11 @@ def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) ->
             _add_tokenizer(writer, folder, config["vocab_size"])
             _write_tensors(writer, folder, config, progress)
     except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
-        message = f"{folder} is not a whole safetensors model: {type(error).__name__}: {error}"
-        raise DeskhandError(Code.UNREADABLE, message, "download it again, or name a GGUF file") from error
+        raise DeskhandError(
+            Code.UNREADABLE,
+            f"{folder} is not a whole safetensors model: {type(error).__name__}: {error}",
+            "download it again, or name a GGUF file",
+        ) from error
 
 
 def _unsupported(reason: str) -> DeskhandError:

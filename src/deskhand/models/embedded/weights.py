@@ -120,13 +120,17 @@ def _hub_errors(repo: str) -> Iterator[None]:
     try:
         yield
     except HfHubHTTPError as error:
-        message = f"The model hub refused {repo} (HTTP {error.response.status_code})"
-        hint = "check the name; a gated model needs HF_TOKEN"
-        raise HubUnavailable(Code.MODEL_ERROR, message, hint) from error
+        raise HubUnavailable(
+            Code.MODEL_ERROR,
+            f"The model hub refused {repo} (HTTP {error.response.status_code})",
+            "check the name; a gated model needs HF_TOKEN",
+        ) from error
     except (httpx2.HTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
-        message = f"The model hub could not be reached for {repo} ({error})"
-        hint = "check the network, or name a model on disk: --model embedded:PATH"
-        raise HubUnavailable(Code.MODEL_ERROR, message, hint) from error
+        raise HubUnavailable(
+            Code.MODEL_ERROR,
+            f"The model hub could not be reached for {repo} ({error})",
+            "check the network, or name a model on disk: --model embedded:PATH",
+        ) from error
 
 
 def _progress_bar(listener: Listener, before: int, total: int) -> Any:
@@ -172,8 +176,11 @@ def _converted(folder: Path, name: str, listener: Listener) -> Path:
 def _require_room(folder: Path, needed: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if (free := shutil.disk_usage(folder).free) < needed:
-        message = f"the model needs {_size(needed)} in {folder}, and {_size(free)} is free"
-        raise DeskhandError(Code.LIMIT, message, "make room, or set HF_HOME to a folder on a larger disk")
+        raise DeskhandError(
+            Code.LIMIT,
+            f"the model needs {_size(needed)} in {folder}, and {_size(free)} is free",
+            "make room, or set HF_HOME to a folder on a larger disk",
+        )
 
 
 def _size(count: int) -> str:
