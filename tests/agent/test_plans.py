@@ -197,10 +197,15 @@ def test_braces_in_a_check_stand_for_each_choice(workspace):
 
 
 @pytest.mark.parametrize(
-    "check", ['{ answer = "yes" }', '{ untouched = "a" }', '{ file = "a", lacks = "b" }']
+    ("check", "key"),
+    [
+        ('{ answer = "yes" }', "answer"),
+        ('{ untouched = "a" }', "untouched"),
+        ('{ file = "a", lacks = "b" }', "lacks"),
+    ],
 )
-def test_a_brief_takes_no_check_that_only_a_regression_task_can_run(check):
-    with fails("INVALID_ARGS", "give one of exists, absent, command"):
+def test_a_brief_takes_no_check_that_only_a_regression_task_can_run(check, key):
+    with fails("INVALID_ARGS", f"checks.1.{key}: no such name"):
         Brief.from_toml(f'goal = "Go"\nchecks = [{check}]')
 
 

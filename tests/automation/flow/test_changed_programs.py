@@ -143,6 +143,15 @@ def test_a_recorded_value_does_not_stand_in_for_a_misnamed_column(box, table, wo
         box.invoke("run_flow", {"flow": "flow.yaml", "data": "rows.csv"})
 
 
+def test_the_model_that_the_flags_name_is_asked_for_a_repair(cli, form, workspace, serve):
+    app = form("--rename", "customer=Client", fields="product,customer")
+    (workspace / "flow.yaml").write_text(FLOW.replace("TITLE", app.title))
+    server = serve('{"label": "Client"}')
+    words = ("flow", "run", "flow.yaml", "--set", "customer=Acme", "--set", "product_name=Lamp", "--json")
+    repair = cli(*words, *server.flags()).error["details"]["repair"]
+    assert repair["changes"] == [{"window": app.title, "old": "textbox:Customer", "new": "textbox:Client"}]
+
+
 @FULL
 def test_a_real_models_repair_is_offered_as_a_diff_and_never_acted_on(cli, form, workspace):
     app = form("--rename", "customer=Client", fields="product,customer")
