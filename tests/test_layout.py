@@ -4,6 +4,8 @@ import ast
 import re
 from collections import Counter
 
+import pytest
+
 from fixtures.desktop import ROOT
 
 SOURCE = ROOT / "src/deskhand"
@@ -34,3 +36,11 @@ def test_the_architecture_names_only_files_that_exist():
     named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text("utf-8"))
     assert len(named) > 50
     assert [path for path in named if not (SOURCE / path).exists() and not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("folder", "others"), [("tests", "benchmarks"), ("benchmarks", "tests"), ("fixtures", "tests|benchmarks")]
+)
+def test_tests_and_benchmarks_share_only_the_fixtures(folder, others):
+    imports = re.compile(rf"^\s*(from|import) ({others})\b", re.MULTILINE)
+    assert [file for file in (ROOT / folder).rglob("*.py") if imports.search(file.read_text("utf-8"))] == []

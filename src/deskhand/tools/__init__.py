@@ -1,1 +1,1 @@
-"""The built-in tools. Each module here is a group, and is found by `assemble`."""
+"""Defines the built-in tools. Each module or folder here is a group, which `bootstrap` finds."""
