@@ -236,12 +236,18 @@ def test_an_unmet_expectation_leaves_its_row_unknown(run, form, table):
     assert app.customers == ["Acme"]
 
 
-def test_a_row_is_not_entered_again_after_a_dialog_that_admits_its_save(run, form, table):
+@pytest.mark.parametrize("click_names_its_window", [True, False])
+def test_a_row_is_not_entered_again_after_a_dialog_that_admits_its_save(
+    run, form, table, click_names_its_window
+):
+    flow = ENTER.replace("Client", "Customer")
+    if not click_names_its_window:
+        flow = flow.replace('ui_click: {window: "{{ window }}", ', "ui_click: {")
     app = form("--warns", "Stored, but the mail was not sent")
     table("Acme")
     for _ in range(2):
         with fails("NOT_VERIFIED", "row 1"):
-            run(ENTER.replace("Client", "Customer"), data="rows.csv", values={"window": app.title})
+            run(flow, data="rows.csv", values={"window": app.title})
     assert app.customers == ["Acme"]
 
 

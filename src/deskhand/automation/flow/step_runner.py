@@ -12,7 +12,9 @@ from deskhand.automation.input_table import TableCell
 from deskhand.automation.response import (
     ProgramResponse,
     Tone,
+    admits_save,
     is_rejection,
+    mask_cells,
     tone_of,
 )
 from deskhand.automation.row_loop import SaveOutcome, TableRow
@@ -271,6 +273,10 @@ class StepRunner:
         detector = self._detector(bound)
         for dialog in dialogs:
             if bound.is_unexpected_error(dialog):
+                if bound.done and not response and admits_save(mask_cells(dialog.words, bound.cells)):
+                    # No window was watched, so only these words tell that the row may be in.
+                    message, details = f'the program said "{dialog.words}"', {"words": dialog.words}
+                    raise DeskhandError(Code.NOT_VERIFIED, message, "close its dialog", details)
                 self._driver.judge_error_dialog(
                     dialog.words, bound.cells, detector, response, hint="close its dialog"
                 )
