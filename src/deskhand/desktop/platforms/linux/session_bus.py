@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from dbus_fast import DBusError, Message, MessageType
@@ -44,12 +44,15 @@ class SessionBus:
 
     def call(self, service: DBusService, member: str, signature: str = "", *arguments: Any) -> Any:
         """Call a method, and return its first result. A file descriptor becomes the caller's to close."""
-        reply = self._run(self._bus.call(Message(*service, member, signature=signature, body=[*arguments])))
-        assert reply
-        if reply.message_type is MessageType.ERROR:
-            message = f"{service.name} refused {member}: {reply.body[0] if reply.body else reply.error_name}"
-            raise DeskhandError(Code.FAILED, message, "check that it is running")
-        return reply.unix_fds[0] if reply.unix_fds else next(iter(reply.body), None)
+        return self._run(self._call(service, member, signature, arguments))
+
+    def call_together(self, service: DBusService, member: str, signature: str, *calls: Sequence[Any]) -> None:
+        """Call a method once for each list of arguments, in order. No call waits for the one before it."""
+
+        async def call_all() -> None:
+            await asyncio.gather(*(self._call(service, member, signature, each) for each in calls))
+
+        self._run(call_all())
 
     def get(self, service: DBusService, name: str) -> Any:
         """Return the value of a service's property."""
@@ -65,6 +68,14 @@ class SessionBus:
         self._loop.call_soon_threadsafe(self._bus.disconnect)
         self._run(asyncio.sleep(0.001))  # lets it close its socket
         self._stop()
+
+    async def _call(self, service: DBusService, member: str, signature: str, arguments: Sequence[Any]) -> Any:
+        reply = await self._bus.call(Message(*service, member, signature=signature, body=[*arguments]))
+        assert reply
+        if reply.message_type is MessageType.ERROR:
+            message = f"{service.name} refused {member}: {reply.body[0] if reply.body else reply.error_name}"
+            raise DeskhandError(Code.FAILED, message, "check that it is running")
+        return reply.unix_fds[0] if reply.unix_fds else next(iter(reply.body), None)
 
     def _stop(self) -> None:
         self._loop.call_soon_threadsafe(self._loop.stop)

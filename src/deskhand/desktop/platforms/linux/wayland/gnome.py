@@ -193,8 +193,9 @@ class RemoteDevices(WaylandDevices):
                 yield 0
 
     def _tap(self, key: str) -> None:
-        for down in (True, False):
-            self._press(key, down)
+        if self._current and not self._current.ended:
+            self._current.tap(keysym(key))
+            self._current.user_input.note_own_input()
         pace()
 
     def _press(self, key: str, down: bool) -> None:

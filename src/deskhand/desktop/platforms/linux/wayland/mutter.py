@@ -62,6 +62,10 @@ class MutterSession:
         """Call a method of the session's D-Bus object."""
         return self._bus.call(self._session, member, signature, *arguments)
 
+    def tap(self, keysym: int) -> None:
+        """Press and release a key. If the release waited for a busy mutter's reply, the key would repeat."""
+        self._bus.call_together(self._session, "NotifyKeyboardKeysym", "ub", (keysym, True), (keysym, False))
+
     def get(self, name: str) -> Any:
         """Return a property of the session's D-Bus object."""
         return self._bus.get(self._session, name)
