@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 FULL_DISK_HINT = "delete what is not needed on that disk; `deskhand prune` frees what undo holds"
 
@@ -45,15 +45,19 @@ class ToolArgument(NamedTuple):
     """Names an argument, and the value for it, that a hint tells the caller to pass."""
 
     name: str
-    value: str | Literal[True]
+    value: str | int
 
     def __str__(self) -> str:
-        return f"{self.name}=true" if self.value is True else f'{self.name}="{self.value}"'
+        return f"{self.name}={self._spelled}"
 
     @property
     def flag(self) -> str:
         """Return the argument as a command line spells it."""
-        return f"--{self.name}" if self.value is True else f'--{self.name} "{self.value}"'
+        return f"--{self.name}" if self.value is True else f"--{self.name} {self._spelled}"
+
+    @property
+    def _spelled(self) -> str:
+        return f'"{self.value}"' if isinstance(self.value, str) else str(self.value).lower()
 
 
 class DeskhandError(Exception):

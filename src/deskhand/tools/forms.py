@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from deskhand.automation.resume_ledger import Ledger, job_lock
 from deskhand.automation.row_loop import OnError, Repeats, RowLoop, Unknown
 from deskhand.desktop.element import Window
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, ToolArgument
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, Refers, tool
@@ -143,11 +143,13 @@ def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "Inp
     found = first_non_record(rows)
     if found and limit != len(rows) and (limit is None or found[0] <= limit):
         number, fault = found
-        remedy = f"pass limit={number - 1} to leave it out" if number == len(rows) else "mend or remove it"
+        without, whole = ToolArgument("limit", number - 1), ToolArgument("limit", len(rows))
+        remedy = f"pass {without} to leave it out" if number == len(rows) else "mend or remove it"
         raise DeskhandError(
             Code.INVALID_ARGS,
             f"row {number} of the table {fault}",
-            f"{remedy}, or pass limit={len(rows)} to enter every row as it is",
+            f"{remedy}, or pass {whole} to enter every row as it is",
+            arguments=(without, whole),
         )
     if limit is not None and len(rows) < limit:
         call.notes.append(f"the table has only {len(rows)} rows")

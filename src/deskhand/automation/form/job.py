@@ -399,7 +399,9 @@ class FormJob:
             self._driver.press(replace(self.form.submit, button=self._cache.button), seen_enabled=True)
         except DeskhandError as error:
             if error.code in _NEVER_SENT:
-                raise RowNotSent(error.code, error.message, error.hint, error.details) from error
+                raise RowNotSent(
+                    error.code, error.message, error.hint, error.details, arguments=error.arguments
+                ) from error
             raise
 
 
