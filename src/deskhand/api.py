@@ -1,4 +1,4 @@
-"""The Python API."""
+"""Lets a Python program call the tools."""
 
 import os
 from typing import Any, Self

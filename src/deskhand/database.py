@@ -21,13 +21,13 @@ _WORKING_BYTES = 400_000  # the room that it takes to record and to cover one ca
 
 
 class StorageError(DeskhandError):
-    """A database could not be read or written."""
+    """Says that a database could not be read or written."""
 
     before_call = False  # whether the message says that the call did not run
 
 
 class DiskFullError(StorageError):
-    """A database could not be written, as its disk is full."""
+    """Says that a database could not be written, as its disk is full."""
 
 
 def is_disk_full(error: BaseException) -> bool:

@@ -192,7 +192,9 @@ class JobCheck:
         """Compare the rows with the list that shows most of their cells. Returns None if there is none."""
         self._cache.observe(whole=True)
         records = {number: self._record_of(row) for number, row in self._entered.items()}
-        elements, changed, unchanged = self._cache.lists(), [], []
+        elements = self._cache.lists()
+        changed = []
+        unchanged = []
         for name, after in self._read_lists().items():
             before = self._before.get(name)
             match = _ListMatch(elements[name], after, compare(before, after, records, self._typed))

@@ -109,7 +109,9 @@ def _parameter(name: str, schema: dict[str, Any]) -> click.Parameter:
     """Turn one property of a tool's schema into a flag. `target` is positional."""
     if name == "target":
         return click.Argument([name], required=False)
-    flag, kind, described = name.replace("_", "-"), schema.get("type"), schema.get("description", "")
+    flag = name.replace("_", "-")
+    kind = schema.get("type")
+    described = schema.get("description", "")
     if kind == "boolean":
         return click.Option([f"--{flag}/--no-{flag}"], default=None, help=described)
     metavar = "N" if kind in ("integer", "number") else "TEXT"

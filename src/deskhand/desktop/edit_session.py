@@ -227,7 +227,9 @@ class EditSession:
                 self._return_to_field()
         finally:
             guard, self._guard = self._guard, None
-            self._natives, self._held, self.learned = {}, None, EditCache()
+            self._natives = {}
+            self._held = None
+            self.learned = EditCache()
             if guard:
                 self._given_back = guard.release()
 

@@ -50,7 +50,9 @@ _QUITS = re.compile(
 )
 _WINDOWS_CRASHES = 0x80000000  # exit codes from here up are those of unhandled exceptions
 # Linux's ioctl PIDFD_GET_INFO, the flag that asks it for the exit status, and the layout of its answer.
-_PIDFD_GET_INFO, _PIDFD_INFO_EXIT, _PIDFD_INFO = 0xC040FF0B, 8, struct.Struct("Q52xi")
+_PIDFD_GET_INFO = 0xC040FF0B
+_PIDFD_INFO_EXIT = 8
+_PIDFD_INFO = struct.Struct("Q52xi")
 
 
 class LaunchedProgram(NamedTuple):

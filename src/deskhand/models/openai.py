@@ -166,7 +166,9 @@ class _PartialCall:
 
 def _partial_call_for(fragment: Json, calls: list[_PartialCall]) -> _PartialCall:
     """Find or begin a fragment's call. Servers repeat or omit indexes and ids, so its content decides too."""
-    index, call_id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
+    index = fragment.get("index")
+    call_id = fragment.get("id")
+    function = fragment.get("function") or {}
     name, piece = function.get("name"), function.get("arguments") or ""
     fitting = [
         call

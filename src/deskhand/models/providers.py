@@ -147,7 +147,9 @@ def _without_login(url: str) -> str:
 
 def _open_served(settings: ModelSettings) -> ServedModel:
     provider, name = _split(settings.model)
-    kind, url, variable = _SERVED[provider], _address(settings), settings.api_key_env
+    kind = _SERVED[provider]
+    url = _address(settings)
+    variable = settings.api_key_env
     key = (os.getenv(variable, "").strip() if variable else "") or api_keys.find(url) or ""
     if variable and not key and url == kind.default_url:
         raise DeskhandError(

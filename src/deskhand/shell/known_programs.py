@@ -201,7 +201,9 @@ WRAPPERS = {
 
 def split_wrapper(wrapper: Wrapper, args: Sequence[Word]) -> tuple[Sequence[Word], Sequence[Word]]:
     """Return a wrapper's own arguments, and the command that it runs."""
-    valued, operands, index = wrapper.valued.split(), wrapper.operands, 0
+    valued = wrapper.valued.split()
+    operands = wrapper.operands
+    index = 0
     while index < len(args):
         text = args[index].text
         if text.startswith("-"):

@@ -134,7 +134,10 @@ class Output:
     def take(self, remedy: str = "send the output to a file") -> OutputExcerpt:
         """Return what was written since the last time, masked. `remedy` says how to get what was cut."""
         with self._lock:
-            head, tail, size, line_ends = self._head, self._last(), self._size, self._line_ends
+            head = self._head
+            tail = self._last()
+            size = self._size
+            line_ends = self._line_ends
             self._head, self._tail = "", []
             self._tail_size = self._size = self._line_ends = 0
         whole = len(head) + len(tail) == size

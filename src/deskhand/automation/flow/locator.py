@@ -142,7 +142,9 @@ class StepLocator:
 
         if located := self.cached_target(step, window, target, READY_SECONDS):
             return located
-        cached, was_ambiguous, begun = self._cached.get(window), self._was_ambiguous(step), time.monotonic()
+        cached = self._cached.get(window)
+        was_ambiguous = self._was_ambiguous(step)
+        begun = time.monotonic()
 
         def found() -> Element | bool | None:
             nonlocal cached

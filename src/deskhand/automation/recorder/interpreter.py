@@ -245,7 +245,9 @@ class InputInterpreter:
     def _click(self, click: ClickEvent, view: ProgramView, at: float) -> None:
         window, element = view.window_at(click.point), view.element_at(click.point)
         field = view.field_of(element)
-        self._in_field, self._menu_keys, self._tentative = bool(field), [], None
+        self._in_field = bool(field)
+        self._menu_keys = []
+        self._tentative = None
         self._on_bar = bool(element and element.role in MENU_ITEMS)
         if click.window and view.active and not view.root_of(click.window):  # It opened since the last read.
             self._commit(RecordedCommand("unknown", view.active.window, view))

@@ -154,7 +154,9 @@ class DateProbe:
 
     def _enter(self, text: str, at_least: float = 0) -> bool:
         """Set the field, leave it and wait for an answer. Returns False if the program complains."""
-        field, earlier, seconds = self._field, self._field.value, max(self._patience, at_least)
+        field = self._field
+        earlier = self._field.value
+        seconds = max(self._patience, at_least)
         self._unanswered.append(entered_at := time.monotonic())
         was_cut_short = False
         try:

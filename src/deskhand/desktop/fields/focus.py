@@ -54,7 +54,9 @@ def visit_at_once(
     Otherwise the elements in `read` are up to date.
     """
     desktop, last = context.desktop, edits[-1].element
-    editing, window, quirks = desktop.editing, last.window, quirks_of(last.window)
+    editing = desktop.editing
+    window = last.window
+    quirks = quirks_of(last.window)
     exit_ = editing.learned.exits.get(window.id)
     editing.guard(window)
     editing.refocus = None

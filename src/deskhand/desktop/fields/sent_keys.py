@@ -49,7 +49,9 @@ def set_text(context: ActionContext, box: Element, text: str, *, leave: bool) ->
     editing = context.desktop.editing
     if not (editing.hold(box.window) and context.wait_for(box, partial(has_focus, box), _REJECTION_SECONDS)):
         return context.send(box, Action.SET_TEXT, text)  # keys would reach another field
-    known, key, earlier = editing.learned.filters, editing.learned.key(box), box.value or ""
+    known = editing.learned.filters
+    key = editing.learned.key(box)
+    earlier = box.value or ""
     if key not in known:
         if (outcome := context.send(box, Action.SET_TEXT, "")) is not ActionOutcome.DONE:
             return outcome

@@ -135,7 +135,9 @@ def watch_pointing(
 
     def rests() -> Point | None:
         nonlocal last, moved_at, untouched
-        picture, native, now = sight.picture(window), desktop.on_screen(window), screen.pointer()
+        picture = sight.picture(window)
+        native = desktop.on_screen(window)
+        now = screen.pointer()
         is_inside = bool(now and native and native.bounds.holds(*now))
         if picture and not sight.is_covered(window) and not (untouched and is_inside):
             untouched = picture

@@ -203,7 +203,9 @@ class _IndexedTree:
             self._update(mounts, watch)
         except BaseException:  # such as Ctrl+C, which must not leave a folder noted but not listed
             self._stop_watching()
-            self._stamps, self._names, self._unwatched = {}, {}, set()
+            self._stamps = {}
+            self._names = {}
+            self._unwatched = set()
             raise
 
     def add_to(self, found: IndexMatches) -> None:

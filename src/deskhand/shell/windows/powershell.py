@@ -201,7 +201,10 @@ class _PowerShellBlock:
             self._found.append(SimpleCommand((Word(f"{before}="),)))
         if self._is_table and self._statement.words:  # its key, or else a command with = in an argument
             self._found.append(SimpleCommand(tuple(self._statement.words)))
-        self._start, self._pieces, self._computed, self._statement = None, [], False, _Statement()
+        self._start = None
+        self._pieces = []
+        self._computed = False
+        self._statement = _Statement()
 
     def _written(self) -> str:
         return "" if self._start is None else self._source[self._start : self._at]
@@ -209,7 +212,9 @@ class _PowerShellBlock:
     def _end_word(self) -> None:
         if self._start is None:
             return
-        statement, written, text = self._statement, self._written(), "".join(self._pieces)
+        statement = self._statement
+        written = self._written()
+        text = "".join(self._pieces)
         word = Word(text, self._computed, glob=bool(re.search(r"[*?]", text)))
         self._start, self._pieces, self._computed = None, [], False
         if statement.redirected:

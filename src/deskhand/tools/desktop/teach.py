@@ -38,7 +38,9 @@ def ui_teach(
     role, name = Selector.parse(target if ":" in target else f":{target}")
     if not (name and plain(name)):
         raise DeskhandError(Code.INVALID_ARGS, "the place needs a name", 'pass one, such as "Print"')
-    desktop, found, places = desktop_of(call), window_of(call, window), TaughtPlaces(call.gate.database)
+    desktop = desktop_of(call)
+    found = window_of(call, window)
+    places = TaughtPlaces(call.gate.database)
     taught: Taught = {"target": f"{role or 'button'}:{name}"}
     if forget:
         if not places.forget(found, name):

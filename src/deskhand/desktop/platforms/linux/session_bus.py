@@ -1,4 +1,4 @@
-"""A D-Bus client for session services that send signals. Its event loop has a thread of its own."""
+"""Talks to the D-Bus session services that send signals. Its event loop has a thread of its own."""
 
 import asyncio
 import threading

@@ -1,1 +1,1 @@
-"""The accessibility tree through the xa11y library: UI Automation on Windows, and the AX API on macOS."""
+"""Reads the accessibility tree through xa11y: UI Automation on Windows, and the AX API on macOS."""

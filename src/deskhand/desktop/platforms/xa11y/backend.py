@@ -265,7 +265,9 @@ def _updated(element: Element, properties: dict[str, Any]) -> Element:
     element.native.range = None if None in (now, least, most) else ValueRange(now, least, most, 0)
     if not element.labelled:
         element.name = properties["name"].rstrip(":： ") if element.role in FIELDS else properties["name"]
-    element.value, element.number, element.states = properties["value"], now, frozenset(properties["states"])
+    element.value = properties["value"]
+    element.number = now
+    element.states = frozenset(properties["states"])
     element.box = Rect(*properties["box"]) if properties["box"] else None
     return element
 

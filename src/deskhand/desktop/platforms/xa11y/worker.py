@@ -1,4 +1,4 @@
-"""The process that calls xa11y. It reads a request as a line of JSON, and writes its reply as another.
+"""Calls xa11y in a child process. It reads a request as a line of JSON, and writes its reply as another.
 
 An xa11y element is a snapshot that cannot be read again, and has no identity on macOS. So a request names one
 by its path from the window, and each step of that is looked up afresh.

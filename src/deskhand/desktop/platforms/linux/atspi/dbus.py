@@ -1,4 +1,4 @@
-"""A D-Bus client that sends method calls in batches, without waiting for each reply.
+"""Sends D-Bus method calls in batches, without waiting for each reply.
 
 dbus-fast does the encoding. Its event loop would cost more than the calls do, so this is the one place that
 uses its private marshalling.

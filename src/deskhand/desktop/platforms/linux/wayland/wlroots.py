@@ -1,4 +1,4 @@
-"""The screen on sway and other wlroots compositors.
+"""Works the screen on sway and other wlroots compositors.
 
 Input goes through a virtual keyboard and pointer, screenshots through grim, and the clipboard through
 wl-clipboard. Only sway lists its windows, over its own socket.

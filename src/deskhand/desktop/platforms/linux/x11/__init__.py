@@ -1,1 +1,1 @@
-"""The screen on X11, with no other program's help. `screen.py` puts the parts together."""
+"""Works the screen on X11, with no other program's help. `screen.py` puts the parts together."""

@@ -1,1 +1,1 @@
-"""The accessibility tree on Windows: classic controls by window message, and the rest by UI Automation."""
+"""Reads the accessibility tree on Windows: classic controls by window message, the rest by UI Automation."""
