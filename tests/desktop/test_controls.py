@@ -71,7 +71,7 @@ def test_a_password_is_never_read_out(ui):
     assert "password" in ui("get", "textbox:Password")["states"]
     seen = [done, ui("get", "textbox:Password"), ui("snapshot"), ui("find", role="textbox")]
     assert "hunter2" not in json.dumps(seen)
-    with fails("TIMEOUT"):
+    with fails("TIMEOUT", "there is no text "):
         ui("wait", text="hunter2", timeout_ms=0)
 
 

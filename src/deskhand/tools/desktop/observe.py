@@ -303,7 +303,7 @@ def ui_wait(
         what = [
             target,
             state and f"that is {state}",
-            text and f'with "{text}"',
+            text and (f'with "{text}"' if target else f'text "{text}"'),
             window and f'window "{window}"',
         ]
         message = (
