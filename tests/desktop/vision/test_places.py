@@ -107,7 +107,7 @@ def test_a_failing_model_or_one_that_settles_for_another_button_clicks_nothing(w
             ui("click", "button:Submit")
         shot, window = ui("screenshot", "button:Save")["area"], ui("screenshot", "window")["area"]
         point = shot["x"] - window["x"] + 9, shot["y"] - window["y"] + 9
-        monkeypatch.setattr(finder, "locate", lambda *_: point)
+        monkeypatch.setattr(finder, "locate_with_model", lambda *_: point)
         with fails("NOT_FOUND", 'pointed at button "Save"'):
             ui("click", "button:Submit")
         assert not ui.said("saved")
