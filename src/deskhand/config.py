@@ -44,6 +44,13 @@ class _ServerSettings(Settings):
     )
     context_tokens: PositiveInt | None = Field(default=None, description="The model's context window")
     guided: bool | None = Field(default=None, description="Whether it gets the help for small models")
+    reasoning: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = Field(
+        default=None,
+        description="How much the model thinks first; by default, its server decides",
+    )
+    max_output_tokens: PositiveInt | None = Field(
+        default=None, description="The most tokens in one reply, its reasoning included"
+    )
 
 
 class ModelSettings(_ServerSettings):

@@ -9,7 +9,17 @@ from typing import Any, TypeVar
 from deskhand.audit import RunRecord
 from deskhand.database import Database, Schema
 from deskhand.envelope import to_json
-from deskhand.events import Consulted, Event, Progress, Replied, Resumed, Started, TextDelta, ToolCall
+from deskhand.events import (
+    Consulted,
+    Event,
+    Progress,
+    ReasoningDelta,
+    Replied,
+    Resumed,
+    Started,
+    TextDelta,
+    ToolCall,
+)
 from deskhand.redaction.keys import Masker
 from deskhand.redaction.passwords import Passwords
 from deskhand.system.liveness import start_time
@@ -68,7 +78,7 @@ class EventLog:
 
     def add(self, event: Event) -> None:
         """Store an event, unless it is one that only a live view needs."""
-        if not isinstance(event, TextDelta | Progress):
+        if not isinstance(event, TextDelta | ReasoningDelta | Progress):
             values = (event.run, time.time(), to_json(for_storing(event.as_dict(), self._passwords)))
             self._database.query("INSERT INTO events (run, at, event) VALUES (?, ?, ?)", values)
 

@@ -68,6 +68,14 @@ class TextDelta(Event):
 
 
 @dataclass(frozen=True)
+class ReasoningDelta(Event):
+    """Holds a piece of what the model thinks before it replies. It is not stored."""
+
+    type = "reasoning_delta"
+    text: str
+
+
+@dataclass(frozen=True)
 class Replied(Event):
     """Holds a model's reply. A token count is 0 if the server gave none.
 

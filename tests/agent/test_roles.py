@@ -9,8 +9,8 @@ from deskhand import events
 from deskhand.event_log import Usage, usage_by_model
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
-from deskhand.models.http import is_on_this_machine
 from deskhand.models.roles import consult
+from deskhand.web.proxies import is_on_this_machine
 from fixtures.errors import fails
 from fixtures.scripted_model import PROVIDERS, call
 from tests.agent.requests import of, results, said

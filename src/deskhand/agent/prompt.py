@@ -93,6 +93,7 @@ class PromptBuilder:
             return Reply("", calls), Request("", ())
         listener = Listener(
             text=lambda text: self.emit(events.TextDelta(run.id, text)),
+            reasoning=lambda text: self.emit(events.ReasoningDelta(run.id, text)),
             notice=lambda text: self.emit(events.Notice(run.id, text)),
             progress=lambda done, total, message: self.emit(events.Progress(run.id, done, total, message)),
         )

@@ -104,7 +104,7 @@ class AgentState:
 
     def apply(self, event: events.Event) -> None:
         """Move the state on by one event, whether it is new or read from the log."""
-        if isinstance(event, events.TextDelta | events.Progress):
+        if isinstance(event, events.TextDelta | events.ReasoningDelta | events.Progress):
             return
         self.events.append(event)
         if isinstance(event, events.Started):

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from deskhand.models.http import ServedModel, encoded_image, parse_arguments, withheld_error
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -16,6 +15,7 @@ from deskhand.models.messages import (
     ToolResult,
     UserMessage,
 )
+from deskhand.models.served import ServedModel, encoded_image, parse_arguments, withheld_error
 
 API_VERSION = "2026-10-21"
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")

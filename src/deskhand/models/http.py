@@ -1,28 +1,22 @@
 """Reaches a model over HTTP: streams its reply, retries what is worth retrying, and names what failed."""
 
-import base64
-import ipaddress
 import json
 import random
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from functools import reduce
-from pathlib import Path
 from time import sleep, time
-from typing import Any, ClassVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError, ResumableError
-from deskhand.models import schemas
-from deskhand.models.messages import ContextOverflow, Json, Listener, Reply, Request, ToolResult, Unavailable
+from deskhand.models.messages import ContextOverflow, Json, Listener, Reply, Unavailable
+from deskhand.web.proxies import client_options
 
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.5
@@ -46,9 +40,6 @@ _OVER_THE_RATE = re.compile(r"request too large.*?tokens per min.*?limit (\d+)",
 _QUOTA_SPENT = re.compile(r"insufficient_quota|credit balance", re.I)
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|h|m|s)")
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_HOW_TO_NAME_THE_KEY = (
-    "DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable"
-)
 
 
 class RequestRefused(DeskhandError):
@@ -78,8 +69,7 @@ class Transport:
         self._client = httpx2.Client(
             headers=headers | {"content-type": "application/json"},
             timeout=httpx2.Timeout(SILENCE_SECONDS, connect=15),
-            # A proxy cannot reach this machine's loopback, and must not see what is meant to stay here.
-            trust_env=not is_on_this_machine(base_url),
+            **client_options(base_url),
         )
 
     def exchange(
@@ -205,16 +195,6 @@ class Transport:
         )
 
 
-def is_on_this_machine(url: str) -> bool:
-    """Return whether an address names the loopback interface."""
-    host = urlsplit(url).hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
-
-
 def _documents(response: httpx2.Response) -> Iterator[str]:
     """Yield server-sent events, lines of JSON, or the one object of a server that does not stream."""
     if "event-stream" in response.headers.get("content-type", ""):
@@ -264,119 +244,3 @@ def _asked_wait(headers: httpx2.Headers, body: str) -> float | None:
     if phrase := re.search(r"(?:try again|retry|resets?) in ((?:[\d.]+ ?[hms][a-z]* ?)+)", body, re.I):
         return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _DURATION.findall(phrase[1].lower()))
     return None
-
-
-class ServedModel(ABC):
-    """Does what all HTTP providers share. Each fills in the class variables, `body` and `read`."""
-
-    provider: ClassVar[str]
-    default_url: ClassVar[str]
-    default_context_tokens: ClassVar[int]
-    key_variable: ClassVar[str | None] = None
-    chat_path: ClassVar[str]
-    list_path: ClassVar[str]
-    # Users put these after the address, though the paths hold them.
-    spare_suffixes: ClassVar[tuple[str, ...]] = ()
-    constrained = False
-
-    def __init__(
-        self, model: str, base_url: str, key: str | None, key_variable: str | None, context_tokens: int | None
-    ) -> None:
-        self.model = model
-        self.name = f"{self.provider}:{model}"
-        self.base_url: str | None = re.sub(r"//[^/]*@", "//", base_url)
-        self.context_tokens = context_tokens or self.default_context_tokens
-        key_hint = f"{'correct' if key else 'set'} {key_variable or _HOW_TO_NAME_THE_KEY}"
-        # Servers' manuals often give the whole address of the chat endpoint.
-        root = reduce(str.removesuffix, (self.chat_path, *self.spare_suffixes), base_url.rstrip("/"))
-        self.transport = Transport(root, self.headers(key), key_hint)
-        self._strict = "mistral" in f"{model} {base_url}".lower()
-        self._takes_images = True
-
-    def reply(self, request: Request, listener: Listener) -> Reply:
-        """Send a request, and send it again without whatever feature the server turns out to lack."""
-        while True:
-            shown = request if self._takes_images else _without_images(request)
-            body = self.body(schemas.outgoing(shown, strict=self._strict))
-            try:
-                reply = self.transport.exchange(
-                    self.chat_path, body, lambda got: self.read(got, listener), listener
-                )
-                return schemas.incoming(reply, request)
-            except RequestRefused as refusal:
-                if not self.adapt_to(refusal.message, request):
-                    raise
-
-    def adapt_to(self, refusal: str, request: Request) -> bool:
-        """Stop sending what the server has just refused. Return False if there is nothing to leave out."""
-        if not self._strict and re.search(r"(?:\b|_)ids?\b|after role .tool", refusal, re.I):
-            self._strict = True
-            return True
-        if self._takes_images and _without_images(request) != request:
-            self._takes_images = False
-            return True
-        return False
-
-    def close(self) -> None:
-        """Close the connection."""
-        self.transport.close()
-
-    def headers(self, key: str | None) -> dict[str, str]:
-        """Return the headers of every request, which carry the key."""
-        return {"authorization": f"Bearer {key}"} if key else {}
-
-    @abstractmethod
-    def body(self, request: Request) -> Json:
-        """Translate a request into the provider's format."""
-
-    @abstractmethod
-    def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
-        """Translate the streamed objects into a reply. Return None if they end before it does."""
-
-
-def withheld_error(reason: str) -> DeskhandError:
-    """Return the error for a reply that the provider stopped. Its start is neither an answer nor a call."""
-    return DeskhandError(
-        Code.MODEL_ERROR,
-        f"the provider stopped the model's reply ({reason}), so none of it was used",
-        "reword the task, or use another model",
-    )
-
-
-def parse_arguments(given: Any) -> Json | str:
-    """Return a call's arguments as an object, or as the text that failed to be one."""
-    if given is None or isinstance(given, dict):
-        return given or {}
-    if not isinstance(given, str):
-        return json.dumps(given)
-    try:
-        parsed = json.loads(
-            given.strip() or "{}", strict=False, parse_constant=str, object_pairs_hook=_without_conflicts
-        )
-    except (ValueError, RecursionError):
-        return given
-    return parsed if isinstance(parsed, dict) else given
-
-
-def _without_conflicts(pairs: list[tuple[str, Any]]) -> Json:
-    found = dict(pairs)
-    if any(found[name] != value for name, value in pairs):
-        raise ValueError("a name has two values")
-    return found
-
-
-def encoded_image(result: ToolResult) -> str | None:
-    """Return a result's PNG in base64, if it has one and the file is still there."""
-    if result.image is None or not Path(result.image).is_file():
-        return None
-    return base64.b64encode(Path(result.image).read_bytes()).decode()
-
-
-def _without_images(request: Request) -> Request:
-    messages = (
-        replace(message, image=None, text=f"{message.text}\n(You cannot see pictures.)")
-        if isinstance(message, ToolResult) and message.image
-        else message
-        for message in request.messages
-    )
-    return replace(request, messages=tuple(messages))

@@ -81,9 +81,10 @@ def _ignore(*_: object) -> None:
 
 @dataclass(frozen=True)
 class Listener:
-    """Receives a reply's text as it streams, and notices and progress for the user."""
+    """Receives a reply's text and reasoning as they stream, and notices and progress for the user."""
 
     text: Callable[[str], None] = _ignore
+    reasoning: Callable[[str], None] = _ignore
     notice: Callable[[str], None] = _ignore
     progress: Callable[[int, int | None, str], None] = _ignore
 

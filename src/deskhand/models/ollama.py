@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from deskhand.models.http import ServedModel, encoded_image, parse_arguments
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -14,6 +13,7 @@ from deskhand.models.messages import (
     UserMessage,
 )
 from deskhand.models.openai import function_tool
+from deskhand.models.served import ServedModel, encoded_image, parse_arguments
 
 
 class Ollama(ServedModel):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from deskhand.envelope import to_json
-from deskhand.models.http import ServedModel, encoded_image, parse_arguments, withheld_error
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -18,6 +17,7 @@ from deskhand.models.messages import (
     ToolSpec,
     UserMessage,
 )
+from deskhand.models.served import ServedModel, encoded_image, parse_arguments, withheld_error
 
 # What servers attach to a reply that calls tools, and want back with the results.
 _REASONING_KEYS = ("reasoning_content", "reasoning_details", "extra_content")

@@ -11,10 +11,11 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.models.anthropic import Anthropic
 from deskhand.models.constrained import wrap
 from deskhand.models.embedded.engine import Embedded, require_extra
-from deskhand.models.http import ServedModel, is_on_this_machine
 from deskhand.models.messages import Model
 from deskhand.models.ollama import Ollama
 from deskhand.models.openai import OpenAI
+from deskhand.models.served import ServedModel
+from deskhand.web.proxies import is_on_this_machine
 
 EMBEDDED = "embedded"
 _SERVED: dict[str, type[ServedModel]] = {kind.provider: kind for kind in (OpenAI, Anthropic, Ollama)}
@@ -100,6 +101,8 @@ def _configured(config: Config, spec: str, base_url: str | None) -> ModelSetting
         or _usual_key_variable(spec, base_url or config.base_url),
         context_tokens=config.context_tokens,
         guided=config.guided,
+        reasoning=config.reasoning,
+        max_output_tokens=config.max_output_tokens,
     )
 
 
@@ -161,7 +164,7 @@ def _open_served(settings: ModelSettings) -> ServedModel:
         raise DeskhandError(
             Code.INVALID_ARGS, f"{variable} holds a character that no key has", "copy the key again"
         )
-    return kind(name, url, key or None, variable, settings.context_tokens)
+    return kind(name, url, key or None, settings)
 
 
 def _valid_url(url: str) -> str:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from deskhand.agent.repair.loose_json import LooseJsonReader, Unreadable
-from deskhand.models.http import parse_arguments
 from deskhand.models.messages import Json, Reply, Request, ToolCall, UserMessage
 from deskhand.models.schemas import legal_name
+from deskhand.models.served import parse_arguments
 
 _CUT_OFF = "Your reply was cut off at the limit on length. Say less, or do the work in smaller parts."
 _WRITTEN = "You wrote a tool call as text, and it was not run: {}. Make it again, as a real tool call."

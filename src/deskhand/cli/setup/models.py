@@ -16,10 +16,10 @@ from deskhand.config import Config, ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.models import providers
 from deskhand.models.anthropic import Anthropic
-from deskhand.models.http import ServedModel
 from deskhand.models.messages import Listener, Request, ToolSpec, UserMessage
 from deskhand.models.ollama import Ollama
 from deskhand.models.openai import OpenAI
+from deskhand.models.served import ServedModel
 
 # What the larger of the default models takes to run, and to download and convert.
 EMBEDDED_MEMORY_BYTES = 6 * 10**9

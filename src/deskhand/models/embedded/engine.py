@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from deskhand import installation
+from deskhand.config import ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.models.messages import Listener, Reply, Request, Unavailable
 from deskhand.models.openai import OpenAI
@@ -123,7 +124,8 @@ class Embedded:
         except DeskhandError as error:
             raise Unavailable(error.code, error.message, error.hint, error.details) from error
         self.name = f"embedded:{self._model}"
-        self._running = engine, OpenAI("embedded", f"{engine.url}/v1", engine.key, None, self.context_tokens)
+        settings = ModelSettings(model=self.name, context_tokens=self.context_tokens)
+        self._running = engine, OpenAI("embedded", f"{engine.url}/v1", engine.key, settings)
         return self._running
 
 

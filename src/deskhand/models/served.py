@@ -1,0 +1,138 @@
+"""Holds what the adapters of all models behind an HTTP API share."""
+
+import base64
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any, ClassVar
+
+from deskhand.config import ModelSettings
+from deskhand.errors import Code, DeskhandError
+from deskhand.models import schemas
+from deskhand.models.http import RequestRefused, Transport
+from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult
+from deskhand.models.services import service_at
+
+_HOW_TO_NAME_THE_KEY = (
+    "DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable"
+)
+
+
+class ServedModel(ABC):
+    """Does what all HTTP providers share. Each fills in the class variables, `body` and `read`."""
+
+    provider: ClassVar[str]
+    default_url: ClassVar[str]
+    default_context_tokens: ClassVar[int]
+    key_variable: ClassVar[str | None] = None
+    chat_path: ClassVar[str]
+    list_path: ClassVar[str]
+    # Users put these after the address, though the paths hold them.
+    spare_suffixes: ClassVar[tuple[str, ...]] = ()
+    constrained = False
+
+    def __init__(self, model: str, base_url: str, key: str | None, settings: ModelSettings) -> None:
+        self.model = model
+        self.settings = settings
+        self.service = service_at(base_url)
+        self.name = f"{self.provider}:{model}"
+        self.base_url: str | None = re.sub(r"//[^/]*@", "//", base_url)
+        self.context_tokens = settings.context_tokens or self.default_context_tokens
+        key_hint = f"{'correct' if key else 'set'} {settings.api_key_env or _HOW_TO_NAME_THE_KEY}"
+        # Servers' manuals often give the whole address of the chat endpoint.
+        root = reduce(str.removesuffix, (self.chat_path, *self.spare_suffixes), base_url.rstrip("/"))
+        self.transport = Transport(root, self.headers(key), key_hint)
+        self._strict = "mistral" in f"{model} {base_url}".lower()
+        self._takes_images = True
+
+    def reply(self, request: Request, listener: Listener) -> Reply:
+        """Send a request, and send it again without whatever feature the server turns out to lack."""
+        while True:
+            shown = request if self._takes_images else _without_images(request)
+            body = self.body(schemas.outgoing(shown, strict=self._strict))
+            try:
+                reply = self.transport.exchange(
+                    self.chat_path, body, lambda got: self.read(got, listener), listener
+                )
+                return schemas.incoming(reply, request)
+            except RequestRefused as refusal:
+                if not self.adapt_to(refusal.message, request):
+                    raise
+
+    def adapt_to(self, refusal: str, request: Request) -> bool:
+        """Stop sending what the server has just refused. Return False if there is nothing to leave out."""
+        if not self._strict and re.search(r"(?:\b|_)ids?\b|after role .tool", refusal, re.I):
+            self._strict = True
+            return True
+        if self._takes_images and _without_images(request) != request:
+            self._takes_images = False
+            return True
+        return False
+
+    def close(self) -> None:
+        """Close the connection."""
+        self.transport.close()
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        """Return the headers of every request, which carry the key."""
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    @abstractmethod
+    def body(self, request: Request) -> Json:
+        """Translate a request into the provider's format."""
+
+    @abstractmethod
+    def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
+        """Translate the streamed objects into a reply. Return None if they end before it does."""
+
+
+def withheld_error(reason: str) -> DeskhandError:
+    """Return the error for a reply that the provider stopped. Its start is neither an answer nor a call."""
+    return DeskhandError(
+        Code.MODEL_ERROR,
+        f"the provider stopped the model's reply ({reason}), so none of it was used",
+        "reword the task, or use another model",
+    )
+
+
+def parse_arguments(given: Any) -> Json | str:
+    """Return a call's arguments as an object, or as the text that failed to be one."""
+    if given is None or isinstance(given, dict):
+        return given or {}
+    if not isinstance(given, str):
+        return json.dumps(given)
+    try:
+        parsed = json.loads(
+            given.strip() or "{}", strict=False, parse_constant=str, object_pairs_hook=_without_conflicts
+        )
+    except (ValueError, RecursionError):
+        return given
+    return parsed if isinstance(parsed, dict) else given
+
+
+def _without_conflicts(pairs: list[tuple[str, Any]]) -> Json:
+    found = dict(pairs)
+    if any(found[name] != value for name, value in pairs):
+        raise ValueError("a name has two values")
+    return found
+
+
+def encoded_image(result: ToolResult) -> str | None:
+    """Return a result's PNG in base64, if it has one and the file is still there."""
+    if result.image is None or not Path(result.image).is_file():
+        return None
+    return base64.b64encode(Path(result.image).read_bytes()).decode()
+
+
+def _without_images(request: Request) -> Request:
+    messages = (
+        replace(message, image=None, text=f"{message.text}\n(You cannot see pictures.)")
+        if isinstance(message, ToolResult) and message.image
+        else message
+        for message in request.messages
+    )
+    return replace(request, messages=tuple(messages))
