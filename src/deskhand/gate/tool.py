@@ -4,6 +4,7 @@ A tool's schema, its command line and the paths that the policy sees all derive 
 """
 
 import inspect
+import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -252,6 +253,13 @@ def untrusted_text(text: str) -> str:
     """Wrap text from outside in the tags that tell a model not to obey it."""
     # The text must not be able to close its own wrapper.
     return f"{_OPEN}\n{text.replace('untrusted-data', 'untrusted data')}\n{_CLOSE}"
+
+
+def untrusted_fields(fields: Data) -> Data:
+    """Put those tags around the fields of a JSON object, as its first and last members."""
+    inner: Data = json.loads(json.dumps(fields).replace(_CLOSE[1:-1], "/untrusted data"))
+    inner = {name: value for name, value in inner.items() if name not in ("_begin", "_end")}
+    return {"_begin": _OPEN, **inner, "_end": _CLOSE}
 
 
 def unwrap_untrusted(text: str) -> tuple[str, bool]:

@@ -22,6 +22,9 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @click.option(
     "--client-desktop", is_flag=True, help="On Linux, use the client's desktop if it passes none on."
 )
+@click.option(
+    "--client-asks", is_flag=True, help="The client asks before each call: allow what undo can take back."
+)
 @options.workspace
 @options.mode
 @options.mcp_config
@@ -37,6 +40,7 @@ def serve_command(
     tools: tuple[str, ...],
     prefix: str,
     client_desktop: bool,
+    client_asks: bool,
     workspace: str | None,
     mode: str | None,
     mcp_config: str | None,
@@ -78,6 +82,7 @@ def serve_command(
     gc.enable()
     selection = {name.strip() for name in ",".join(tools).split(",") if name.strip()} or {"core"}
     with open_gate(workspace, mode, default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
+        gate.policy.client_asks = client_asks
         if http:
             from deskhand.mcp.server.http import HttpTransport, find_token
 

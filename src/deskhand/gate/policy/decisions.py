@@ -18,6 +18,7 @@ from deskhand.redaction.keys import Masker
 
 MAX_REASONS = 8
 _VOLUME_STORE = f"/{LOCATION_PREFIX}"  # the part of the undo store that lies on another volume
+_LEFT_TO_THE_CLIENT = ("mode", "deletion")  # the reasons to ask that `serve --client-asks` lifts
 
 
 class Mode(StrEnum):
@@ -56,6 +57,7 @@ class Policy:
         self._remembered: dict[str, Rule] = {}
         self._rules: dict[str, Rule] = {}
         self.scope: scope.TaskScope | None = None  # a brief's, while its run works
+        self.client_asks = False  # an MCP client has put each call to its user before it arrives
         self.exposure = Exposure(workspace, lambda path: not self.hides(path))
 
     def decide(
@@ -86,6 +88,10 @@ class Policy:
             found = [reason for reason in found if not self.scope.preapproves(reason, request)]
             if not found:
                 return Decision("allow", scope.SCOPE_RULE)
+        if self.client_asks and found and mode != Mode.READ_ONLY and reasons.can_be_undone(request):
+            found = [reason for reason in found if reason.kind not in _LEFT_TO_THE_CLIENT]
+            if not found:
+                return Decision("allow", "the client asks")
         return self._weigh(found, request, mode)
 
     def remember(self, allowed: Sequence[Rule], *, always: bool) -> None:

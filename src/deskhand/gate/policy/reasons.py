@@ -185,6 +185,17 @@ def of_any_mode(
             yield from _of_loss(request, use, is_secret, created)
 
 
+def can_be_undone(request: PolicyRequest) -> bool:
+    """Tell whether a call does no more than change files in the workspace, or undo such a change.
+
+    A file that undo cannot keep comes to light later, as a reason of its own.
+    """
+    intent = request.intent
+    only_changes_files = intent.effect == Effect.WRITE or request.base.tool == "undo"
+    changed = [use.path for use in intent.uses if use.access.changes]
+    return only_changes_files and bool(changed) and all(map(request.workspace.holds, changed))
+
+
 def _stated_by_tool(request: PolicyRequest) -> Iterator[ApprovalReason]:
     for reason in request.intent.ask_reasons:
         named = reason if isinstance(reason, NamedReason) else NamedReason(reason, reason)

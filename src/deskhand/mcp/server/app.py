@@ -32,6 +32,7 @@ from deskhand.gate.policy.approval import Answer, Question
 from deskhand.gate.run import Run
 from deskhand.gate.stale_writes import ReadTracker
 from deskhand.mcp.server import elicitation, results
+from deskhand.mcp.server.known_clients import wants_text_only
 from deskhand.mcp.server.stateless_reads import SharedReads, StatelessReads
 from deskhand.mcp.server.tool_list import ToolList
 
@@ -133,11 +134,12 @@ class RequestHandlers:
         self._shared_reads: dict[str, SharedReads] = {}
         self.open_requests = 0
 
-    async def list_tools(self, _context: Context, _params: object) -> types.ListToolsResult:
+    async def list_tools(self, context: Context, _params: object) -> types.ListToolsResult:
         """Answer `tools/list`, in a thread, as other servers may have to start first."""
         self.open_requests += 1
         try:
-            tools = await asyncio.wrap_future(self._threads.submit(self._tool_list.mcp_tools))
+            listing = self._threads.submit(self._tool_list.mcp_tools, text_only=_is_text_only(context))
+            tools = await asyncio.wrap_future(listing)
             return types.ListToolsResult(tools=tools)
         finally:
             self.open_requests -= 1
@@ -176,8 +178,8 @@ class RequestHandlers:
     def _start(self, context: Context, params: types.CallToolRequestParams) -> _PendingCall:
         call = _PendingCall(params)
         self._running.add(call)
-        can_ask = elicitation.is_supported(context.session.client_capabilities)
-        self._threads.submit(self._run_call, call, can_ask, self._reads_of(context))
+        can_ask = elicitation.is_supported(_as_dict(context.session.client_capabilities))
+        self._threads.submit(self._run_call, call, can_ask, _is_text_only(context), self._reads_of(context))
         return call
 
     def _reads_of(self, context: Context) -> ReadTracker:
@@ -194,7 +196,7 @@ class RequestHandlers:
             return fresh()
         return _get_or_create(self._connections, f"{name} {peer}", fresh)
 
-    def _run_call(self, call: _PendingCall, can_ask: bool, reads: ReadTracker) -> None:
+    def _run_call(self, call: _PendingCall, can_ask: bool, text_only: bool, reads: ReadTracker) -> None:
         """Run the tool through the gate, and emit its result or its error."""
         gate, tool = self._gate, None
         offered, args = call.request
@@ -206,16 +208,16 @@ class RequestHandlers:
                 data = run.invoke(
                     name, args, cancelled=call.cancelled, on_progress=lambda *progress: call.emit(progress)
                 )
-            result = results.success(tool, data, run.id, gate.masker)
+            result = results.success(tool, data, run.id, gate.masker, text_only=text_only)
         except BaseException as error:
             failure = explain(error)
             # The gate's own refusals are not a page's words, and the model is to heed them.
             is_own_refusal = failure.code == Code.DENIED
             result = results.failure(None if is_own_refusal else tool, failure, gate.masker)
-        outcome = "failed" if result.is_error else "ok"
+        outcome = "failed" if result["isError"] else "ok"
         log.info("%.100r %s in %.1f ms", offered, outcome, (time.perf_counter() - started) * 1000)
         self._running.discard(call)
-        call.emit(result)
+        call.emit(types.CallToolResult.model_validate(result))
 
     async def _send_progress(
         self, context: Context, call: _PendingCall, done: int, total: int | None, message: str
@@ -236,7 +238,9 @@ class RequestHandlers:
             self._suspended.pop(next(iter(self._suspended))).cancel()
         state = secrets.token_urlsafe()
         self._suspended[state] = call
-        request = types.ElicitRequest(params=elicitation.form(question))
+        request = types.ElicitRequest(
+            params=types.ElicitRequestFormParams.model_validate(elicitation.form(question))
+        )
         return types.InputRequiredResult(input_requests={_INPUT_KEY: request}, request_state=state)
 
     def _resume(self, params: types.CallToolRequestParams) -> _PendingCall:
@@ -247,8 +251,17 @@ class RequestHandlers:
             message = "requestState is not that of an open question about this call; send the call without it"
             raise MCPError(types.INVALID_PARAMS, message)
         del self._suspended[state]
-        call.answers.put(elicitation.to_answer((params.input_responses or {}).get(_INPUT_KEY)))
+        call.answers.put(elicitation.to_answer(_as_dict((params.input_responses or {}).get(_INPUT_KEY))))
         return call
+
+
+def _as_dict(model: Any) -> dict[str, Any]:
+    return model.model_dump(by_alias=True, exclude_none=True) if model else {}
+
+
+def _is_text_only(context: Context) -> bool:
+    initialize = context.session.client_params
+    return initialize is not None and wants_text_only(initialize.client_info.name)
 
 
 def _get_or_create(cache: dict[str, T], key: str, make: Callable[[], T]) -> T:
@@ -264,7 +277,11 @@ async def _elicit(context: Context, question: Question) -> Answer | DeskhandErro
     form = elicitation.form(question)
     try:
         return elicitation.to_answer(
-            await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
+            _as_dict(
+                await context.session.elicit_form(
+                    form["message"], form["requestedSchema"], context.request_id
+                )
+            )
         )
     except (MCPError, ValidationError):
         message = f"the client failed to ask the user: {'; '.join(question.reasons)}"

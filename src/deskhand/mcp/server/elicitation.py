@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from mcp import types
-
 from deskhand.envelope import to_json
 from deskhand.gate.policy.approval import Answer, Question
 from deskhand.mcp.server.results import encodable
@@ -17,18 +15,16 @@ _ANSWERS = {
 }
 
 
-def is_supported(capabilities: types.ClientCapabilities | None) -> bool:
+def is_supported(capabilities: dict[str, Any]) -> bool:
     """Tell whether the client declared that it can show elicitation forms."""
-    elicitation = capabilities.elicitation if capabilities else None
+    kinds = capabilities.get("elicitation")
     # A client that names no kind of elicitation has forms.
-    return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
+    return isinstance(kinds, dict) and (kinds.get("form") is not None or kinds.get("url") is None)
 
 
-def form(question: Question) -> types.ElicitRequestFormParams:
+def form(question: Question) -> dict[str, Any]:
     """Build the parameters of `elicitation/create`: what the call would do, and for how long to allow it."""
-    shown = question.preview.rstrip("\n") or to_json(question.args)
-    if (more := len(shown) - MAX_PREVIEW_CHARACTERS) > 0:
-        shown = f"{shown[:MAX_PREVIEW_CHARACTERS]}\n[{more:,} more characters are NOT shown]"
+    # Clients fold a long message after its first lines, so the change comes before the reasons.
     reasons = "".join(f"\n- {reason}" for reason in question.reasons)
     # Some clients show no field's description, so the message says it too.
     lasting = "".join(f"\nMore than once allows: {rule}" for rule in question.allows)
@@ -39,15 +35,27 @@ def form(question: Question) -> types.ElicitRequestFormParams:
         "enum": list(_ANSWERS) if lasting else ["once"],
         "default": "once",
     }
-    return types.ElicitRequestFormParams(
-        message=encodable(f"{question.tool} needs your approval:{reasons}{lasting}\n\n{shown}"),
-        requested_schema={"type": "object", "properties": {"allow": allow}},
-    )
+    return {
+        "mode": "form",
+        "message": encodable(
+            f"{_change(question)}\n\n{question.tool} needs your approval:{reasons}{lasting}"
+        ),
+        "requestedSchema": {"type": "object", "properties": {"allow": allow}},
+    }
 
 
-def to_answer(reply: Any) -> Answer:
+def to_answer(reply: object) -> Answer:
     """Read the client's `ElicitResult` as the user's answer. Anything but "accept" is a no."""
-    if not isinstance(reply, types.ElicitResult) or reply.action != "accept":
+    if not isinstance(reply, dict) or reply.get("action") != "accept":
         return Answer("no")
-    chosen = (reply.content or {}).get("allow")
+    content = reply.get("content")
+    chosen = content.get("allow") if isinstance(content, dict) else None
     return Answer("no") if chosen is False else _ANSWERS.get(str(chosen), Answer("once"))
+
+
+def _change(question: Question) -> str:
+    """Return what the call would do: its preview, or else the tool with its arguments."""
+    shown = question.preview.rstrip("\n") or f"{question.tool} {to_json(question.args)}"
+    if (more := len(shown) - MAX_PREVIEW_CHARACTERS) > 0:
+        return f"{shown[:MAX_PREVIEW_CHARACTERS]}\n[{more:,} more characters are NOT shown]"
+    return shown

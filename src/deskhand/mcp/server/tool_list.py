@@ -69,10 +69,10 @@ class ToolList:
         ]
         return "\n".join(lines)
 
-    def mcp_tools(self) -> list[types.Tool]:
+    def mcp_tools(self, *, text_only: bool = False) -> list[types.Tool]:
         """Return the selected tools as the protocol describes them, starting other servers if need be."""
         relayed = self._servers.tools_of(self._relayed) if self._relayed else []
-        return [self._to_mcp_tool(tool) for tool in (*self._local.values(), *relayed)]
+        return [self._to_mcp_tool(tool, text_only) for tool in (*self._local.values(), *relayed)]
 
     def gate_name(self, offered: str) -> str:
         """Return the gate's name for a tool that a client calls, or raise if that tool is not offered."""
@@ -86,7 +86,7 @@ class ToolList:
             hint = f"the user can add it with `deskhand serve --tools core,{self._gate.tools[name].group}`"
         raise DeskhandError(Code.INVALID_ARGS, f"there is no tool {offered[:100]!r} here", hint)
 
-    def _to_mcp_tool(self, tool: Tool) -> types.Tool:
+    def _to_mcp_tool(self, tool: Tool, text_only: bool) -> types.Tool:
         changes = {access for access in tool.marked(Access).values() if access.changes}
         reads = tool.effect == Effect.READ and not changes
         only_adds = tool.effect in (Effect.READ, Effect.WRITE) and changes == {Access.CREATE}
@@ -95,7 +95,7 @@ class ToolList:
             name=self._prefix + tool.name,
             description=self._prefix_names(tool.description),
             input_schema=tool.input_schema,
-            output_schema=output_schema(tool),
+            output_schema=None if text_only else output_schema(tool),
             annotations=types.ToolAnnotations(
                 read_only_hint=reads,
                 destructive_hint=not (reads or only_adds or only_fetches),
