@@ -138,8 +138,7 @@ def test_https_trusts_the_systems_certificates_and_no_others(linux):
 
 def test_the_proxy_of_the_system_is_used(machine):
     with Site() as proxy:
-        # The proxy's own address, in a spelling that deskhand does not exempt. A proxy is sent the whole URL.
-        url = f"http://127.1:{proxy.server_port}/v1"
+        url = "http://models.invalid/v1"  # a proxy is sent the whole URL
         proxy.serve(f"{url}/chat/completions", "Turned away by the proxy", status=400)
         address, env = f"127.0.0.1:{proxy.server_port}", {}
         if machine.system == "linux":

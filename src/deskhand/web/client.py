@@ -3,17 +3,18 @@
 import socket
 import threading
 import time
-import urllib.request
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import httpx2
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.web.addresses import is_plainly_private, is_private
+from deskhand.web.addresses import is_internal_name, is_localhost, is_plainly_private, is_private
+from deskhand.web.proxies import ProxyTransport
+from deskhand.web.proxy_settings import ProxyFailure, proxy_for
 
 MAX_REDIRECTS = 10
 
@@ -110,16 +111,20 @@ def send(
         for _ in range(MAX_REDIRECTS + 1):
             try:
                 transport.addresses = budget.run(_look_up, request.url)
-                if (hop := hop_of(request, transport.addresses)) != hop_of(request):
+                hop = hop_of(request, transport.addresses)
+                if not transport.addresses and is_internal_name(hop.domain):  # only the proxy knows it
+                    hop = replace(hop, private=True)
+                if hop != hop_of(request):
                     permit(hop)
-                transport.proxy = None if hop.private else _proxy_for(request.url)
+                is_direct = bool(transport.addresses) and (hop.private or not proxy_for(request.url))
+                transport.uses_proxy = not is_direct
                 request.extensions = {"timeout": httpx2.Timeout(budget.left + 1).as_dict()}
                 reply, following = budget.run(_exchange, client, request, max_bytes)
             except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
                 raise DeskhandError(
                     Code.FAILED,
                     f"the request to {request.url.netloc.decode()} failed: {error or type(error).__name__}",
-                    "check the address and the connection",
+                    error.hint if isinstance(error, ProxyFailure) else "check the address and the connection",
                 ) from error
             if following is None:
                 return reply
@@ -155,22 +160,15 @@ def _exchange(
 
 
 def _look_up(url: httpx2.URL) -> tuple[str, ...]:
+    if is_localhost(url.host):  # Many resolvers do not know these names, or ask a DNS server for them.
+        return ("127.0.0.1", "::1")
     try:
         found = socket.getaddrinfo(url.raw_host.decode(), url.port, type=socket.SOCK_STREAM)
     except socket.gaierror:
-        if _proxy_for(url):  # Behind a proxy, public names often do not resolve.
+        if proxy_for(url):  # Behind a proxy, public names often do not resolve.
             return ()
         raise
     return tuple(dict.fromkeys(str(address[0]) for *_, address in found))
-
-
-def _proxy_for(url: httpx2.URL) -> str | None:
-    proxy = urllib.request.getproxies().get(url.scheme)
-    if not proxy or urllib.request.proxy_bypass(url.host):
-        return None
-    if "://" in proxy and not proxy.startswith(("http://", "https://")):
-        raise DeskhandError(Code.UNSUPPORTED, "only HTTP proxies are supported", "change HTTPS_PROXY")
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 @dataclass
@@ -178,16 +176,18 @@ class _PinnedTransport(httpx2.BaseTransport):
     """Connects to the addresses that were judged, since a second look-up could give others."""
 
     addresses: tuple[str, ...] = ()
-    proxy: str | None = None
+    uses_proxy: bool = False
     _transport: httpx2.BaseTransport = field(default_factory=httpx2.BaseTransport)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         """Send a request through the proxy, or to the first of the addresses that accepts a connection."""
         self.close()  # A connection checked for one name must not serve another at the same address.
-        secure = request.url.scheme == "https" or (self.proxy or "").startswith("https")
-        self._transport = httpx2.HTTPTransport(proxy=self.proxy, verify=secure)  # certificates load slowly
-        if self.proxy:
+        if self.uses_proxy:
+            self._transport = ProxyTransport()
             return self._transport.handle_request(request)
+        self._transport = httpx2.HTTPTransport(
+            verify=request.url.scheme == "https"
+        )  # certificates load slowly
         *others, last = self.addresses
         for address in others:
             with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
