@@ -112,7 +112,7 @@ def _split(spec: str, names: tuple[str, ...] = ()) -> tuple[str, str]:
     provider = provider.lower()
     if provider != EMBEDDED and not (provider in _SERVED and name):
         providers = ", ".join([*_SERVED, EMBEDDED])
-        hint = f"write PROVIDER:NAME, such as ollama:qwen3:4b; the providers are {providers}"
+        hint = f"write PROVIDER:NAME, such as ollama:qwen3:4b-instruct; the providers are {providers}"
         hint += f". Or use a name from config.toml: {', '.join(names)}" if names else ""
         raise DeskhandError(Code.INVALID_ARGS, f"{spec!r} does not name a model", hint)
     return provider, name

@@ -118,7 +118,7 @@ def _plan(chat: ChatSession, task: str) -> str:
 
 
 def _model(chat: ChatSession, name: str) -> str:
-    """Show the model, or go on with another: /model ollama:qwen3:4b."""
+    """Show the model, or go on with another: /model ollama:qwen3:4b-instruct."""
     if name:
         chat.conversation.use(name)
     named = (f"\n  /model {name}  ({it.model})" for name, it in chat.gate.config.models.items())

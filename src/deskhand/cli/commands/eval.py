@@ -23,7 +23,7 @@ def eval_command() -> None:
     """Measure a model on regression tasks, or save a run as one.
 
     \b
-      deskhand eval --model ollama:qwen3:4b
+      deskhand eval --model ollama:qwen3:4b-instruct
       deskhand eval save 3f9a1c07be tasks/report.toml
       deskhand eval tasks
     """
@@ -47,7 +47,7 @@ def run(
     """Run tasks in scratch workspaces (the default). With none named, the shipped ones.
 
     \b
-      deskhand eval --model ollama:qwen3:4b
+      deskhand eval --model ollama:qwen3:4b-instruct
       deskhand eval tasks --json
     """
     from dataclasses import asdict

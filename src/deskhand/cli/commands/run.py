@@ -45,7 +45,7 @@ def run_command(
 
     \b
       deskhand run "gather every TODO in these Markdown files into report.md"
-      deskhand run --model ollama:qwen3:4b --mode auto "sort Downloads by file type"
+      deskhand run --model ollama:qwen3:4b-instruct --mode auto "sort Downloads by file type"
       deskhand run --plan "clear out the old temporary files"
     """
     if background:

@@ -22,7 +22,7 @@ def init_command(key_stdin: bool, no_test: bool, as_json: bool, **given: str | N
 
     \b
       deskhand init
-      deskhand init --model ollama:qwen3:4b --workspace ~/Documents
+      deskhand init --model ollama:qwen3:4b-instruct --workspace ~/Documents
       deskhand init --model openai:NAME --base-url https://example.com/v1 --key-stdin < key.txt
     """
     from dataclasses import replace

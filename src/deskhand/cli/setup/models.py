@@ -70,7 +70,7 @@ def _ollama() -> ProviderOption:
                 "ollama", f"Ollama, running at {url} with {len(names)} model(s)", url, ready=True
             )
         return ProviderOption(
-            "ollama", f"Ollama, running at {url} with no model yet (`ollama pull qwen3:4b`)", url
+            "ollama", f"Ollama, running at {url} with no model yet (`ollama pull qwen3:4b-instruct`)", url
         )
     return ProviderOption("ollama", "Ollama (not found running)", url)
 
