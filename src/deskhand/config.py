@@ -2,13 +2,22 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.home import home
 from deskhand.validation import faults, read_settings
+
+# Those of `models/services.py`, which the gate lies below and cannot import. A test keeps the two the same.
+SERVICE_KEY_VARIABLES = frozenset(
+    f"{service}_API_KEY"
+    for service in (
+        *("OPENAI", "ANTHROPIC", "DEEPSEEK", "DASHSCOPE", "MOONSHOT", "ZAI"),
+        *("OPENROUTER", "GEMINI", "AZURE_OPENAI", "GROQ", "XAI", "MISTRAL"),
+    )
+)
 
 
 class Settings(BaseModel):
@@ -84,7 +93,15 @@ class Config(_ServerSettings):
     def key_variables(self) -> set[str]:
         """Return the names of the environment variables that hold providers' keys."""
         named = (self.api_key_env, *(model.api_key_env for model in self.models.values()))
-        return {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", *filter(None, named)}
+        return {*SERVICE_KEY_VARIABLES, *filter(None, named)}
+
+    def reply_settings(self, named: ModelSettings | None = None) -> dict[str, Any]:
+        """Return the settings that suit any provider: a variable's, or a named model's, or the file's own."""
+        found = {}
+        for name in ("reasoning", "max_output_tokens"):
+            own = None if os.getenv(_variable_for(name)) else getattr(named, name, None)
+            found[name] = own or getattr(self, name)
+        return found
 
 
 def path() -> Path:
@@ -95,12 +112,14 @@ def path() -> Path:
 def load() -> Config:
     """Return the configuration. A variable such as `DESKHAND_MODEL` overrides the file's value."""
     stored = read_settings(path(), Config)
-    overrides = {
-        name: value for name in Config.model_fields if (value := os.getenv(f"DESKHAND_{name.upper()}"))
-    }
+    overrides = {name: value for name in Config.model_fields if (value := os.getenv(_variable_for(name)))}
     overrides.pop("version", None)
     try:
         return Config.model_validate(stored.model_dump() | overrides)
     except ValidationError as error:
         message = f"a DESKHAND_* variable is wrong: {faults(error)}"
         raise DeskhandError(Code.INVALID_ARGS, message, "correct or unset it") from None
+
+
+def _variable_for(setting: str) -> str:
+    return f"DESKHAND_{setting.upper()}"

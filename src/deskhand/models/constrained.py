@@ -55,12 +55,17 @@ class ConstrainedModel:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self.base_url, self.context_tokens = model.base_url, model.context_tokens
+        self.base_url = model.base_url
 
     @property
     def name(self) -> str:
         """Return the wrapped model's name, which an embedded one learns only when it starts."""
         return self._model.name
+
+    @property
+    def context_tokens(self) -> int:
+        """Return the wrapped model's context window, for which it may have to ask its server."""
+        return self._model.context_tokens
 
     def reply(self, request: Request, listener: Listener) -> Reply:
         """Get one call or an answer. If the call is in `not_again`, ask once more without its tool."""

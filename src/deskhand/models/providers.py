@@ -12,9 +12,11 @@ from deskhand.models.anthropic import Anthropic
 from deskhand.models.constrained import wrap
 from deskhand.models.embedded.engine import Embedded, require_extra
 from deskhand.models.messages import Model
+from deskhand.models.model_list import ListedModel
 from deskhand.models.ollama import Ollama
 from deskhand.models.openai import OpenAI
 from deskhand.models.served import ServedModel
+from deskhand.models.services import service_at
 from deskhand.web.proxies import is_on_this_machine
 
 EMBEDDED = "embedded"
@@ -31,7 +33,7 @@ def open_model(
 def open_resolved(settings: ModelSettings) -> Model:
     """Open the model that `resolve` has described, constrained if it needs to be."""
     provider, name = _split(settings.model)
-    model = Embedded(name, settings.context_tokens) if provider == EMBEDDED else _open_served(settings)
+    model = Embedded(name, settings) if provider == EMBEDDED else _open_served(settings)
     return wrap(model, settings.guided)
 
 
@@ -79,6 +81,13 @@ def check(config: Config, spec: str | None = None) -> str:
     return f"{model.name}, whose server answers"
 
 
+def models_at(provider: str, url: str, key_variable: str | None = None) -> list[ListedModel]:
+    """Ask a server for its models, with the key in `key_variable` or the one that is stored for it."""
+    settings = ModelSettings(model=f"{provider}:any", base_url=_valid_url(url), api_key_env=key_variable)
+    with closing(_open_served(settings)) as model:
+        return model.list_models()
+
+
 def _configured(config: Config, spec: str, base_url: str | None) -> ModelSettings:
     """Return a model's entry under `[models]`, or else make one from the top-level settings."""
     # A run records a model by what it is, and resuming must find its key again.
@@ -88,10 +97,14 @@ def _configured(config: Config, spec: str, base_url: str | None) -> ModelSetting
         if named.model == spec and base_url and _without_login(_address(named)) == _without_login(base_url)
     )
     if named := config.models.get(spec) or next(alike, None):
-        # The provider's usual key is not for another address.
-        usual = None if named.base_url else _usual_key_variable(named.model, base_url)
-        return named.model_copy(update={"api_key_env": _own_key_variable(named, base_url) or usual})
+        if named.base_url:  # the provider's usual key is not for another address
+            usual = _service_key_variable(base_url or named.base_url)
+        else:
+            usual = _usual_key_variable(named.model, base_url)
+        key_variable = _own_key_variable(named, base_url) or usual
+        return named.model_copy(update={"api_key_env": key_variable, **config.reply_settings(named)})
     provider = _split(spec, tuple(config.models))[0]
+    reply_settings = config.reply_settings()
     if config.model and (config.model in config.models or _split(config.model)[0] != provider):
         config = Config()  # its address and key are another provider's
     return ModelSettings(
@@ -101,8 +114,7 @@ def _configured(config: Config, spec: str, base_url: str | None) -> ModelSetting
         or _usual_key_variable(spec, base_url or config.base_url),
         context_tokens=config.context_tokens,
         guided=config.guided,
-        reasoning=config.reasoning,
-        max_output_tokens=config.max_output_tokens,
+        **reply_settings,
     )
 
 
@@ -119,9 +131,16 @@ def _split(spec: str, names: tuple[str, ...] = ()) -> tuple[str, str]:
 
 
 def _usual_key_variable(spec: str, url: str | None) -> str | None:
-    """Return the variable of the provider's key, unless `url` is somebody else's server."""
+    """Return the variable of the provider's key, or that of the service's own if `url` is another's."""
     kind = _SERVED.get(_split(spec)[0])
-    return kind.key_variable if kind and may_share_key(kind.default_url, url) else None
+    if kind and may_share_key(kind.default_url, url):
+        return kind.key_variable
+    return _service_key_variable(url) if url else None
+
+
+def _service_key_variable(url: str) -> str | None:
+    """Return the variable in which the service at `url` keeps its key, unless that would go unencrypted."""
+    return service_at(url).key_variable if urlsplit(_valid_url(url)).scheme == "https" else None
 
 
 def _own_key_variable(settings: Config | ModelSettings, url: str | None) -> str | None:
@@ -154,10 +173,11 @@ def _open_served(settings: ModelSettings) -> ServedModel:
     url = _address(settings)
     variable = settings.api_key_env
     key = (os.getenv(variable, "").strip() if variable else "") or api_keys.find(url) or ""
-    if variable and not key and url == kind.default_url:
+    service = service_at(url)
+    if variable and not key and url.rstrip("/") == service.base_url and service.key_variable:
         raise DeskhandError(
             Code.MODEL_ERROR,
-            f"{provider} needs a key, and {variable} is not set",
+            f"{service.name} needs a key, and {variable} is not set",
             "set it, run `deskhand init`, or name a local server with --base-url",
         )
     if not (key.isascii() and key.isprintable()):

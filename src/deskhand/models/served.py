@@ -5,14 +5,15 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, ClassVar
 
 from deskhand.config import ModelSettings
 from deskhand.errors import Code, DeskhandError
-from deskhand.models import schemas
+from deskhand.models import model_list, schemas
 from deskhand.models.http import RequestRefused, Transport
 from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult
 from deskhand.models.services import service_at
@@ -41,13 +42,35 @@ class ServedModel(ABC):
         self.service = service_at(base_url)
         self.name = f"{self.provider}:{model}"
         self.base_url: str | None = re.sub(r"//[^/]*@", "//", base_url)
-        self.context_tokens = settings.context_tokens or self.default_context_tokens
+        self._key = key
         key_hint = f"{'correct' if key else 'set'} {settings.api_key_env or _HOW_TO_NAME_THE_KEY}"
         # Servers' manuals often give the whole address of the chat endpoint.
         root = reduce(str.removesuffix, (self.chat_path, *self.spare_suffixes), base_url.rstrip("/"))
         self.transport = Transport(root, self.headers(key), key_hint)
         self._strict = "mistral" in f"{model} {base_url}".lower()
         self._takes_images = True
+
+    @cached_property
+    def context_tokens(self) -> int:
+        """Return the size of the context window: the one that is set, or the server's, or the default."""
+        return (
+            self.settings.context_tokens
+            or model_list.if_quick(self.served_context_tokens)
+            or self.default_context_tokens
+        )
+
+    def served_context_tokens(self) -> int | None:
+        """Ask the server for the size of the model's context window. Returns None if it does not tell."""
+        listed = []
+        with suppress(DeskhandError):  # a server with no list may still have an API of its own
+            listed = self.list_models()
+        return model_list.context_window(
+            self.transport, self.headers(self._key), listed, self.model, self.default_context_tokens
+        )
+
+    def list_models(self) -> list[model_list.ListedModel]:
+        """Ask the server which models it has."""
+        return model_list.list_models(self.transport, self.list_path)
 
     def reply(self, request: Request, listener: Listener) -> Reply:
         """Send a request, and send it again without whatever feature the server turns out to lack."""

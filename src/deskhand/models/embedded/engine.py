@@ -24,7 +24,9 @@ MAX_REPLY_TOKENS = 2048
 class Engine:
     """Starts `_serve` as a child: a server on a loopback port, which only the holder of `key` can use."""
 
-    def __init__(self, file: Path, context_tokens: int, chat_template: str = "") -> None:
+    def __init__(
+        self, file: Path, context_tokens: int, chat_template: str = "", *, thinks: bool = False
+    ) -> None:
         import psutil
 
         self.key = secrets.token_urlsafe(32)
@@ -48,7 +50,7 @@ class Engine:
         assert self.process.stdout
         try:
             print(
-                json.dumps(settings | {"key": self.key, "threads": threads}),
+                json.dumps(settings | {"key": self.key, "threads": threads, "thinks": thinks}),
                 file=self.process.stdin,
                 flush=True,
             )
@@ -90,10 +92,11 @@ class Embedded:
     constrained = False
     base_url = None
 
-    def __init__(self, model: str, context_tokens: int | None) -> None:
+    def __init__(self, model: str, settings: ModelSettings) -> None:
         require_extra()
         self.name = f"embedded:{model}".rstrip(":")
-        self.context_tokens = context_tokens or DEFAULT_CONTEXT_TOKENS
+        self.context_tokens = settings.context_tokens or DEFAULT_CONTEXT_TOKENS
+        self._settings = settings
         self._model = model
         self._running: tuple[Engine, OpenAI] | None = None
 
@@ -120,11 +123,11 @@ class Embedded:
 
         try:
             self._model, file = obtain(self._model, listener)
-            engine = Engine(file, self.context_tokens)
+            engine = Engine(file, self.context_tokens, thinks=self._settings.reasoning not in (None, "none"))
         except DeskhandError as error:
             raise Unavailable(error.code, error.message, error.hint, error.details) from error
         self.name = f"embedded:{self._model}"
-        settings = ModelSettings(model=self.name, context_tokens=self.context_tokens)
+        settings = self._settings.model_copy(update={"context_tokens": self.context_tokens})
         self._running = engine, OpenAI("embedded", f"{engine.url}/v1", engine.key, settings)
         return self._running
 
@@ -156,7 +159,7 @@ def _serve() -> None:
     params.cache_ram_mib = 0
     params.sampling.temp = 0
     params.n_predict = MAX_REPLY_TOKENS
-    params.default_template_kwargs = {"enable_thinking": "false"}
+    params.default_template_kwargs = {"enable_thinking": json.dumps(settings["thinks"])}
     if sys.platform != "darwin":  # there it runs on the GPU; on a CPU, flash attention slows generation
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.warmup = False
