@@ -86,6 +86,7 @@ def context_window(
     if entry and entry.context_tokens:
         return entry.context_tokens
     owners = {model.owner for model in listed}
+    lookups: list[Callable[[Transport, str, int], int | None]]
     if _OLLAMA in owners:
         lookups = [_ollama_window]
     elif LLAMA_CPP in owners:
@@ -102,7 +103,8 @@ def context_window(
 
 def ollama_limit(server: Transport, name: str) -> int | None:
     """Return the window that one of Ollama's models was trained for, which is the most that it can take."""
-    return _trained_window(_ollama_details(server, name))
+    has_models = (listing := _get(server, "/api/tags")) is None or _entries(listing)
+    return _trained_window(_ollama_details(server, name)) if has_models else None
 
 
 def _llama_cpp_window(server: Transport, name: str, _default: int) -> int | None:

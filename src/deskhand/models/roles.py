@@ -71,6 +71,13 @@ class ModelRoles:
         """Return the model that takes the ordinary steps."""
         return self._lent_worker or self._model(self._worker_settings())
 
+    @property
+    def worker_entry(self) -> str | None:
+        """Return the name under `[models]` by which the worker was chosen, if it was chosen by one."""
+        config = self._gate.config
+        spec = self.options.model or config.model
+        return spec if spec in config.models else None
+
     def planner(self) -> OpenModel | None:
         """Return the model that plans and helps the worker out, if one is chosen."""
         spec = self.options.planner or self._gate.config.planner
