@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from deskhand.mcp.server.app import MAX_REQUEST_BYTES
 from deskhand.mcp.server.http import find_token
+from deskhand.mcp.server.protocol import MAX_REQUEST_BYTES
 from fixtures import mcp_server
 from fixtures.errors import fails
 

@@ -10,7 +10,7 @@ from mcp import Client
 from PIL import Image
 
 from deskhand.bootstrap import built_in_tools, open_gate
-from deskhand.mcp.server.app import MAX_REQUEST_BYTES
+from deskhand.mcp.server.protocol import MAX_REQUEST_BYTES
 from deskhand.mcp.server.tool_list import ToolList
 from fixtures import mcp_server
 from fixtures.desktop import ROOT, eventually
@@ -156,7 +156,7 @@ def test_a_deskhand_among_its_own_servers_does_not_start_them_again(configure, c
 def test_all_means_every_tool_and_each_can_be_described(workspace):
     with open_gate(workspace) as gate:
         listed = ToolList(gate, {"all"}, "").mcp_tools()
-    assert [tool.name for tool in listed] == [tool.name for tool in built_in_tools()]
+    assert [tool["name"] for tool in listed] == [tool.name for tool in built_in_tools()]
 
 
 @pytest.mark.parametrize(

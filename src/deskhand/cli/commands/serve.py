@@ -1,6 +1,7 @@
 """Defines `serve`, which starts the MCP server."""
 
 import gc
+from contextlib import closing
 
 import click
 
@@ -67,19 +68,17 @@ def serve_command(
         raise click.UsageError("--tls-key needs --tls-cert.")
 
     if client_desktop:
-        from deskhand.mcp.server.stdio import join_client_desktop
+        from deskhand.mcp.server.client_desktop import join_client_desktop
 
         join_client_desktop()
 
-    # The SDK builds hundreds of lasting classes as it loads, which the collector would go over many times.
+    # Starting makes many lasting objects and little garbage, so the collector would only cost time.
     gc.disable()
     from deskhand.bootstrap import open_gate
     from deskhand.gate.policy.decisions import Mode
-    from deskhand.mcp.server.app import serve
-    from deskhand.mcp.server.stdio import StdioTransport
+    from deskhand.mcp.server.app import ToolServer
+    from deskhand.mcp.server.tool_list import ToolList
 
-    gc.freeze()
-    gc.enable()
     selection = {name.strip() for name in ",".join(tools).split(",") if name.strip()} or {"core"}
     with open_gate(workspace, mode, default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
         gate.policy.client_asks = client_asks
@@ -89,11 +88,12 @@ def serve_command(
             token, place = find_token()
             gate.masker.add(token)
             address = host or "127.0.0.1", 8765 if port is None else port
-            serve(
-                gate,
-                selection,
-                prefix,
-                HttpTransport(*address, allow_host, tls_cert, tls_key, token, place, no_tls),
-            )
+            serve = HttpTransport(*address, allow_host, tls_cert, tls_key, token, place, no_tls).serve
         else:
-            serve(gate, selection, prefix, StdioTransport())
+            from deskhand.mcp.server.stdio import StdioTransport
+
+            serve = StdioTransport().serve  # before the user's own tools load, as they may print
+        with closing(ToolServer(gate, ToolList(gate, selection, prefix))) as server:
+            gc.freeze()
+            gc.enable()
+            serve(server)

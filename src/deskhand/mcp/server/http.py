@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 import os
 import secrets
+import signal
 import socket
 import sys
 from collections.abc import Iterator
@@ -24,7 +25,10 @@ from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.home import home
-from deskhand.mcp.server.app import MAX_REQUEST_BYTES, RequestHandlers
+from deskhand.mcp.server.app import ToolServer
+from deskhand.mcp.server.http_bridge import HttpBridge
+from deskhand.mcp.server.http_repair import repair_requests
+from deskhand.mcp.server.protocol import MAX_REQUEST_BYTES
 
 TOKEN_VARIABLE = "DESKHAND_HTTP_TOKEN"
 SHORTEST_TOKEN = 16
@@ -58,8 +62,10 @@ class HttpTransport:
     token_place: str
     no_tls: bool = False  # plain HTTP is wanted, also beyond loopback
 
-    async def __call__(self, server: Server[Any], _handlers: RequestHandlers, stop: asyncio.Event) -> None:
-        """Listen for clients, and serve them until `stop` is set."""
+    def serve(self, server: ToolServer) -> None:
+        """Listen for clients, and serve them until SIGINT or SIGTERM."""
+        sdk_server: Server[Any] = Server("deskhand", get_tool_input_schema=lambda _name: None)
+        sdk_server.middleware[:] = [HttpBridge(server)]
         scheme = "https" if self.certificate else "http"
         with self._listen() as listener:
             address, port = listener.getsockname()[:2]
@@ -69,16 +75,16 @@ class HttpTransport:
                 raise DeskhandError(Code.INVALID_ARGS, message, hint)
             hosts = [f"{_in_url(name)}{ports}" for name in self._host_names(address) for ports in ("", ":*")]
             origins = [f"{scheme}://{host}" for host in hosts]
-            app = server.streamable_http_app(
+            app = sdk_server.streamable_http_app(
                 max_request_body_size=MAX_REQUEST_BYTES,
                 transport_security=TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins),
             )
-            web = _WebServer(self._configure(_require_token(app, self.token)))
+            web = _WebServer(self._configure(_require_token(repair_requests(app), self.token)))
             url = f"{scheme}://{_in_url(self.host)}:{port}/mcp"
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, lambda *_: setattr(web, "should_exit", True))
             print(f"Serving {url}\nThe bearer token is in {self.token_place}", file=sys.stderr, flush=True)
-            stopping = asyncio.create_task(stop.wait())
-            stopping.add_done_callback(lambda _: setattr(web, "should_exit", True))
-            await web.serve([listener])
+            asyncio.run(web.serve([listener]))
 
     def _listen(self) -> socket.socket:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
@@ -127,7 +133,7 @@ class _WebServer(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Leave signals to `app.py`, which handles them for both transports alike."""
+        """Install no handlers. uvicorn's own raise the signal again, which would cut the closing short."""
         yield
 
 

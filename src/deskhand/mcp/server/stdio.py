@@ -1,155 +1,209 @@
-"""Implements the server's stdio transport: one client, and one JSON-RPC message on each line."""
+"""Implements the server's stdio transport: one client, and one JSON-RPC message on each line.
 
-import asyncio
+It does not use the SDK, because importing that takes longer than all the rest of the server's start.
+"""
+
+import itertools
 import os
+import queue
 import re
+import signal
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, BinaryIO, Self
+from functools import partial
+from typing import Any, BinaryIO
 
-import anyio
-import psutil
-from mcp import types
-from mcp.server.lowlevel import Server
-from mcp.shared.message import SessionMessage
-from pydantic import ValidationError
+from pydantic_core import to_json
 
-from deskhand.mcp.server.app import MAX_REQUEST_BYTES, RequestHandlers
-from deskhand.validation import faults
+from deskhand.gate.tool import Data
+from deskhand.mcp.server import protocol
+from deskhand.mcp.server.app import ToolServer, stamped
+from deskhand.mcp.server.protocol import MAX_REQUEST_BYTES, ClientProfile, ClientRequest, ProtocolError
 
 FINISH_SECONDS = 3
 
 # Clients put a request's id either before its parameters or after them.
 _ID = rb'"id"\s*:\s*(?:(\d+)|"([\w.:-]*)")'
-_FIRST_ID, _LAST_ID = re.compile(rb"\s*\{[^{]*?" + _ID), re.compile(_ID + rb"[^}]*\}\s*$")
+_FIRST_ID, _LAST_ID = re.compile(rb"[^{]*\{[^{]*?" + _ID), re.compile(_ID + rb"[^}]*\}\s*$")
 
-
-class _ErrorResponse(SessionMessage):
-    """Carries the JSON-RPC error for a line that is not a valid message."""
+RequestId = str | int | float
+Respond = Callable[[Data | None], None]  # takes a message's response, or None if it gets none
 
 
 class StdioTransport:
-    """Takes stdin and stdout for the protocol. Whatever else prints goes to stderr from then on.
-
-    It is also the pair of streams that the SDK's server reads and writes. The SDK's own pair has no size
-    limit, cannot be stopped while it reads, and sends each write and flush through a thread.
-    """
+    """Reads the client's messages, passes its requests to the server, and writes what comes back."""
 
     def __init__(self) -> None:
-        self._input: BinaryIO = os.fdopen(os.dup(0), "rb", closefd=False)
-        self._output: BinaryIO = os.fdopen(os.dup(1), "wb", closefd=False)
+        """Take stdin and stdout for the protocol. Whatever else prints goes to stderr from then on."""
+        self._stdin: BinaryIO = os.fdopen(os.dup(0), "rb", closefd=False)
+        self._stdout: BinaryIO = os.fdopen(os.dup(1), "wb", closefd=False)
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
-        self._incoming: asyncio.Queue[SessionMessage | None] = asyncio.Queue()
+        self._client = ClientProfile()
+        self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._replies: dict[Future[Data], RequestId] = {}  # the client's requests that are still open
+        self._questions: dict[str, Future[Any]] = {}  # and ours, by id
+        self._question_ids = itertools.count(1)
+        self._responded = threading.Event()
 
-    async def __call__(self, server: Server[Any], handlers: RequestHandlers, stop: asyncio.Event) -> None:
-        """Serve the client until its input ends or `stop` is set."""
-        self._handlers = handlers
-        threading.Thread(target=self._read_stdin, args=[asyncio.get_running_loop()], daemon=True).start()
-        with anyio.CancelScope() as serving:
-            stopping = asyncio.create_task(stop.wait())
-            stopping.add_done_callback(lambda _: serving.cancel())
-            await server.run(self, self, server.create_initialization_options())
-
-    async def send(self, item: SessionMessage, /) -> None:
-        """Write one message to the client."""
-        line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-        with suppress(BrokenPipeError):  # the client has gone, and the end of its input follows
-            self._output.write(f"{line}\n".encode())
-            self._output.flush()
-
-    async def receive(self) -> SessionMessage:
-        """Return the client's next valid message, and answer invalid ones with an error on the way."""
-        while isinstance(item := await self._incoming.get(), _ErrorResponse):
-            await self.send(item)
-        if item is None:
-            self._incoming.put_nowait(None)
-            await self._finish_open_requests()
-            raise anyio.EndOfStream
-        return item
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> SessionMessage:
-        try:
-            return await self.receive()
-        except anyio.EndOfStream:
-            raise StopAsyncIteration from None
-
-    async def aclose(self) -> None:
-        """Do nothing, as both streams end with the process."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, exc_type: object, exc_val: object, exc_tb: object) -> None:
-        pass
-
-    async def _finish_open_requests(self) -> None:
-        """Wait briefly for open requests. A script closes its pipe before it has the answers."""
-        with anyio.move_on_after(FINISH_SECONDS):
-            idle = 0
-            while idle < 2:  # twice, since a request that has just arrived is not open yet
-                await asyncio.sleep(0.02)
-                idle = 0 if self._handlers.open_requests else idle + 1
-
-    def _read_stdin(self, loop: asyncio.AbstractEventLoop) -> None:
-        with suppress(RuntimeError):  # the loop has closed
+    def serve(self, server: ToolServer) -> None:
+        """Serve the client until its input ends, or until SIGINT or SIGTERM."""
+        self._server = server
+        # Writing has a thread of its own, so that a client which is not reading yet can go on sending.
+        writer = threading.Thread(target=self._write_lines, daemon=True)
+        writer.start()
+        with suppress(KeyboardInterrupt):
+            _on_signals(signal.default_int_handler)
             with suppress(OSError):
-                for message in self._messages():
-                    loop.call_soon_threadsafe(self._incoming.put_nowait, message)
-            loop.call_soon_threadsafe(self._incoming.put_nowait, None)
+                while line := self._stdin.readline(MAX_REQUEST_BYTES + 1):
+                    self._receive_line(line)
+            self._finish_open_requests()
+            self._outgoing.put(None)
+            writer.join()
+        _on_signals(lambda *_: None)  # Closing must not be cut short.
 
-    def _messages(self) -> Iterator[SessionMessage]:
-        """Yield a message for each line of stdin, or the error to send back for it."""
-        while line := self._input.readline(MAX_REQUEST_BYTES + 1):
-            end = line[-200:]
+    def _receive_line(self, line: bytes) -> None:
+        end = line[-200:]
+        try:
             if len(line) > MAX_REQUEST_BYTES:
-                while not end.endswith(b"\n") and (more := self._input.readline(MAX_REQUEST_BYTES)):
+                while not end.endswith(b"\n") and (more := self._stdin.readline(MAX_REQUEST_BYTES)):
                     end = (end + more)[-200:]
                 reason = f"the request is over {MAX_REQUEST_BYTES:,} bytes; send the content in parts"
-                yield from _error_response(line, end, types.INVALID_REQUEST, reason)
-                continue
+                raise ProtocolError(protocol.INVALID_REQUEST, reason)
+            message = protocol.parse(line)
+        except ProtocolError as error:
+            # Nobody waits for the answer to a line with no id, such as a blank one.
+            if found := _FIRST_ID.match(line[:200]) or _LAST_ID.search(end):
+                self._send(_response(int(found[1]) if found[1] else found[2].decode(), error))
+            return
+        if isinstance(message, list):
+            self._receive_batch(message)
+        else:
+            self._receive(message, self._send)
+
+    def _receive_batch(self, messages: list[Any]) -> None:
+        """Answer a list of messages with a list of responses. Protocol 2025-03-26 allows that."""
+        responses: list[Data | None] = []
+        lock = threading.Lock()
+
+        def collect(response: Data | None) -> None:
+            with lock:
+                responses.append(response)
+                if len(responses) == len(messages):
+                    self._send([each for each in responses if each])
+
+        for message in messages:
+            self._receive(message, collect)
+
+    def _receive(self, message: Any, respond: Respond) -> None:
+        """Act on one message: a request, a notification, or the response to a question of ours."""
+        message = protocol.as_object(message)
+        request_id = message.get("id")
+        if "method" not in message and ("result" in message or "error" in message):
+            self._receive_answer(message)
+            respond(None)
+        elif not isinstance(request_id, RequestId):
+            self._receive_notification(message)
+            respond(None)
+        else:
             try:
-                source = line.removeprefix(b"\xef\xbb\xbf")
-                yield SessionMessage(types.jsonrpc_message_adapter.validate_json(source, by_name=False))
-            except ValidationError as error:
-                unreadable = error.errors()[0]["type"] == "json_invalid"
-                code = types.PARSE_ERROR if unreadable else types.INVALID_REQUEST
-                yield from _error_response(line, end, code, faults(error))
-
-
-def _error_response(line: bytes, end: bytes, code: int, reason: str) -> Iterator[_ErrorResponse]:
-    """Yield the error for an invalid line, unless it has no id, in which case nobody waits for one."""
-    if found := _FIRST_ID.match(line[:200]) or _LAST_ID.search(end):
-        request = int(found[1]) if found[1] else found[2].decode()
-        error = types.ErrorData(code=code, message=reason)
-        yield _ErrorResponse(types.JSONRPCError(jsonrpc="2.0", id=request, error=error))
-
-
-_DISPLAYS = {"DISPLAY", "WAYLAND_DISPLAY"}
-_DESKTOP_VARIABLES = {
-    *_DISPLAYS,
-    *("XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "AT_SPI_BUS_ADDRESS"),
-    *("XDG_RUNTIME_DIR", "XDG_CURRENT_DESKTOP", "SWAYSOCK"),
-}
-
-
-def join_client_desktop() -> None:
-    """Adopt the Linux desktop of the nearest ancestor process that has one, unless one was passed.
-
-    The SDKs start a server with a bare environment, which names no desktop.
-    """
-    if _DISPLAYS & os.environ.keys():
-        return
-    for parent in psutil.Process().parents():
-        with suppress(psutil.Error, OSError):  # another user's, or gone
-            if _DISPLAYS & (variables := parent.environ()).keys():
-                for name in _DESKTOP_VARIABLES & variables.keys():
-                    os.environ.setdefault(name, variables[name])
+                request = self._request_of(message)
+            except ProtocolError as error:
+                respond(_response(request_id, error))
                 return
+            reply = self._server.answer(request)
+            self._replies[reply] = request_id
+            reply.add_done_callback(partial(self._respond, request, respond))
+
+    def _request_of(self, message: Data) -> ClientRequest:
+        """Read a request. Its client is the one that its `_meta` describes, or else that of the handshake."""
+        if not isinstance(method := message.get("method"), str):
+            raise ProtocolError(protocol.INVALID_REQUEST, "a request needs a method, such as tools/list")
+        params = protocol.params_of(message)
+        if method == "initialize":
+            client = self._client = ClientProfile.from_handshake(params)
+        else:
+            client = ClientProfile.from_meta(params) or self._client
+        progress = partial(self._send_progress, protocol.as_object(params.get("_meta")).get("progressToken"))
+        return ClientRequest(method, params, client, self._server.gate.reads, progress, self._elicit)
+
+    def _respond(self, request: ClientRequest, respond: Respond, reply: Future[Data]) -> None:
+        request_id = self._replies[reply]
+        try:
+            # A cancelled request gets no response.
+            respond(None if reply.cancelled() else _response(request_id, stamped(request, reply.result())))
+        except ProtocolError as error:
+            respond(_response(request_id, error))
+        finally:
+            del self._replies[reply]
+            self._responded.set()
+
+    def _receive_notification(self, message: Data) -> None:
+        """Cancel a request if that is what the client says. No other notification needs anything done."""
+        if message.get("method") == "notifications/cancelled":
+            cancelled = protocol.as_object(message.get("params")).get("requestId")
+            for reply, request_id in self._replies.copy().items():
+                if str(request_id) == str(cancelled):
+                    reply.cancel()
+
+    def _send_progress(self, token: Any, done: int, total: int | None, message: str | None) -> None:
+        """Send `notifications/progress`, if the request asked for it with a token."""
+        if token is not None:
+            params = {"progressToken": token, "progress": done, "total": total, "message": message}
+            self._notify("notifications/progress", {k: v for k, v in params.items() if v is not None})
+
+    def _elicit(self, form: Data) -> Future[Any]:
+        """Send `elicitation/create`. Cancelling the future takes the question back."""
+        question_id = next(self._question_ids)
+        answer = self._questions[str(question_id)] = Future()
+
+        def close(_: object) -> None:
+            del self._questions[str(question_id)]
+            if answer.cancelled():
+                self._notify("notifications/cancelled", {"requestId": question_id})
+
+        answer.add_done_callback(close)
+        self._send({"jsonrpc": "2.0", "id": question_id, "method": "elicitation/create", "params": form})
+        return answer
+
+    def _receive_answer(self, message: Data) -> None:
+        if answer := self._questions.get(str(message.get("id"))):
+            failure = ProtocolError(protocol.INTERNAL_ERROR, "the client answered with an error")
+            protocol.settle(answer, failure if message.get("error") else message.get("result"))
+
+    def _finish_open_requests(self) -> None:
+        """Wait briefly for open requests. A script closes its pipe before it has the answers."""
+        deadline = time.monotonic() + FINISH_SECONDS
+        while self._replies and self._responded.wait(deadline - time.monotonic()):
+            self._responded.clear()
+        for reply in self._replies.copy():
+            protocol.settle(reply, ProtocolError(protocol.CONNECTION_CLOSED, "Connection closed"))
+
+    def _notify(self, method: str, params: Data) -> None:
+        self._send({"jsonrpc": "2.0", "method": method, "params": params})
+
+    def _send(self, message: Data | list[Data] | None) -> None:
+        if message:
+            self._outgoing.put(to_json(message, inf_nan_mode="null") + b"\n")
+
+    def _write_lines(self) -> None:
+        with suppress(OSError):  # The client has gone, and the end of its input follows.
+            while line := self._outgoing.get():
+                self._stdout.write(line)
+                self._stdout.flush()
+
+
+def _response(request_id: RequestId, outcome: Data | ProtocolError) -> Data:
+    member = {"error": outcome.as_dict()} if isinstance(outcome, ProtocolError) else {"result": outcome}
+    return {"jsonrpc": "2.0", "id": request_id, **member}
+
+
+def _on_signals(handler: Callable[..., Any]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)

@@ -2,9 +2,9 @@
 
 import difflib
 import re
+from functools import cache
 from typing import Any, get_type_hints
 
-from mcp import types
 from pydantic import TypeAdapter
 from typing_extensions import is_typeddict
 
@@ -69,7 +69,7 @@ class ToolList:
         ]
         return "\n".join(lines)
 
-    def mcp_tools(self, *, text_only: bool = False) -> list[types.Tool]:
+    def mcp_tools(self, *, text_only: bool = False) -> list[Data]:
         """Return the selected tools as the protocol describes them, starting other servers if need be."""
         relayed = self._servers.tools_of(self._relayed) if self._relayed else []
         return [self._to_mcp_tool(tool, text_only) for tool in (*self._local.values(), *relayed)]
@@ -86,22 +86,24 @@ class ToolList:
             hint = f"the user can add it with `deskhand serve --tools core,{self._gate.tools[name].group}`"
         raise DeskhandError(Code.INVALID_ARGS, f"there is no tool {offered[:100]!r} here", hint)
 
-    def _to_mcp_tool(self, tool: Tool, text_only: bool) -> types.Tool:
+    def _to_mcp_tool(self, tool: Tool, text_only: bool) -> Data:
         changes = {access for access in tool.marked(Access).values() if access.changes}
         reads = tool.effect == Effect.READ and not changes
         only_adds = tool.effect in (Effect.READ, Effect.WRITE) and changes == {Access.CREATE}
         only_fetches = tool.effect == Effect.WEB and "method" not in tool.input_schema["properties"]
-        return types.Tool(
-            name=self._prefix + tool.name,
-            description=self._prefix_names(tool.description),
-            input_schema=tool.input_schema,
-            output_schema=None if text_only else output_schema(tool),
-            annotations=types.ToolAnnotations(
-                read_only_hint=reads,
-                destructive_hint=not (reads or only_adds or only_fetches),
-                open_world_hint=tool.untrusted or tool.effect not in (Effect.READ, Effect.WRITE),
-            ),
-        )
+        described = {
+            "name": self._prefix + tool.name,
+            "description": self._prefix_names(tool.description),
+            "inputSchema": tool.input_schema | {"type": "object"},  # which another server may leave out
+            "annotations": {
+                "readOnlyHint": reads,
+                "destructiveHint": not (reads or only_adds or only_fetches),
+                "openWorldHint": tool.untrusted or tool.effect not in (Effect.READ, Effect.WRITE),
+            },
+        }
+        if not text_only and (schema := output_schema(tool)):
+            described["outputSchema"] = schema
+        return described
 
     def _prefix_names(self, text: str) -> str:
         """Put the prefix before tool names in a text, but not before those that are ordinary words too."""
@@ -110,6 +112,7 @@ class ToolList:
         )
 
 
+@cache
 def output_schema(tool: Tool) -> Data | None:
     """Return a tool's `outputSchema`, if it has one.
 
