@@ -87,7 +87,7 @@ def test_a_lasting_failure_names_its_cause_and_is_not_tried_again(serve, connect
         ("prompt is too long: 210000 tokens > 200000 maximum", 200000),
         ("request (5000 tokens) exceeds the available context size (4096 tokens)", 4096),
         ("the input length exceeds the context length", None),
-        ("input length and `max_tokens` exceed context limit: 198000 + 8192 > 200000, decrease it", None),
+        ("input length and `max_tokens` exceed context limit: 198000 + 8192 > 200000, decrease it", 200000),
         ("Input is too long for requested model.", None),
     ],
 )

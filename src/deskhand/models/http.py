@@ -1,76 +1,61 @@
-"""Reaches a model over HTTP: streams its reply, retries what is worth retrying, and names what failed."""
+"""Reaches a model over HTTP: streams its reply, and retries what is worth retrying."""
 
-import json
 import random
 import re
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
-from time import sleep, time
+from contextlib import closing, suppress
+from functools import reduce
+from time import sleep
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
 
 from deskhand.envelope import to_json
-from deskhand.errors import Code, DeskhandError, ResumableError
-from deskhand.models.messages import ContextOverflow, Json, Listener, Reply, Unavailable
+from deskhand.errors import Code, DeskhandError
+from deskhand.models.failures import ErrorReader, is_error
+from deskhand.models.failures import RequestRefused as RequestRefused
+from deskhand.models.failures import TransientFailure as TransientFailure
+from deskhand.models.messages import Json, Listener, Reply, Unavailable
+from deskhand.models.services import AZURE, AZURE_KEY_HEADER
+from deskhand.models.streams import DONE, BrokenStream, stream_objects
 from deskhand.web.proxies import client_options
+from deskhand.web.proxy_settings import ProxyFailure
 
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.5
-LONGEST_WAIT_SECONDS = 120
 SILENCE_SECONDS = 900  # a model on a CPU reads a long prompt for minutes before its first word
+LINGER_SECONDS = 0.25  # how long a response may stay open after its last event
 MAX_REPLY_BYTES = 100_000_000
-
-_TRANSIENT_STATUSES = {408, 409, 429, 500, 502, 503, 504, 529}
-_OVERFLOW = re.compile(
-    r"context.(?:length|size|window|limit)|maximum context|(?:prompt|input) (?:is )?too long"
-    r"|too many (?:input )?tokens|input token count.*exceeds|no user query found",
-    re.I,
-)
-_WINDOW = re.compile(
-    r"(?:context length is|\"n_ctx\":|context size \(|num_ctx\W+)\s*(\d+)|> (\d+) maximum"
-    r"|(\d+)[- ]token (?:context )?window",
-    re.I,
-)
-# One request that is over an account's tokens for a minute fails however long it waits.
-_OVER_THE_RATE = re.compile(r"request too large.*?tokens per min.*?limit (\d+)", re.I)
-_QUOTA_SPENT = re.compile(r"insufficient_quota|credit balance", re.I)
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|h|m|s)")
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-
-
-class RequestRefused(DeskhandError):
-    """Says that the server will not take this request as it stands."""
-
-
-class _QuotaExhausted(Unavailable, ResumableError):
-    """Reports a rate limit that resets too late to wait for."""
-
-
-class _TransientFailure(Exception):
-    """Says that a try failed in a way that the next one may not."""
-
-    def __init__(self, reason: str, wait: float | None = None) -> None:
-        super().__init__(reason)
-        self.wait = wait
 
 
 class Transport:
     """Holds the connection to one server, and turns its failures into errors with hints."""
 
     def __init__(self, base_url: str, headers: dict[str, str], key_hint: str) -> None:
-        self.base_url = base_url.rstrip("/")
+        root, _, self._query = base_url.partition("?")
+        self.base_url = root.rstrip("/")
         self.server = ""  # what the server called itself in its latest response
-        self._key_hint = key_hint
-        self._host = urlsplit(base_url).netloc.rpartition("@")[2]
+        self.said_done = False  # whether the latest response reached `[DONE]`
+        self.host = urlsplit(base_url).netloc.rpartition("@")[2]
+        self._errors = ErrorReader(self.host, re.sub(r"//[^/]*@", "//", self.base_url), key_hint)
         self._client = httpx2.Client(
             headers=headers | {"content-type": "application/json"},
             timeout=httpx2.Timeout(SILENCE_SECONDS, connect=15),
             **client_options(base_url),
         )
+        if AZURE.is_at(base_url) or "api-version=" in self._query or "/openai/deployments/" in root:
+            self._add_azure_key()
+
+    def url(self, path: str) -> str:
+        """Return a path's whole address. A query in the server's address stays at the end."""
+        root = self.base_url
+        if path != "/chat/completions":  # Azure has the rest of its API outside of the deployments
+            root = re.sub(r"(?<=/openai)/deployments/[^/]+$", "", root)
+        if not self._query:
+            return root + path
+        return f"{root}{path}{'&' if '?' in path else '?'}{self._query}"
 
     def exchange(
         self, path: str, body: Json, read: Callable[[Iterator[Json]], Reply | None], listener: Listener
@@ -80,7 +65,7 @@ class Transport:
         while True:
             try:
                 return self._attempt(path, body, read)
-            except _TransientFailure as failure:
+            except TransientFailure as failure:
                 if attempt == ATTEMPTS:
                     raise DeskhandError(
                         Code.MODEL_ERROR, f"{failure} ({ATTEMPTS} tries)", "try again later"
@@ -94,11 +79,10 @@ class Transport:
     def get(self, path: str) -> Any:
         """Fetch a JSON document, with no retry."""
         try:
-            response = self._client.get(self.base_url + path, timeout=10)
-            if not response.is_success:
-                raise self._failure(response.status_code, response.text, response.headers)
-            return response.json()
-        except (httpx2.HTTPError, ValueError, _TransientFailure) as error:
+            with closing(self._send("GET", path, timeout=10)) as response:
+                response.read()
+                return response.json()
+        except (httpx2.HTTPError, ValueError, TransientFailure) as error:
             raise self._unreachable(error) from error
 
     def try_post(self, url: str, body: Json) -> str | None:
@@ -109,16 +93,42 @@ class Transport:
             return None
         return response.text if response.is_success else None
 
+    def error_in_stream(self, error: Json | str) -> Exception:
+        """Return the exception for an error that an adapter has found in a stream."""
+        return self._errors.of_stream(error)
+
     def close(self) -> None:
         """Close the connection."""
         self._client.close()
 
+    def _send(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        """Return a successful response, whose body is yet to be read, or raise the server's error."""
+        response = self._client.send(
+            self._client.build_request(method, self.url(path), **options), stream=True
+        )
+        if response.is_success:
+            return response
+        with closing(response):
+            body = b"".join(_limited(response)).decode(errors="replace")
+        asks_for_azure_key = response.status_code == 401 and re.search("subscription key|api-key", body)
+        if asks_for_azure_key and self._add_azure_key():
+            return self._send(method, path, **options)
+        raise self._errors.of_response(response.status_code, body, response.headers)
+
+    def _add_azure_key(self) -> bool:
+        """Send the key in Azure's header too. Return False if there is nothing to add."""
+        headers = self._client.headers
+        key = headers.get("authorization", "").removeprefix("Bearer ")
+        is_entra_token = key.startswith("eyJ")  # which Azure takes only as a bearer token
+        if not key or is_entra_token or AZURE_KEY_HEADER in headers:
+            return False
+        headers[AZURE_KEY_HEADER] = key
+        return True
+
     def _attempt(self, path: str, body: Json, read: Callable[[Iterator[Json]], Reply | None]) -> Reply:
+        self.said_done = False
         try:
-            with self._client.stream("POST", self.base_url + path, content=to_json(body)) as response:
-                if not response.is_success:
-                    response.read()
-                    raise self._failure(response.status_code, response.text, response.headers)
+            with closing(self._send("POST", path, content=to_json(body))) as response:
                 self.server = response.headers.get("server", "")
                 reply = read(self._objects(response))
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
@@ -126,121 +136,70 @@ class Transport:
         except httpx2.ReadTimeout as error:
             raise DeskhandError(
                 Code.TIMEOUT,
-                f"{self._host} sent nothing for {SILENCE_SECONDS} s",
+                f"{self.host} sent nothing for {SILENCE_SECONDS} s",
                 "check the server, or try a smaller model",
             ) from error
         except httpx2.HTTPError as error:
-            raise _TransientFailure(f"the connection to {self._host} broke: {error}") from error
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise TransientFailure(f"the connection to {self.host} broke: {error}") from error
+        except BrokenStream:
+            reply = None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise DeskhandError(
                 Code.MODEL_ERROR,
-                f"{self._host} did not answer in this provider's format: {error!r:.200}",
+                f"{self.host} did not answer in this provider's format: {error!r:.200}",
                 "check --base-url and the provider",
             ) from error
         if reply is None:
-            raise _TransientFailure(f"the reply from {self._host} ended before it was whole")
+            raise TransientFailure(f"the reply from {self.host} ended before it was whole")
         return reply
 
     def _objects(self, response: httpx2.Response) -> Iterator[Json]:
         """Yield the JSON objects of a response, and raise the error that one of them reports."""
-        for text in _documents(response):
-            _limit_size(response)
-            if text.strip() in ("", "[DONE]"):
-                continue
-            chunk = json.loads(text)
-            if error := chunk.get("error"):
-                code = error.get("code") if isinstance(error, dict) else None
-                raise self._failure(code if isinstance(code, int) else 500, text, httpx2.Headers())
+        received = _limited(response)
+        for chunk in stream_objects(received):
+            if chunk == DONE:
+                self.said_done = True
+                _drain(received)
+                return
+            if is_error(chunk):
+                raise self.error_in_stream(chunk)
             yield chunk
-
-    def _failure(self, status: int, body: str, headers: httpx2.Headers) -> Exception:
-        """Return the error that a status and a body stand for."""
-        report = f"{self._host} answered HTTP {status}: {_server_message(body)}"
-        if status != 429 and _OVERFLOW.search(body):
-            named = _WINDOW.search(body)
-            window = int(next(filter(None, named.groups()))) if named else None
-            return ContextOverflow(f"the request does not fit the model's context window: {report}", window)
-        if rate := _OVER_THE_RATE.search(body):
-            return ContextOverflow(
-                f"the request is larger than this account may send: {report}", int(rate[1])
-            )
-        if _QUOTA_SPENT.search(body) or status == 402:
-            return Unavailable(Code.MODEL_ERROR, report, "the account's quota is spent; add credit to it")
-        if status in _TRANSIENT_STATUSES:
-            wait = _asked_wait(headers, body)
-            if wait is None or wait <= LONGEST_WAIT_SECONDS:
-                return _TransientFailure(report, wait)
-            reset = datetime.now().astimezone() + timedelta(seconds=min(wait, 1e9))
-            return _QuotaExhausted(
-                Code.MODEL_ERROR,
-                f"{report}. It resets at {reset:%Y-%m-%d %H:%M %Z}, in {wait / 3600:.1f} hours",
-                "go on after that with --resume, or now with another --model",
-                {"resets_at": reset.isoformat()},
-            )
-        if status in (401, 403):
-            return Unavailable(Code.MODEL_ERROR, f"the key was not accepted: {report}", self._key_hint)
-        if status == 404 or status < 400:
-            return Unavailable(
-                Code.MODEL_ERROR,
-                report,
-                f"check the model's name, that the server has it, and the address {self.base_url}",
-            )
-        return RequestRefused(Code.MODEL_ERROR, report, "check that the model exists and can call tools")
 
     def _unreachable(self, error: Exception) -> DeskhandError:
         return Unavailable(
             Code.MODEL_ERROR,
-            f"cannot reach the model server at {self._host}: {error}",
-            "start the server, or correct --base-url",
+            f"cannot reach the model server at {self.host}: {error}",
+            error.hint if isinstance(error, ProxyFailure) else "start the server, or correct --base-url",
         )
 
 
-def _documents(response: httpx2.Response) -> Iterator[str]:
-    """Yield server-sent events, lines of JSON, or the one object of a server that does not stream."""
-    if "event-stream" in response.headers.get("content-type", ""):
-        yield from (event.data for event in httpx2.EventSource(response, MAX_REPLY_BYTES))
-        return
-    pending = bytearray()
+def without_suffixes(url: str, suffixes: tuple[str, ...]) -> str:
+    """Take each suffix in turn off an address's path, and keep its query."""
+    root, mark, query = url.partition("?")
+    return reduce(str.removesuffix, suffixes, root.rstrip("/")) + mark + query
+
+
+def _limited(response: httpx2.Response) -> Iterator[bytes]:
+    size = 0
     for received in response.iter_bytes():
-        _limit_size(response)
-        pending += received
-        if b"\n" in received:  # an object ends at a line's end, with nothing indented after it
-            *whole, rest = re.split(rb"(?<=\})\r?\n(?![ \t}\]])", pending)
-            pending = bytearray(rest)
-            yield from (document.decode() for document in whole)
-    yield pending.decode()
+        size += len(received)
+        if size > MAX_REPLY_BYTES:
+            raise DeskhandError(
+                Code.LIMIT,
+                f"the reply from {response.url.host} is over {MAX_REPLY_BYTES:,} bytes",
+                "check the server",
+            )
+        yield received
 
 
-def _limit_size(response: httpx2.Response) -> None:
-    if response.num_bytes_downloaded > MAX_REPLY_BYTES:
-        raise DeskhandError(
-            Code.LIMIT,
-            f"the reply from {response.url.host} is over {MAX_REPLY_BYTES:,} bytes",
-            "check the server",
-        )
+def _drain(received: Iterator[bytes]) -> None:
+    """Read a response to its end so that the connection can be used again, unless the server lingers."""
 
+    def read_rest() -> None:
+        with suppress(Exception):  # the reply is whole already, and the response may be closed under us
+            for _ in received:
+                pass
 
-def _server_message(body: str) -> str:
-    try:
-        found = json.loads(body)
-    except ValueError:
-        found = body
-    found = found[0] if isinstance(found, list) and found else found
-    for key in ("error", "message", "detail"):
-        found = found.get(key, found) if isinstance(found, dict) else found
-    return " ".join(str(found).split())[:500] or "no reason given"
-
-
-def _asked_wait(headers: httpx2.Headers, body: str) -> float | None:
-    """Return the seconds until the server will take a request again, if it says."""
-    if after := headers.get("retry-after"):
-        if re.fullmatch(r"\d+(\.\d+)?", after):
-            return float(after)
-        with suppress(ValueError):
-            date = parsedate_to_datetime(after)
-            return max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time())
-    if seconds := re.search(r'"resets_in_seconds":\s*(\d+)', body):
-        return float(seconds[1])
-    if phrase := re.search(r"(?:try again|retry|resets?) in ((?:[\d.]+ ?[hms][a-z]* ?)+)", body, re.I):
-        return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _DURATION.findall(phrase[1].lower()))
-    return None
+    reader = threading.Thread(target=read_rest, daemon=True)
+    reader.start()
+    reader.join(LINGER_SECONDS)

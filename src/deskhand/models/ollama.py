@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from deskhand.models import model_list
+from deskhand.models.chat_options import nearest_level
+from deskhand.models.failures import TransientFailure
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -13,7 +16,11 @@ from deskhand.models.messages import (
     UserMessage,
 )
 from deskhand.models.openai import function_tool
+from deskhand.models.reasoning_fields import ThinkTags
 from deskhand.models.served import ServedModel, encoded_image, parse_arguments
+from deskhand.models.services import ending_of
+
+_LEVELS = ("low", "medium", "high")  # ollama/ollama-python#553
 
 
 class Ollama(ServedModel):
@@ -25,40 +32,76 @@ class Ollama(ServedModel):
     chat_path = "/api/chat"
     list_path = "/api/tags"
     spare_suffixes = ("/v1", "/api")
+    _can_think = True
+    _takes_levels = True
+    _notice = ""  # for the user, once a request has been taken
 
     def body(self, request: Request) -> Json:
         """Write a request that sets the context size, and fails rather than drop messages."""
         body: Json = {
             "model": self.model,
-            "messages": [{"role": "system", "content": request.system}, *map(_message, request.messages)],
             "stream": True,
             "options": {"num_ctx": self.context_tokens},
             # Otherwise Ollama silently drops the oldest messages, the task first.
             "truncate": False,
             "shift": False,
         }
-        if request.max_tokens:
-            body["options"]["num_predict"] = request.max_tokens
+        if limit := self.settings.max_output_tokens or request.max_tokens:
+            body["options"]["num_predict"] = limit
         if request.temperature is not None:
             body["options"]["temperature"] = request.temperature
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
         if request.schema:
             body["format"] = request.schema
-            body["think"] = False  # thoughts would use up the short reply's tokens
-        return body
+        if (think := self._think(request)) is not None:
+            body["think"] = think
+        # The messages come last, so that a request begins as the one before it did.
+        messages = [{"role": "system", "content": request.system}, *map(_message, request.messages)]
+        return body | {"messages": messages}
+
+    def _think(self, request: Request) -> bool | str | None:
+        """Return the value of `think`, or None to leave it to the server."""
+        level = self.settings.reasoning if self._can_think else None
+        if level is None:  # under a schema, thoughts would use up the short reply's tokens
+            return False if request.schema else None
+        if level == "none":
+            return False
+        return nearest_level(level, _LEVELS) if self._takes_levels else True
+
+    def adapt_to(self, refusal: str, request: Request) -> bool:
+        """Ask for thinking without a level, or not at all, if the server refused that."""
+        think = self._think(request)
+        if not think or "think" not in refusal.replace(self.model, ""):
+            return super().adapt_to(refusal, request)
+        if isinstance(think, str) and "does not support thinking" not in refusal:
+            self._takes_levels = False
+        else:
+            self._can_think = False
+            self._notice = (
+                f'{self.model} cannot think, so reasoning = "{self.settings.reasoning}" is not used'
+            )
+        return True
+
+    def served_context_tokens(self) -> int | None:
+        """Return the default window, or the model's own limit if that is lower."""
+        limit = model_list.ollama_limit(self.transport, self.model)
+        return min(limit or self.default_context_tokens, self.default_context_tokens)
 
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
         """Collect text, thoughts and calls until the chunk that is marked as done."""
-        text: list[str] = []
+        if self._notice:
+            listener.notice(self._notice)
+            self._notice = ""
+        content = ThinkTags(listener)
         thinking: list[str] = []
         calls: list[ToolCall] = []
         for chunk in chunks:
             message = chunk.get("message") or {}
-            if piece := message.get("content"):
-                text.append(piece)
-                listener.text(piece)
-            thinking.append(message.get("thinking") or "")
+            if thought := message.get("thinking"):
+                thinking.append(thought)
+                listener.reasoning(thought)
+            content.add(message.get("content") or "")
             for call in message.get("tool_calls") or ():
                 function = call["function"]
                 calls.append(
@@ -67,11 +110,14 @@ class Ollama(ServedModel):
                     )
                 )
             if chunk.get("done"):
+                reason = chunk.get("done_reason") or "stop"
+                if ending_of(reason) not in ("whole", "cut off"):
+                    raise TransientFailure(f"the reply from {self.transport.host} ended with {reason:.100}")
                 return Reply(
-                    "".join(text),
+                    content.finish(),
                     tuple(calls),
-                    {"ollama": {"thinking": "".join(thinking)}} if calls and any(thinking) else {},
-                    cut_off=chunk.get("done_reason") == "length",
+                    {"ollama": {"thinking": "".join(thinking)}} if thinking else {},
+                    cut_off=ending_of(reason) == "cut off",
                     input_tokens=chunk.get("prompt_eval_count") or 0,
                     output_tokens=chunk.get("eval_count") or 0,
                 )

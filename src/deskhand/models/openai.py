@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from deskhand.config import ModelSettings
 from deskhand.envelope import to_json
+from deskhand.models.chat_options import ChatOptions
+from deskhand.models.failures import TransientFailure
 from deskhand.models.messages import (
+    ContextOverflow,
     Json,
     Listener,
     Message,
@@ -17,10 +21,11 @@ from deskhand.models.messages import (
     ToolSpec,
     UserMessage,
 )
+from deskhand.models.reasoning_fields import ReasoningReplay, StreamedContent, joined
 from deskhand.models.served import ServedModel, encoded_image, parse_arguments, withheld_error
+from deskhand.models.services import Ending, dialect_of, ending_of
 
-# What servers attach to a reply that calls tools, and want back with the results.
-_REASONING_KEYS = ("reasoning_content", "reasoning_details", "extra_content")
+_EMPTY_REPLY = "(no reply)"  # Kimi and Mistral refuse an assistant message with neither text nor calls
 
 
 class ToolsDropped(Exception):
@@ -36,77 +41,90 @@ class OpenAI(ServedModel):
     key_variable = "OPENAI_API_KEY"
     chat_path = "/chat/completions"
     list_path = "/models"
-    _asks_for_usage = True
-    _takes_sampling_options = True
     checks_template = False  # whether to raise `ToolsDropped`
 
+    def __init__(self, model: str, base_url: str, key: str | None, settings: ModelSettings) -> None:
+        super().__init__(model, base_url, key, settings)
+        dialect = dialect_of(self.service, model)
+        self._options = ChatOptions(dialect, settings)
+        self._replay = ReasoningReplay(dialect.needs_reasoning_content, dialect.needs_signed_calls)
+
     def body(self, request: Request) -> Json:
-        """Write a streaming request, without the options that this server has refused."""
-        messages = [{"role": "system", "content": request.system}, *_messages(request.messages)]
-        body: Json = {"model": self.model, "messages": messages, "stream": True}
-        if self._asks_for_usage:
-            body["stream_options"] = {"include_usage": True}
-        if request.max_tokens and self._takes_sampling_options:
-            body["max_tokens"] = request.max_tokens
-        if request.temperature is not None and self._takes_sampling_options:
-            body["temperature"] = request.temperature
+        """Write a streaming request. The messages come last, so that it begins as the one before it did."""
+        self._options.settings = self.settings  # a subclass may have changed them
+        body: Json = {"model": self.model, "stream": True, **self._options.fields(request)}
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
-        if request.schema:
-            form = {"name": "reply", "schema": request.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": form}
-        return body
+        history = _messages(request.messages, self._replay)
+        return body | {"messages": [{"role": "system", "content": request.system}, *history]}
 
     def adapt_to(self, refusal: str, request: Request) -> bool:
-        """Stop asking for usage, or stop sending sampling options, if the server refused that."""
-        if self._asks_for_usage and "stream_options" in refusal:
-            self._asks_for_usage = False
-            return True
-        # A reasoning model takes neither, and its thinking would use up a short `max_completion_tokens`.
-        if self._takes_sampling_options and re.search(
-            r"Unsupported \w+: '(?:max_tokens|temperature)'", refusal
-        ):
-            self._takes_sampling_options = False
-            return True
-        return super().adapt_to(refusal, request)
+        """Change the reasoning in the history, or an optional field, if the server refused that."""
+        if "/responses" in refusal:  # it asks for another API
+            return False
+        return (
+            self._replay.adapt_to(refusal, request.messages)
+            or self._options.adapt_to(refusal, request)
+            or super().adapt_to(refusal, request)
+        )
 
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
         """Put a reply together from its deltas, or take the whole one of a server that does not stream."""
         if self.checks_template and self.transport.server == "llama.cpp":
             self.checks_template = False
             self._require_tools_in_template()
-        text: list[str] = []
+        while self._options.notices:
+            listener.notice(self._options.notices.pop(0))
+        content = StreamedContent(listener)
         calls: list[_PartialCall] = []
-        reasoning: Json = {}
         usage: Json = {}
-        finish = None
+        ending: Ending | None = None
+        has_deltas = False
         for chunk in chunks:
-            usage = chunk.get("usage") or usage
-            for choice in (chunk.get("choices") or ())[:1]:
-                whole = choice.get("message")
-                delta = choice.get("delta") or whole or {}
-                finish = choice.get("finish_reason") or finish or ("stop" if whole else None)
-                if piece := _text(delta):
-                    text.append(piece)
-                    listener.text(piece)
-                for fragment in delta.get("tool_calls") or ():
-                    _partial_call_for(fragment, calls).extend(fragment)
-                for key in filter(delta.get, _REASONING_KEYS):
-                    adds_up = key in reasoning and not isinstance(delta[key], dict)
-                    reasoning[key] = reasoning[key] + delta[key] if adds_up else delta[key]
-        if finish is None:
+            choice = (chunk.get("choices") or [None])[0] or {}
+            for holder in (chunk.get("x_groq") or {}, choice, chunk):  # Kimi counts inside the choice
+                usage |= _counts(holder.get("usage"))
+            delta, whole = choice.get("delta"), choice.get("message")
+            has_deltas = has_deltas or bool(delta)
+            if whole and not has_deltas:  # after deltas, a whole message only repeats them
+                delta, ending = whole, ending or "whole"
+            content.add(delta or {})
+            for fragment in _call_fragments(delta or {}):
+                _partial_call_for(fragment, calls).extend(fragment)
+            ending = "cut off" if ending == "cut off" else self._ending(choice) or ending
+        text, reasoning = content.finish()
+        if ending is None and not (self.transport.said_done and (text or calls)):
             return None
-        if finish == "content_filter":
-            raise withheld_error(finish)
         return Reply(
-            "".join(text),
+            text,
             tuple(call.finish() for call in calls),
-            {"openai": reasoning} if reasoning and calls else {},
-            cut_off=finish == "length",
-            input_tokens=usage.get("prompt_tokens") or 0,
-            output_tokens=usage.get("completion_tokens") or 0,
-            cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
+            {"openai": reasoning} if reasoning else {},
+            cut_off=ending == "cut off",
+            input_tokens=usage.get("prompt_tokens", 0),
+            output_tokens=usage.get("completion_tokens", 0),
+            cached_tokens=usage.get("cached_tokens") or usage.get("prompt_cache_hit_tokens", 0),
         )
+
+    def _ending(self, choice: Json) -> Ending | None:
+        """Return how a choice ends the reply, if it does. Raise if it ends in an error."""
+        if choice.get("error"):
+            raise self.transport.error_in_stream({"error": choice["error"]})
+        reason = str(choice.get("finish_reason") or "")
+        if reason.lower() in ("", "null", "none"):
+            return None
+        # OpenRouter may report "stop" for a failure that only the provider's own reason names.
+        native = str(choice.get("native_finish_reason"))
+        if ending_of(native) in ("failed", "withheld", "overflow"):
+            reason = native
+        ending = ending_of(reason)
+        report = f"the reply from {self.transport.host} ended with {reason:.100}"
+        if ending == "failed":
+            raise TransientFailure(report)
+        if ending == "overflow":
+            raise ContextOverflow(f"the request does not fit the model's context window: {report}", None)
+        if ending in ("withheld", None):
+            raise withheld_error(reason[:100])
+        return ending
 
     def _require_tools_in_template(self) -> None:
         """Have llama.cpp write out a prompt with a tool. It drops tools for which a template has no place."""
@@ -125,9 +143,26 @@ def function_tool(tool: ToolSpec) -> Json:
     return {"type": "function", "function": function}
 
 
-def _text(delta: Json) -> str:
-    content = delta.get("content") or delta.get("refusal") or ""
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+def _counts(usage: object) -> dict[str, int]:
+    """Return the counts in a reply's usage, the nested ones too. They may be null, or written as strings."""
+    counts: dict[str, int] = {}
+    for name, value in usage.items() if isinstance(usage, dict) else ():
+        if name == "prompt_tokens_details":
+            counts |= _counts(value)
+        elif count := re.fullmatch(r"([1-9]\d{0,11})(?:\.0+)?", str(value)):
+            counts[name] = int(count[1])
+    return counts
+
+
+def _call_fragments(delta: Json) -> list[Json]:
+    """Return a delta's fragments of calls, also from the older `function_call`."""
+    fragments = delta.get("tool_calls") or [{"function": delta.get("function_call")}]
+    listed = [fragments] if isinstance(fragments, dict) else fragments
+    return [it for it in listed if it and (_other_than(it, "index", "type", "function") or _has_function(it))]
+
+
+def _has_function(fragment: Json) -> bool:
+    return any((fragment.get("function") or {}).values())
 
 
 @dataclass
@@ -144,7 +179,7 @@ class _PartialCall:
     def extend(self, fragment: Json) -> None:
         """Add a fragment, and keep its unknown fields so that they can be sent back."""
         function = fragment.get("function") or {}
-        self.id = self.id or fragment.get("id") or ""
+        self.id = self.id or str(fragment.get("id") or "")
         self.name = self.name or function.get("name") or ""
         if piece := function.get("arguments"):
             self.pieces.append(piece if isinstance(piece, str) else to_json(piece))
@@ -160,14 +195,14 @@ class _PartialCall:
         """Return the call that the fragments make up."""
         extra = self.extra | ({"function": self.function_extra} if self.function_extra else {})
         return ToolCall(
-            self.id, self.name, parse_arguments("".join(self.pieces)), {"openai": extra} if extra else {}
+            self.id, self.name, parse_arguments(joined(self.pieces)), {"openai": extra} if extra else {}
         )
 
 
 def _partial_call_for(fragment: Json, calls: list[_PartialCall]) -> _PartialCall:
     """Find or begin a fragment's call. Servers repeat or omit indexes and ids, so its content decides too."""
     index = fragment.get("index")
-    call_id = fragment.get("id")
+    call_id = str(fragment.get("id") or "")
     function = fragment.get("function") or {}
     name, piece = function.get("name"), function.get("arguments") or ""
     fitting = [
@@ -177,7 +212,7 @@ def _partial_call_for(fragment: Json, calls: list[_PartialCall]) -> _PartialCall
         and (not call_id or call.id in ("", call_id))
         and (not name or call.name in ("", name))
     ]
-    begins_arguments = isinstance(piece, dict) or piece.lstrip().startswith("{")
+    begins_arguments = not isinstance(piece, str) or piece.lstrip().startswith("{")
     if fitting and begins_arguments:
         name = name or fitting[-1].name
         if unfinished := [call for call in fitting if call.name == name and not call.is_whole()]:
@@ -194,7 +229,7 @@ def _other_than(fields: Json, *known: str) -> Json:
     return {key: value for key, value in fields.items() if key not in known and value is not None}
 
 
-def _messages(messages: tuple[Message, ...]) -> Iterator[Json]:
+def _messages(messages: tuple[Message, ...], replay: ReasoningReplay) -> Iterator[Json]:
     for kind, group in groupby(messages, type):
         if kind is UserMessage:  # many chat templates refuse two in a row
             users = list(group)
@@ -206,19 +241,20 @@ def _messages(messages: tuple[Message, ...]) -> Iterator[Json]:
         for message in group:
             match message:
                 case Reply():
-                    calls = {"tool_calls": [_call(call) for call in message.calls]} if message.calls else {}
-                    yield {
-                        "role": "assistant",
-                        "content": message.text,
-                        **calls,
-                        **message.opaque.get("openai", {}),
-                    }
+                    reply = replay.usable(message)
+                    yield replay.add_to(_assistant_message(reply), reply)
                 case ToolResult():
                     yield {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
                     if data := encoded_image(message):
                         pictures.append(_image(data))
         if pictures:  # a tool's message may hold only text, and nothing may come between two of them
             yield {"role": "user", "content": pictures}
+
+
+def _assistant_message(reply: Reply) -> Json:
+    if not reply.calls:
+        return {"role": "assistant", "content": reply.text if reply.text.strip() else _EMPTY_REPLY}
+    return {"role": "assistant", "content": reply.text, "tool_calls": [_call(call) for call in reply.calls]}
 
 
 def _image(data: str) -> Json:

@@ -7,14 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from deskhand.config import ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.models import model_list, schemas
-from deskhand.models.http import RequestRefused, Transport
+from deskhand.models.http import RequestRefused, Transport, without_suffixes
 from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult
 from deskhand.models.services import service_at
 
@@ -45,7 +45,7 @@ class ServedModel(ABC):
         self._key = key
         key_hint = f"{'correct' if key else 'set'} {settings.api_key_env or _HOW_TO_NAME_THE_KEY}"
         # Servers' manuals often give the whole address of the chat endpoint.
-        root = reduce(str.removesuffix, (self.chat_path, *self.spare_suffixes), base_url.rstrip("/"))
+        root = without_suffixes(base_url, (self.chat_path, *self.spare_suffixes))
         self.transport = Transport(root, self.headers(key), key_hint)
         self._strict = "mistral" in f"{model} {base_url}".lower()
         self._takes_images = True
