@@ -4,33 +4,29 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from fnmatch import fnmatch
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 import filelock
-import httpx2
 import huggingface_hub as hub
-from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled
 
 from deskhand import installation
 from deskhand.errors import Code, DeskhandError
+from deskhand.models.embedded.hub import HubBusy, HubRefusal, hub_session, without_xet
 from deskhand.models.messages import Listener
 
 # In order of merit. The second is for where the hub refuses the first.
 DEFAULTS = ("unsloth/Qwen3-4B-Instruct-2507-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
 USUAL_QUANTIZATIONS = ("q4_k_m", "q8_0")
 CONVERSION_VERSION = 1
+RETRY_WAITS_SECONDS = (0.5, 2)
 
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<variant>[\w.-]+))?")
 _SAFETENSORS_FILES = ("model*.safetensors", "config.json", "tokenizer*.json", "chat_template.jinja")
 _NAMING = "name a GGUF file, a safetensors folder, or a hub repository as OWNER/NAME or OWNER/NAME:Q4_K_M"
-
-
-class HubUnavailable(DeskhandError):
-    """Says that the hub cannot be reached, or will not give this model."""
 
 
 def obtain(name: str, listener: Listener) -> tuple[str, Path]:
@@ -38,7 +34,7 @@ def obtain(name: str, listener: Listener) -> tuple[str, Path]:
     if not name and not (name := default_on_disk()):
         try:
             return obtain(DEFAULTS[0], listener)
-        except HubUnavailable as error:
+        except HubRefusal as error:  # The fallback stays once it is on disk, so nothing less may choose it.
             listener.notice(f"{error.message}. Taking {DEFAULTS[1]}, a weaker model, instead.")
             name = DEFAULTS[1]
     source = on_disk(name) or _download(name, listener)
@@ -95,11 +91,22 @@ def _source(folder: Path, files: list[str]) -> Path:
 
 
 def _download(name: str, listener: Listener) -> Path:
+    for wait in RETRY_WAITS_SECONDS:
+        try:
+            return _download_once(name, listener)
+        except HubBusy as error:
+            listener.notice(f"{error.message}; trying again in {wait:g} s")
+            sleep(wait)
+    return _download_once(name, listener)
+
+
+def _download_once(name: str, listener: Listener) -> Path:
     repo, _, variant = name.partition(":")
-    with _hub_errors(repo):
+    with hub_session(repo):
         listing = hub.model_info(repo, timeout=30)
         files = _choose([file.rfilename for file in listing.siblings or ()], name, variant or None)
-        plans = [hub.hf_hub_download(repo, file, dry_run=True) for file in files]
+        with without_xet():
+            plans = [hub.hf_hub_download(repo, file, dry_run=True) for file in files]
         wanted = {plan.filename: plan.file_size or 0 for plan in plans if plan.will_download}
         total = sum(wanted.values())
         if wanted:
@@ -107,30 +114,14 @@ def _download(name: str, listener: Listener) -> Path:
             listener.notice(f"Downloading {repo} ({_size(total)}) into {hub.constants.HF_HUB_CACHE}")
         done = 0
         for file, size in wanted.items():
-            hub.hf_hub_download(repo, file, tqdm_class=_progress_bar(listener, done, total))
+            # The hub serves a file of over 50 GB only through Xet.
+            with without_xet() if size <= hub.constants.MAX_HTTP_DOWNLOAD_SIZE else nullcontext():
+                hub.hf_hub_download(repo, file, tqdm_class=_progress_bar(listener, done, total))
             done += size
     folder = Path(plans[0].local_path).parents[plans[0].filename.count("/")]
     source = _source(folder, files)
     _pointer(name).write_bytes(os.fsencode(source))
     return source
-
-
-@contextmanager
-def _hub_errors(repo: str) -> Iterator[None]:
-    try:
-        yield
-    except HfHubHTTPError as error:
-        raise HubUnavailable(
-            Code.MODEL_ERROR,
-            f"The model hub refused {repo} (HTTP {error.response.status_code})",
-            "check the name; a gated model needs HF_TOKEN",
-        ) from error
-    except (httpx2.HTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
-        raise HubUnavailable(
-            Code.MODEL_ERROR,
-            f"The model hub could not be reached for {repo} ({error})",
-            "check the network, or name a model on disk: --model embedded:PATH",
-        ) from error
 
 
 def _progress_bar(listener: Listener, before: int, total: int) -> Any:
