@@ -14,7 +14,7 @@ import httpx2
 from deskhand.errors import Code, DeskhandError
 from deskhand.web.addresses import is_internal_name, is_localhost, is_plainly_private, is_private
 from deskhand.web.proxies import ProxyTransport
-from deskhand.web.proxy_settings import ProxyFailure, proxy_for
+from deskhand.web.proxy_settings import ProxyFailure, UnusableProxy, proxy_for
 
 MAX_REDIRECTS = 10
 
@@ -122,7 +122,7 @@ def send(
                 reply, following = budget.run(_exchange, client, request, max_bytes)
             except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
                 raise DeskhandError(
-                    Code.FAILED,
+                    Code.UNSUPPORTED if isinstance(error, UnusableProxy) else Code.FAILED,
                     f"the request to {request.url.netloc.decode()} failed: {error or type(error).__name__}",
                     error.hint if isinstance(error, ProxyFailure) else "check the address and the connection",
                 ) from error

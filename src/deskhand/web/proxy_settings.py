@@ -25,11 +25,15 @@ _MAX_LOGIN_BYTES = 255  # of a SOCKS5 user name, and of its password
 
 
 class ProxyFailure(httpx2.ProxyError):
-    """Reports a proxy that cannot be used. Neither the message nor the hint holds its login."""
+    """Reports that a proxy failed. Neither the message nor the hint holds its login."""
 
     def __init__(self, message: str, hint: str) -> None:
         super().__init__(message)
         self.hint = hint
+
+
+class UnusableProxy(ProxyFailure):
+    """Reports a proxy setting that is malformed, or of a kind that is not supported."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class ProxySetting:
 
 
 def proxy_for(url: httpx2.URL) -> ProxySetting | None:
-    """Return the proxy for an address, or None if it is reached directly. Raises `ProxyFailure`."""
+    """Return the proxy for an address, or None if it is reached directly. Raises `UnusableProxy`."""
     # A proxy cannot reach this machine's loopback, and must not see what is meant to stay here.
     if is_loopback(url.host):
         return None
@@ -96,12 +100,12 @@ def _parse(text: str, source: str) -> ProxySetting:
     )
     match = _PROXY.fullmatch(text.strip().strip("\"'"))  # cmd's `set` keeps the quotes
     # The text itself is never shown, since any part of a malformed one may be the password.
-    malformed = ProxyFailure(f"the proxy in {source} is not a valid address", hint)
+    malformed = UnusableProxy(f"the proxy in {source} is not a valid address", hint)
     if not match or int(match["port"] or 0) > 65535 or not text.strip().isprintable():
         raise malformed
     written = (match["scheme"] or "http").lower()
     if not (scheme := _SCHEMES.get(written)):
-        raise ProxyFailure(f"the proxy in {source} is a {written}:// one, which is not supported", hint)
+        raise UnusableProxy(f"the proxy in {source} is a {written}:// one, which is not supported", hint)
     url = f"{scheme}://{match['host']}:{match['port'] or _DEFAULT_PORTS[scheme]}"
     try:
         httpx2.URL(url).raw_host.decode().encode("idna")
@@ -112,5 +116,5 @@ def _parse(text: str, source: str) -> ProxySetting:
     user, _, password = match["login"].partition(":")
     login = unquote(user), unquote(password)
     if scheme == "socks5" and any(len(part.encode()) > _MAX_LOGIN_BYTES for part in login):
-        raise ProxyFailure(f"the user name or password in {source} is over {_MAX_LOGIN_BYTES} bytes", hint)
+        raise UnusableProxy(f"the user name or password in {source} is over {_MAX_LOGIN_BYTES} bytes", hint)
     return ProxySetting(url, source, login)

@@ -50,13 +50,15 @@ def _suits_resident(argv: list[str]) -> bool:
 
 
 def _address() -> str:
-    """Return the socket's path, which differs for each home, version and desktop."""
+    """Return the socket's path, which differs for each home, version, desktop and proxy."""
     folder = os.path.join(os.path.expanduser(os.environ.get("DESKHAND_HOME") or "~/.deskhand"), "resident")
     if not os.path.isdir(folder):
         from deskhand.home import home
 
         (home() / "resident").mkdir(mode=0o700, exist_ok=True)
-    identity = repr((__version__, __file__, transport.desktop()))
+    # It may ask a vision model, and would otherwise keep the proxy of whoever started it.
+    proxies = sorted(item for item in os.environ.items() if item[0].lower().endswith("_proxy"))
+    identity = repr((__version__, __file__, transport.desktop(), proxies))
     return os.path.abspath(os.path.join(folder, f"{zlib.crc32(identity.encode()):08x}.sock"))
 
 
