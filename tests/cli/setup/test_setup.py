@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from deskhand.cli.setup import models
+from deskhand.cli.setup import models, servers
 from fixtures import real_models
 from fixtures.desktop import eventually, private_desktop
 from fixtures.scripted_model import Raw, _Handler, call, refusal
@@ -19,11 +19,10 @@ PASSES = call("save_note", text="hello")
 
 @pytest.fixture(autouse=True)
 def ollama(serve, monkeypatch, tmp_path):
-    """Set-up finds this server and no other, no downloaded model, and none of the developer's keyrings."""
+    """Set-up finds this server and no other, and no downloaded model."""
     server = serve(PASSES, "Hello from Ollama.")
     monkeypatch.setenv("OLLAMA_HOST", server.url("ollama").removeprefix("http://"))
     monkeypatch.setenv("HF_HOME", str(tmp_path / "models"))
-    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return server
 
 
@@ -49,7 +48,7 @@ def stored(home):
 
 def choose(screen, words):
     (line,) = (line for line in screen.expect("Provider [1]:").split("\n") if words in line)
-    screen.answer("", line.strip()[0])
+    screen.answer("", line.strip().partition(".")[0])
 
 
 def test_the_first_run_asks_tests_the_choice_and_opens_the_chat(terminal, serve, home, tmp_path):
@@ -91,7 +90,7 @@ def test_a_running_ollama_is_offered_first_with_its_models(terminal, listing, ol
 def test_a_real_ollama_is_found_and_its_model_is_tried(real_ollama, command, home, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", real_ollama)
     assert models.provider_options()[0].text == f"Ollama, running at {real_ollama} with 1 model(s)"
-    (name,) = models.models_at("ollama", real_ollama, None)
+    (name,) = servers.models_at("ollama", real_ollama, None)
     assert "not found" in command("init", "--model", "ollama:absent", "--base-url", real_ollama).stderr
     assert "answers" in command("init", "--model", f"ollama:{name}", "--base-url", real_ollama).stdout
     assert stored(home)["model"] == "ollama:small:latest"

@@ -9,7 +9,18 @@ from deskhand.errors import Code, DeskhandError
 
 
 @click.command("init")
-@click.option("--model", metavar="PROVIDER:NAME", help="openai:, anthropic:, ollama: or embedded.")
+@click.option(
+    "--service",
+    metavar="NAME",
+    help="A service whose address is known: deepseek, qwen, kimi, glm, openrouter, gemini, azure, lmstudio, "
+    "vllm and others.",
+)
+@click.option(
+    "--model",
+    metavar="PROVIDER:NAME",
+    help="openai:, anthropic:, ollama: or embedded. With --service, just NAME.",
+)
+@click.option("--list-models", is_flag=True, help="Print the server's models, and store nothing.")
 @click.option("--base-url", metavar="URL", help="The address of the model's server.")
 @click.option("--api-key-env", metavar="VARIABLE", help="The variable that holds the key.")
 @click.option("--key-stdin", is_flag=True, help="Read the key from stdin, and keep it in the keyring.")
@@ -17,12 +28,16 @@ from deskhand.errors import Code, DeskhandError
 @options.mode
 @click.option("--no-test", is_flag=True, help="Store the choice without trying the model.")
 @options.as_json
-def init_command(key_stdin: bool, no_test: bool, as_json: bool, **given: str | None) -> None:
+def init_command(
+    service: str | None, list_models: bool, key_stdin: bool, no_test: bool, as_json: bool, **given: str | None
+) -> None:
     """Choose the model and the workspace. With no flags, at a terminal, it asks.
 
     \b
       deskhand init
       deskhand init --model ollama:qwen3:4b-instruct --workspace ~/Documents
+      deskhand init --service deepseek --list-models
+      deskhand init --service deepseek --model NAME
       deskhand init --model openai:NAME --base-url https://example.com/v1 --key-stdin < key.txt
     """
     from dataclasses import replace
@@ -31,15 +46,25 @@ def init_command(key_stdin: bool, no_test: bool, as_json: bool, **given: str | N
     from deskhand.cli import approval
     from deskhand.cli.setup import choices, models, wizard
 
-    if approval.has_terminal() and not (key_stdin or no_test or as_json or any(given.values())):
+    if approval.has_terminal() and not (
+        service or list_models or key_stdin or no_test or as_json or any(given.values())
+    ):
         wizard.set_up(None)
         return
     chosen = choices.SetupChoices(**given)
+    if list_models and not chosen.model and (service or chosen.base_url):
+        chosen = replace(chosen, model="any" if service else "openai:any")  # only its provider matters
+    if service:
+        chosen = chosen.at_service(service)
     if key_stdin:
         typed = click.prompt("Key", hide_input=True, err=True) if sys.stdin.isatty() else None
-        key = choices.checked_key(typed or sys.stdin.read(2 * choices.MAX_KEY_CHARACTERS))
-        variable = chosen.api_key_env or (choices.OWN_KEY_VARIABLE if chosen.base_url else None)
-        chosen = replace(chosen, key=key, api_key_env=variable)
+        chosen = chosen.with_key(choices.checked_key(typed or sys.stdin.read(2 * choices.MAX_KEY_CHARACTERS)))
+    if list_models:
+        names = chosen.list_models()
+        output.print_result(
+            as_json, None, {"models": names}, "\n".join(names) or "The server lists no models."
+        )
+        return
     chosen.address()
     notes = []
     if not no_test and (chosen.model or chosen.base_url or chosen.api_key_env or chosen.key):

@@ -1,27 +1,27 @@
 """Tests and stores what was chosen at set-up, whether by questions or by `init`'s flags."""
 
 import os
-from contextlib import nullcontext
-from dataclasses import dataclass
+import re
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tomlkit
 from pydantic import ValidationError
 
 from deskhand import api_keys, config, text
-from deskhand.cli.setup import models
+from deskhand.cli.setup import models, servers
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.gate.workspace import is_too_wide
 from deskhand.models import providers
 from deskhand.models.messages import Listener
 from deskhand.validation import faults, read_settings
+from deskhand.web.proxies import is_on_this_machine
 
 MAX_KEY_CHARACTERS = 10_000
-# For another server than the provider's, which must not be sent the provider's key from the environment.
-OWN_KEY_VARIABLE = "DESKHAND_API_KEY"
 
-_SERVER_SETTINGS = ("base_url", "api_key_env", "context_tokens", "guided")
+_SERVER_SETTINGS = ("base_url", "api_key_env", "context_tokens", "guided", "reasoning", "max_output_tokens")
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,32 @@ class SetupChoices:
     workspace: str | None = None
     mode: str | None = None
 
+    def at_service(self, name: str) -> "SetupChoices":
+        """Return these choices with a service's API, address and key variable filled in."""
+        service = servers.service_named(name)
+        url = servers.address_of(service, self.base_url)
+        own_variable = service.key_variable if is_on_this_machine(url) else None  # a gateway to the service
+        variable = self.api_key_env or own_variable or servers.key_variable_at(service.provider, url)
+        if not self.model:
+            hint = f"add --model NAME; `deskhand init --service {service.name} --list-models` shows the names"
+            raise DeskhandError(Code.INVALID_ARGS, "--service needs a model", hint)
+        model = f"{service.provider}:{self.model.removeprefix(f'{service.provider}:')}"
+        return replace(self, model=model, base_url=url, api_key_env=variable)
+
+    def with_key(self, key: str) -> "SetupChoices":
+        """Return these choices with a key to store, which another service's variable must not override."""
+        variable = self.api_key_env
+        if self.base_url and not variable:
+            provider = providers.resolve(self.settings()).model.partition(":")[0].lower()
+            variable = servers.key_variable_at(provider, self.base_url) if self.address() else None
+        return replace(self, key=key, api_key_env=variable)
+
     def settings(self) -> config.Config:
         """Return the stored configuration with these choices laid over it."""
         stored = read_settings(config.path(), config.Config)
         given = {name: value for name, value in vars(self).items() if value and name != "key"}
-        if self.model and self.model.partition(":")[0] != (stored.model or "").partition(":")[0]:
+        if self._changes_server(stored):
             given = dict.fromkeys(_SERVER_SETTINGS) | given
-        if stored.base_url and not providers.may_share_key(stored.base_url, self.base_url):
-            given = {"api_key_env": None} | given
         if self.workspace:
             given["workspace"] = str(folder_for_work(self.workspace))
         try:
@@ -58,6 +76,15 @@ class SetupChoices:
         """Try the chosen model with the chosen key, without storing either, and say what works."""
         with api_keys.temporary(self._key_address(), self.key) if self.key else nullcontext():
             return models.probe_model(self.settings(), listener)
+
+    def list_models(self) -> list[str]:
+        """Ask the chosen server, or else the stored one, for the names of its models."""
+        found = providers.resolve(self.settings())
+        if not found.base_url:
+            hint = "name one with --service or --base-url"
+            raise DeskhandError(Code.INVALID_ARGS, "the embedded model has no server to list models", hint)
+        with api_keys.temporary(found.base_url, self.key) if self.key else nullcontext():
+            return servers.models_at(found.model.partition(":")[0].lower(), found.base_url, found.api_key_env)
 
     def save(self) -> list[str]:
         """Store the settings and the key, and say where each went. The file's comments stay."""
@@ -77,14 +104,30 @@ class SetupChoices:
         if self.workspace and chosen.workspace:
             Path(chosen.workspace).mkdir(parents=True, exist_ok=True)
         notes = [f"The key is in {api_keys.store(self._key_address(), self.key)}."] if self.key else []
+        if self.key and os.getenv(variable := providers.resolve(chosen).api_key_env or "", "").strip():
+            notes.append(f"While {variable} is set, the key in it is used instead.")
         write_atomically(path, data, mode=0o600)
         return [*notes, f"The settings are in {path}."]
+
+    def _changes_server(self, stored: config.Config) -> bool:
+        """Tell whether these choices name another provider or server than the stored settings are for."""
+        if self.model and self.model.partition(":")[0] != (stored.model or "").partition(":")[0]:
+            return True
+        before = stored.base_url or ""
+        with suppress(DeskhandError):
+            before = providers.resolve(stored).base_url or ""
+        return bool(self.base_url and before) and _origin(before) != _origin(self.base_url or "")
 
     def _key_address(self) -> str:
         if not (address := self.address()):
             hint = "name a server's model too, as in --model openai:NAME"
             raise DeskhandError(Code.INVALID_ARGS, "the embedded model takes no key", hint)
         return address
+
+
+def _origin(url: str) -> list[str]:
+    """Return the scheme, host and port of an address, which has yet to be validated."""
+    return re.split(r"[/?#]+", re.sub(r"//[^/]*@", "//", url.lower()))[:2]
 
 
 def checked_key(given: str) -> str:

@@ -1,25 +1,24 @@
 """Finds the models that this computer can use, and tests whether one answers and calls tools."""
 
 import os
-import re
 import shutil
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from deskhand import installation
 from deskhand.agent.repair.replies import repair_reply
-from deskhand.config import Config, ModelSettings
+from deskhand.cli.setup import servers
+from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
 from deskhand.models import providers
-from deskhand.models.anthropic import Anthropic
 from deskhand.models.messages import Listener, Request, ToolSpec, UserMessage
-from deskhand.models.ollama import Ollama
-from deskhand.models.openai import OpenAI
-from deskhand.models.served import ServedModel
+from deskhand.models.model_list import if_quick
+from deskhand.models.services import SERVICES, Service
 
 # What the larger of the default models takes to run, and to download and convert.
 EMBEDDED_MEMORY_BYTES = 6 * 10**9
@@ -30,66 +29,61 @@ EMBEDDED_DISK_BYTES = 6 * 10**9
 class ProviderOption:
     """Holds one line of the menu of providers."""
 
-    provider: str
     text: str
-    url: str = ""  # what the question about the address suggests
+    service: Service | None = None  # None for the embedded model
+    url: str = ""  # the address, if it need not be asked for
     ready: bool = False  # it was found, so nothing need be asked but the model's name
     obstacle: str = ""  # why it cannot be chosen
+
+    @property
+    def provider(self) -> str:
+        """Return the API that it speaks, as in `PROVIDER:NAME`."""
+        return self.service.provider if self.service else providers.EMBEDDED
 
 
 def provider_options() -> list[ProviderOption]:
     """Return the menu of providers. Those that are ready to use come first."""
-    found = [_ollama(), *_with_keys(), _embedded()]
-    others = [
-        ProviderOption(
-            "openai", "OpenAI, or any server like it (llama.cpp, LM Studio, OpenRouter…)", OpenAI.default_url
-        ),
-        ProviderOption("anthropic", "Anthropic", Anthropic.default_url),
+    local = [it for it in SERVICES if not it.key_variable]
+    hosted = [it for it in SERVICES if it.key_variable]
+    with ThreadPoolExecutor(len(local)) as pool:
+        running = list(pool.map(_local, local))
+    with_keys = [_with_key(it) for it in hosted if os.getenv(it.key_variable or "", "").strip()]
+    # OpenAI and Anthropic are always there, since other servers copy their APIs.
+    copied = [
+        ProviderOption(f"{it.title}, or any server like it" if it.name == "openai" else it.title, it)
+        for it in hosted
+        if it.name == it.provider
     ]
-    return sorted([*found, *others], key=lambda option: (bool(option.obstacle), not option.ready))
+    listed = {option.service for option in (*with_keys, *copied)}
+    others = [ProviderOption(it.title, it, _fixed_address(it)) for it in hosted if it not in listed]
+    found = [option for option in running if option.url]
+    absent = [option for option in running if not option.url]
+    options = [*found, *with_keys, _embedded(), *copied, *others, *absent]
+    return sorted(options, key=lambda option: (bool(option.obstacle), not option.ready))
 
 
-def models_at(provider: str, url: str, key_variable: str | None) -> list[str]:
-    """Ask a server for the names of its models."""
-    settings = ModelSettings(model=f"{provider}:any", base_url=url, api_key_env=key_variable, guided=False)
-    with closing(providers.open_resolved(settings)) as model:
-        assert isinstance(model, ServedModel)
-        listing = model.transport.get(model.list_path)
-    listed = listing.get("data") or listing.get("models") if isinstance(listing, dict) else None
-    entries = listed if isinstance(listed, list) else []
-    names = (entry.get("id") or entry.get("name") for entry in entries if isinstance(entry, dict))
-    return [name for name in names if isinstance(name, str) and name.isprintable()]
-
-
-def _ollama() -> ProviderOption:
-    url = _ollama_url()
+def _local(service: Service) -> ProviderOption:
+    """Look for a server on this computer. It is sent no key from the environment."""
     with suppress(DeskhandError):
-        providers.resolve(Config(), "ollama:any", url)
-        if names := models_at("ollama", url, None):
-            return ProviderOption(
-                "ollama", f"Ollama, running at {url} with {len(names)} model(s)", url, ready=True
-            )
-        return ProviderOption(
-            "ollama", f"Ollama, running at {url} with no model yet (`ollama pull qwen3:4b-instruct`)", url
-        )
-    return ProviderOption("ollama", "Ollama (not found running)", url)
+        url = servers.address_of(service)
+        look = partial(servers.models_at, service.provider, url, None)
+        # Any program may be on the other servers' ports, and may never answer.
+        names = look() if service.provider == "ollama" else if_quick(look)
+        running = f"{service.title}, running at {url} with"
+        if names:
+            return ProviderOption(f"{running} {len(names)} model(s)", service, url, ready=True)
+        if service.provider == "ollama":
+            return ProviderOption(f"{running} no model yet (`ollama pull qwen3:4b-instruct`)", service, url)
+    return ProviderOption(f"{service.title} (not found running)", service)
 
 
-def _ollama_url() -> str:
-    """Return Ollama's address. Its own variable may lack the scheme, the host or the port."""
-    given = os.getenv("OLLAMA_HOST", "").strip().rstrip("/").replace("0.0.0.0", "127.0.0.1")
-    if "://" in given or not given:
-        return given or Ollama.default_url
-    host = f"127.0.0.1{given}" if given.startswith(":") else given
-    return f"http://{host}" + ("" if re.search(r":\d+$", host) else ":11434")
+def _with_key(service: Service) -> ProviderOption:
+    text = f"{service.title}, with the key in {service.key_variable}"
+    return ProviderOption(text, service, _fixed_address(service), ready=True)
 
 
-def _with_keys() -> Iterator[ProviderOption]:
-    for kind, maker in ((Anthropic, "Anthropic"), (OpenAI, "OpenAI")):
-        if os.getenv(kind.key_variable or "", "").strip():
-            yield ProviderOption(
-                kind.provider, f"{maker}, with the key in {kind.key_variable}", kind.default_url, ready=True
-            )
+def _fixed_address(service: Service) -> str:
+    return "" if servers.needs_resource(service) else service.base_url
 
 
 def _embedded() -> ProviderOption:
@@ -99,20 +93,20 @@ def _embedded() -> ProviderOption:
     except DeskhandError as error:
         # The error's own hint also names a flag, which is of no use among these questions.
         hint = installation.missing_extra("local").hint if error.code == Code.UNSUPPORTED else error.hint
-        return ProviderOption("embedded", text, obstacle=f"{error.message}; {hint}")
+        return ProviderOption(text, obstacle=f"{error.message}; {hint}")
     from huggingface_hub.constants import HF_HUB_CACHE
 
     from deskhand.models.embedded import weights
 
     if (memory := psutil.virtual_memory().total) < EMBEDDED_MEMORY_BYTES:
-        return ProviderOption("embedded", text, obstacle=_shortfall("memory", EMBEDDED_MEMORY_BYTES, memory))
+        return ProviderOption(text, obstacle=_shortfall("memory", EMBEDDED_MEMORY_BYTES, memory))
     if weights.default_on_disk():
-        return ProviderOption("embedded", f"{text}; it is on disk", ready=True)
+        return ProviderOption(f"{text}; it is on disk", ready=True)
     cache = Path(HF_HUB_CACHE).absolute()
     free = shutil.disk_usage(next(folder for folder in (cache, *cache.parents) if folder.exists())).free
     if free < EMBEDDED_DISK_BYTES:
-        return ProviderOption("embedded", text, obstacle=_shortfall("free disk", EMBEDDED_DISK_BYTES, free))
-    return ProviderOption("embedded", f"{text}; a download of about 3 GB", ready=True)
+        return ProviderOption(text, obstacle=_shortfall("free disk", EMBEDDED_DISK_BYTES, free))
+    return ProviderOption(f"{text}; a download of about 3 GB", ready=True)
 
 
 def _shortfall(what: str, needed: int, present: int) -> str:

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,16 +12,17 @@ import click
 
 from deskhand import api_keys
 from deskhand.cli import output
-from deskhand.cli.setup import models
-from deskhand.cli.setup.choices import OWN_KEY_VARIABLE, SetupChoices, checked_key, folder_for_work
+from deskhand.cli.setup import models, servers
+from deskhand.cli.setup.choices import SetupChoices, checked_key, folder_for_work
 from deskhand.cli.setup.models import ProviderOption
-from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.workspace import is_too_wide
 from deskhand.models import providers
 from deskhand.models.messages import Listener
+from deskhand.models.services import Service
 
 MODELS_SHOWN = 15
+MAX_NAME_CHARACTERS = 500
 
 Value = TypeVar("Value")
 
@@ -47,9 +49,7 @@ def _tested_model() -> SetupChoices | None:
     choice = None
     try:
         choice = (
-            SetupChoices(providers.EMBEDDED)
-            if option.provider == providers.EMBEDDED
-            else _choose_server(option)
+            _choose_server(option.service, option) if option.service else SetupChoices(providers.EMBEDDED)
         )
         _say("Testing it…")
         _say(f"{choice.test(Listener(notice=_say, progress=output.print_progress))}.")
@@ -63,46 +63,93 @@ def _tested_model() -> SetupChoices | None:
 def _choose_provider() -> ProviderOption:
     found = models.provider_options()
     available = [option for option in found if not option.obstacle]
-    _say("", *(f"  {n}. {option.text}" for n, option in enumerate(available, 1)))
+    _say("", *(f"{n:3}. {option.text}" for n, option in enumerate(available, 1)))
     _say(*(f"     Not offered: the embedded model, as {it.obstacle}." for it in found if it.obstacle), "")
-    number: int = click.prompt("Provider", 1, type=click.IntRange(1, len(available)), err=True)
-    return available[number - 1]
+
+    def read(given: str) -> ProviderOption:
+        by_number = {str(n): option for n, option in enumerate(available, 1)}
+        if given in by_number:
+            return by_number[given]
+        with suppress(DeskhandError, StopIteration):
+            service = None if given.lower() == providers.EMBEDDED else servers.service_named(given)
+            return next(option for option in available if option.service == service)
+        hint = f"type a number from 1 to {len(available)}"
+        raise DeskhandError(Code.INVALID_ARGS, f"{given[:80]!r} is not on the list", hint)
+
+    return _ask("Provider", read, "1")
 
 
-def _choose_server(option: ProviderOption) -> SetupChoices:
-    def settings_at(url: str | None) -> tuple[str, str | None]:
-        found = providers.resolve(Config(), f"{option.provider}:any", url)
-        return str(found.base_url), found.api_key_env
-
-    usual_url, variable = settings_at(None)
-    url = option.url if option.ready else _ask("Address", lambda given: settings_at(given)[0], option.url)
-    if variable and url != usual_url:
-        variable = OWN_KEY_VARIABLE
+def _choose_server(service: Service, option: ProviderOption) -> SetupChoices:
+    url = option.url or _address(service)
+    variable = servers.key_variable_at(service.provider, url)
     key = None
-    if variable and not os.getenv(variable, "").strip():
-        question = "Key (not shown)" if url == usual_url else "Key (not shown; Enter if it needs none)"
-        key = _ask(question, lambda given: given and checked_key(given), "", hidden=True) or None
-    with api_keys.temporary(url, key) if key else nullcontext():
-        name = _model_name(option.provider, url, variable)
-    return SetupChoices(f"{option.provider}:{name}", url, variable, key)
+    if variable and not option.ready and not os.getenv(variable, "").strip():
+        key = _key(url, is_optional=variable == servers.OWN_KEY_VARIABLE)
+    if servers.needs_resource(service):  # its list holds the models that could be deployed
+        name = _ask("Deployment's name", _require_name, None)
+    else:
+        with api_keys.temporary(url, key) if key else nullcontext():
+            name = _model_name(service.provider, url, variable)
+    return SetupChoices(f"{service.provider}:{name}", url, variable, key)
+
+
+def _address(service: Service) -> str:
+    read = partial(servers.address_of, service)
+    if servers.needs_resource(service):
+        return _ask("Your resource's name or address", lambda given: read(_require_name(given)), None)
+    usual = service.base_url
+    with suppress(DeskhandError):  # OLLAMA_HOST may hold anything
+        usual = read(None)
+    return _ask("Address", read, usual)
+
+
+def _key(url: str, *, is_optional: bool) -> str | None:
+    is_stored = False
+    with suppress(DeskhandError):
+        is_stored = bool(api_keys.find(url))
+    if is_stored:
+        question = "Key (not shown; Enter keeps the stored one)"
+    else:
+        question = "Key (not shown; Enter if it needs none)" if is_optional else "Key (not shown)"
+    return _ask(question, lambda given: given and checked_key(given), "", hidden=True) or None
 
 
 def _model_name(provider: str, url: str, variable: str | None) -> str:
     try:
-        names = models.models_at(provider, url, variable)
+        names = servers.models_at(provider, url, variable)
     except DeskhandError as error:  # not every server lists its models
-        _say(str(error))
+        _say(f"The server gave no list of models: {error}")
         if not click.confirm("Name a model there all the same?", err=True):
             raise DeskhandError(Code.MODEL_ERROR, "no model was chosen", "choose again") from None
         names = []
-    shown = names[:MODELS_SHOWN]
-    _say(*(f"  {n}. {name}" for n, name in enumerate(shown, 1)))
-    if len(names) > len(shown):
-        _say(f"     and {len(names) - len(shown):,} more; type any name")
-    numbered = {str(n): name for n, name in enumerate(shown, 1)}
-    question = "Model, by number or name" if names else "Model's name"
-    default = names[0] if 0 < len(names) <= MODELS_SHOWN else None
-    return _ask(question, lambda given: numbered.get(given, given), default)
+    return _choose_model(names) if names else _ask("Model's name", _require_name, None)
+
+
+def _choose_model(names: list[str]) -> str:
+    """Ask for one of a server's models. Part of a name narrows the list; typed twice, it is the name."""
+    matching, searched = names, None
+    while True:
+        shown = {str(n): name for n, name in enumerate(matching[:MODELS_SHOWN], 1)}
+        _say(*(f"{n:>3}. {name}" for n, name in shown.items()))
+        if hidden := len(matching) - len(shown):
+            _say(f"     and {hidden:,} more; type part of a name to search")
+        given = _ask("Model, by number or name", _require_name, None if hidden else matching[0])
+        if given in shown or given in names or given == searched:
+            return shown.get(given, given)
+        words = given.lower().split()
+        if found := [name for name in names if all(word in name.lower() for word in words)]:
+            matching, searched = found, given
+        elif not given.isdecimal() and click.confirm(
+            f"The server does not list {given!r}. Use it?", err=True
+        ):
+            return given
+
+
+def _require_name(given: str) -> str:
+    if not (0 < len(given) <= MAX_NAME_CHARACTERS and given.isprintable()):
+        message = f"a name has 1 to {MAX_NAME_CHARACTERS} printable characters"
+        raise DeskhandError(Code.INVALID_ARGS, message, "type it again")
+    return given
 
 
 def _ask(question: str, read: Callable[[str], Value], default: str | None, *, hidden: bool = False) -> Value:
