@@ -2,7 +2,7 @@
 
 import pytest
 
-from fixtures.scripted_model import call
+from fixtures.scripted_model import call, deltas
 from tests.agent.requests import results
 
 
@@ -45,3 +45,14 @@ def test_no_task_is_a_usage_error(cli):
 @pytest.mark.parametrize("flag", [("--max-minutes", "nan"), ("--context-tokens", "9" * 400)])
 def test_an_absurd_amount_is_refused(cli, flag):
     assert cli("run", "Hi", "--json", *flag).error["code"] == "INVALID_ARGS"
+
+
+def test_reasoning_goes_to_stderr_and_a_key_that_arrives_in_pieces_is_masked(command, serve):
+    key = "ghp_" + "a1B2" * 9
+    thoughts = ["I saw ", key[:20], key[20:], ".\x1b[2J\n想", "一想"]
+    server = serve(
+        deltas(*({"reasoning_content": it} for it in thoughts), {"content": "Hello."}, finish="stop")
+    )
+    done = command("run", "Greet", *server.flags())
+    assert done.stdout == "Hello.\n"
+    assert "\n│ I saw [masked-key].\\x1b[2J\n│ 想一想\n" in done.stderr

@@ -1,7 +1,9 @@
 """Shows an agent's run as it happens: what the model says on stdout, its steps on stderr."""
 
 import os
+import re
 import shutil
+import string
 import sys
 from dataclasses import dataclass, field
 
@@ -13,8 +15,10 @@ from deskhand.envelope import to_json
 
 RESULT_LINES = 6
 ARGUMENT_CHARACTERS = 200
+REASONING_MARGIN = "│ "  # sets reasoning apart also where there is no colour
 
 _BOLD, _DIM, _RED = "1", "2", "31"
+_KEY_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 
 
 @dataclass
@@ -43,6 +47,38 @@ class TurnUsage:
         return f"{line}, tokens: {tokens}" if tokens else line
 
 
+@dataclass
+class _ReasoningPrinter:
+    """Prints reasoning on stderr in whole words, so that a key that arrives in pieces is masked."""
+
+    _held: str = ""
+    _in_line: bool = False
+
+    def add(self, piece: str) -> None:
+        """Print all but the word, or the private key of many lines, that may not be whole yet."""
+        self._held += piece
+        if not piece.strip(_KEY_CHARACTERS):
+            return
+        last_word = len(self._held.rstrip(_KEY_CHARACTERS))
+        open_key = re.search(r"-----BEGIN(?!.*-----END)", self._held, re.S)
+        end = min(last_word, open_key.start()) if open_key else last_word
+        whole, self._held = self._held[:end], self._held[end:]
+        self._print(whole)
+
+    def end(self) -> None:
+        """Print what is held back, and end the line."""
+        self._print(self._held)
+        if self._in_line:
+            print(file=sys.stderr, flush=True)
+
+    def _print(self, text: str) -> None:
+        for line in re.findall(r".*\n|.+", output.printable(text)):
+            margin = "" if self._in_line else REASONING_MARGIN
+            self._in_line = not line.endswith("\n")
+            shown = paint(margin + line.removesuffix("\n"), _DIM)
+            print(shown, end="" if self._in_line else "\n", file=sys.stderr, flush=True)
+
+
 class RunView:
     """Prints each event as plain lines.
 
@@ -53,6 +89,7 @@ class RunView:
         self._live = sys.stderr.isatty() and os.getenv("TERM") != "dumb"
         self._streamed = streamed
         self._in_text = False
+        self._reasoning: _ReasoningPrinter | None = None
         self._status_shown = False
         self._tenth: tuple[int, int] | None = None
         self._usage = TurnUsage()
@@ -62,6 +99,9 @@ class RunView:
         """Print one event: the model's words on stdout, and the rest on stderr."""
         if isinstance(event, events.TextDelta):
             self._print_reply(event.text)
+            return
+        if isinstance(event, events.ReasoningDelta):
+            self._print_reasoning(event.text)
             return
         if isinstance(event, events.Replied) and event.text and not self._streamed:
             self._print_reply(event.text)
@@ -73,14 +113,29 @@ class RunView:
     def pause(self) -> None:
         """Leave the cursor at the start of an empty line, as before a question."""
         self._clear_status()
+        self._end_reasoning()
         if self._in_text:
             print(flush=True)
             self._in_text = False
 
     def _print_reply(self, text: str) -> None:
         self._clear_status()
+        self._end_reasoning()
         print(output.printable(text), end="", flush=True)
         self._in_text = not text.endswith("\n")
+
+    def _print_reasoning(self, text: str) -> None:
+        if self._reasoning is None:
+            self._clear_status()
+            if self._in_text and sys.stdout.isatty():  # in a file, the answer stays as it was written
+                self.pause()
+            self._reasoning = _ReasoningPrinter()
+        self._reasoning.add(text)
+
+    def _end_reasoning(self) -> None:
+        if reasoning := self._reasoning:
+            self._reasoning = None
+            reasoning.end()
 
     def _show(self, event: events.Event) -> None:
         match event:

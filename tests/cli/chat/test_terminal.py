@@ -154,6 +154,35 @@ def test_a_reply_is_shown_as_it_arrives_and_a_long_one_only_once(terminal):
     assert re.findall(r"item (\d+)\.", screen.text()) == [str(number) for number in range(100)]
 
 
+def test_reasoning_shows_dim_while_it_streams_with_keys_masked(terminal):
+    rest = threading.Event()
+    key = "ghp_" + "a1B2" * 9
+    thoughts = ["Let me **think**.\x1b[2J\n\nThe key is ", key[:20], f"{key[20:]}, I see.", " Enough."]
+    pieces = [*({"reasoning_content": it} for it in thoughts), {"content": "The answer."}]
+
+    class Slow(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.wfile.write(b"HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\n")
+            for number, chunk in enumerate(deltas(*pieces, finish="stop").body[:-1]):
+                self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+                if number == 2:
+                    rest.wait(60)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Slow) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        screen = terminal("--model", "openai:slow", "--base-url", f"http://127.0.0.1:{server.server_port}")
+        screen.say("Go")
+        eventually(lambda: "I see." in screen.text())
+        rest.set()
+        screen.expect("model calls")
+        server.shutdown()
+    shown = "│ Let me **think**.\\x1b[2J\n│\n│ The key is [masked-key], I see. Enough.\n\nThe answer."
+    assert shown in screen.text()
+    assert screen.text().count("I see.") == 1
+    assert "\x1b[2m│ Let me" in screen.text("-e")
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("closed", [False, True])
 def test_a_chat_that_is_ended_ends_its_command_and_can_go_on_later(

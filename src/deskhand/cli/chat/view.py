@@ -1,11 +1,11 @@
-"""Shows a chat at a terminal: Markdown as it streams, each call, and what each changed."""
+"""Shows a chat at a terminal: reasoning and Markdown as they stream, each call, and what each changed."""
 
 import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
@@ -38,6 +38,7 @@ class ChatView:
         self._live: Live | None = None
         self._showing: RenderableType = ""
         self._text: list[str] = []  # of the reply, not yet printed for good
+        self._reasoning: list[str] = []  # likewise
         self._split_at = 0.0
         self._after_a_call = False
         self._usage = run_view.TurnUsage()
@@ -46,6 +47,8 @@ class ChatView:
         """Show one event at the terminal."""
         if isinstance(event, events.TextDelta):
             self._stream(event.text)
+        elif isinstance(event, events.ReasoningDelta):
+            self._stream_reasoning(event.text)
         elif isinstance(event, events.Progress):
             self._show_spinner(
                 f"{event.done}/{event.total} {event.message}" if event.total else event.message
@@ -59,9 +62,13 @@ class ChatView:
     def pause(self) -> None:
         """Print what is held back, and leave the terminal to someone else."""
         text, self._text = "".join(self._text), []
+        reasoning, self._reasoning = "".join(self._reasoning), []
         if live := self._live:
             self._live = None
             live.stop()
+        if reasoning.strip():
+            self._console.print(_ReasoningLines([reasoning.rstrip()]))
+            self._console.line()
         self.show_markdown(text)
 
     def show(self, text: str, style: str = "") -> None:
@@ -127,9 +134,10 @@ class ChatView:
         return lines + [(f"{count:,} changed in {name}/", "dim") for name, count in by_products.items()]
 
     def _stream(self, piece: str) -> None:
-        if self._after_a_call:
-            self._after_a_call = False
-            self._console.line()
+        if self._reasoning:
+            self.pause()
+            self._split_at = 0.0
+        self._leave_call()
         self._text.append(piece)
         # Parsing on every piece would make a long block take quadratic time.
         if time.monotonic() - self._split_at > 1 / REDRAWS_PER_SECOND:
@@ -138,6 +146,27 @@ class ChatView:
             self._animate(_PartialBlock(self._text, max(self._console.height - 2, 1)))
             self.show_markdown(whole)
             self._split_at = time.monotonic()
+
+    def _stream_reasoning(self, piece: str) -> None:
+        """Show reasoning. A paragraph is printed for good once it is whole, so that its keys are masked."""
+        if self._text:
+            self.pause()
+        self._leave_call()
+        begins = not self._reasoning
+        self._reasoning.append(piece)
+        if begins or "\n" in piece:
+            text = "".join(self._reasoning)
+            whole, _, _ = text.rstrip().rpartition("\n\n")
+            self._reasoning = [text[len(whole) + 2 :] if whole else text]
+            self._animate(_ReasoningLines(self._reasoning, max(self._console.height - 2, 1)))
+            if whole.strip():
+                self._console.print(_ReasoningLines([f"{whole.rstrip()}\n"]))
+
+    def _leave_call(self) -> None:
+        """Leave an empty line between a call's result and what the model says next."""
+        if self._after_a_call:
+            self._after_a_call = False
+            self._console.line()
 
     def _show_spinner(self, text: str) -> None:
         self._animate(Spinner("dots", Text(" ".join(printable(text).split()), "dim")))
@@ -165,3 +194,20 @@ class _PartialBlock:
         lines = "".join(self.pieces).split("\n")
         # The first line says what kind of block it is.
         return MarkdownBlocks("\n".join([lines[0], *lines[1:][-self.height :]]), self.height)
+
+
+@dataclass
+class _ReasoningLines:
+    """Renders reasoning as dim, plain text behind a margin. With `height`, only the last lines are shown."""
+
+    pieces: list[str]
+    height: int | None = None
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        text = printable("".join(self.pieces)).lstrip("\n")
+        width = max(options.max_width - len(run_view.REASONING_MARGIN), 1)
+        if self.height:  # wrapping all of a long paragraph at each redraw would take quadratic time
+            text = text[-2 * self.height * width :]
+        lines = list(Text(text).wrap(console, width))
+        for line in lines[-self.height :] if self.height else lines:
+            yield Text(f"{run_view.REASONING_MARGIN}{line.plain}".rstrip(), "dim")
