@@ -9,6 +9,8 @@ from deskhand.cli.setup.choices import SetupChoices
 from deskhand.errors import DeskhandError
 from deskhand.models.messages import Listener, Request, UserMessage
 from deskhand.models.providers import open_model, resolve
+from deskhand.models.services import SERVICES
+from fixtures.errors import fails
 from fixtures.scripted_model import refusal
 
 OWN, OTHER = "http://own.invalid/v1", "http://other.invalid/v1"
@@ -48,3 +50,29 @@ def test_a_configured_key_stays_with_its_server(key_sent, home):
     assert key_sent(None, OTHER) == ""
     SetupChoices(base_url=OTHER).save()
     assert key_sent(None, None) == ""
+
+
+def test_a_services_own_key_goes_to_its_address_and_no_other(key_sent, home, monkeypatch):
+    def variable(spec, url=None):
+        return resolve(config.load(), spec, url).api_key_env
+
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "deepseek")
+    assert variable("openai:m", "https://api.deepseek.com/v1") == "DEEPSEEK_API_KEY"
+    assert variable("anthropic:m", "https://api.deepseek.com/anthropic") == "DEEPSEEK_API_KEY"
+    assert variable("openai:m", "https://api.deepseek.com.other.invalid") is None
+    assert variable("openai:m", "http://api.deepseek.com") is None
+    assert key_sent("openai:m", key_sent.local_url) == "openai"
+    entry = 'model = "openai:m"\nbase_url = "https://api.deepseek.com"\n'
+    (home / "config.toml").write_text(f"{entry}[models.named]\n{entry}")
+    assert variable(None) == variable("named") == "DEEPSEEK_API_KEY"
+    assert key_sent(None, OTHER) == key_sent("named", OTHER) == key_sent("named", key_sent.local_url) == ""
+
+
+def test_a_service_whose_key_is_missing_names_its_variable(monkeypatch):
+    monkeypatch.delenv("DEEPSEEK_API_KEY", raising=False)
+    with fails("MODEL_ERROR", "DEEPSEEK_API_KEY is not set"):
+        open_model(config.load(), "openai:m", "https://api.deepseek.com")
+
+
+def test_the_key_of_every_service_is_kept_from_commands():
+    assert config.Config().key_variables() == {service.key_variable for service in SERVICES} - {None}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from deskhand.config import Config
+from deskhand.models import model_list
 from deskhand.models.constrained import ConstrainedModel, ConstrainedRequest
 from deskhand.models.embedded.engine import Engine
 from deskhand.models.messages import ContextOverflow, Listener, Request, ToolResult, ToolSpec, UserMessage
@@ -61,17 +62,41 @@ def ollama(tmp_path_factory):
         yield url
 
 
+@pytest.fixture(scope="module")
+def conda_llama(tmp_path_factory):
+    with real_models.llama_server(tmp_path_factory.mktemp("llama"), real_models.SMALL, WINDOW, JINJA) as url:
+        yield url
+
+
 @pytest.fixture(
-    params=["openai llama", "anthropic llama", "ollama ollama", "openai ollama", "anthropic ollama"]
+    params=[
+        *("openai llama", "responses llama", "anthropic llama", "responses conda_llama"),
+        *("ollama ollama", "openai ollama", "responses ollama", "anthropic ollama"),
+    ]
 )
 def config(request, monkeypatch):
-    provider, name = request.param.split()
+    api, name = request.param.split()
     server = request.getfixturevalue(name)
     monkeypatch.setenv("SERVER_KEY", server.key if name == "llama" else "none")
     url = server.url if name == "llama" else server
+    provider, path = ("openai", "/v1/responses") if api == "responses" else (api, "/v1")
     return Config(
-        model=f"{provider}:small", base_url=f"{url}/v1", api_key_env="SERVER_KEY", context_tokens=WINDOW
+        model=f"{provider}:small", base_url=url + path, api_key_env="SERVER_KEY", context_tokens=WINDOW
     )
+
+
+def test_the_window_is_taken_from_the_server(config, monkeypatch):
+    monkeypatch.setattr(model_list, "LOOKUP_SECONDS", 60)
+    with closing(open_model(config.model_copy(update={"context_tokens": None}))) as model:
+        # Through its own API, Ollama is told the window, and SmolLM2 was trained for this one.
+        assert model.context_tokens == (8192 if config.model.startswith("ollama") else WINDOW)
+
+
+def test_a_reply_ends_at_max_output_tokens_and_is_known_to_be_cut_off(config):
+    asked = Request("", (UserMessage("Tell a long story about a fox."),))
+    with closing(open_model(config.model_copy(update={"max_output_tokens": 16}))) as model:
+        reply = model.reply(asked, Listener())
+    assert (reply.output_tokens, reply.cut_off) == (16, True)
 
 
 def test_a_call_is_made_and_its_result_is_read(config):
@@ -96,13 +121,17 @@ def test_a_call_is_made_and_its_result_is_read(config):
     assert config.model.startswith("anthropic") or "snowing" in answer.text  # these servers ignore its schema
 
 
-@pytest.mark.parametrize("config", ["openai llama", "anthropic llama", "ollama ollama"], indirect=True)
+@pytest.mark.parametrize(
+    "config", ["openai llama", "responses conda_llama", "anthropic llama", "ollama ollama"], indirect=True
+)
 def test_a_request_over_the_window_is_an_overflow_and_is_not_cut_in_silence(config):
     with closing(open_model(config)) as model, pytest.raises(ContextOverflow):
         model.reply(Request("", (UserMessage("one two three " * WINDOW),)), Listener())
 
 
-@pytest.mark.parametrize("config", ["openai llama", "ollama ollama"], indirect=True)
+@pytest.mark.parametrize(
+    "config", ["openai llama", "responses conda_llama", "ollama ollama", "responses ollama"], indirect=True
+)
 def test_a_served_model_can_be_guided_too(config):
     with closing(ConstrainedModel(open_model(config))) as model:
         tool = ToolSpec(
@@ -123,13 +152,14 @@ def test_a_model_that_ollama_lacks_is_named(ollama):
 
 
 @pytest.mark.parametrize("template", ["", JINJA], ids=["no place for tools", "tools"])
-def test_a_model_is_guided_if_llama_cpp_would_drop_its_tools(template, monkeypatch):
+@pytest.mark.parametrize("path", ["/v1", "/v1/responses"])
+def test_a_model_is_guided_if_llama_cpp_would_drop_its_tools(template, path, monkeypatch):
     request = ConstrainedRequest(
         "Be brief.", (UserMessage("What is the weather in Oslo?"),), (WEATHER,), may_answer=False
     )
     with closing(Engine(real_models.weights(real_models.TINY), WINDOW, template)) as engine:
         monkeypatch.setenv("OPENAI_API_KEY", engine.key)
-        with closing(open_model(Config(), "openai:local", f"{engine.url}/v1")) as model:
+        with closing(open_model(Config(), "openai:local", engine.url + path)) as model:
             reply = model.reply(replace(request, max_tokens=60), Listener())
     assert model.constrained == (not template)
     assert template or [call.name for call in reply.calls] == [WEATHER.name]

@@ -15,6 +15,7 @@ from deskhand.models.messages import Model
 from deskhand.models.model_list import ListedModel
 from deskhand.models.ollama import Ollama
 from deskhand.models.openai import OpenAI
+from deskhand.models.openai_apis import open_openai
 from deskhand.models.served import ServedModel
 from deskhand.models.services import service_at
 from deskhand.web.proxies import is_on_this_machine
@@ -90,13 +91,7 @@ def models_at(provider: str, url: str, key_variable: str | None = None) -> list[
 
 def _configured(config: Config, spec: str, base_url: str | None) -> ModelSettings:
     """Return a model's entry under `[models]`, or else make one from the top-level settings."""
-    # A run records a model by what it is, and resuming must find its key again.
-    alike = (
-        named
-        for named in config.models.values()
-        if named.model == spec and base_url and _without_login(_address(named)) == _without_login(base_url)
-    )
-    if named := config.models.get(spec) or next(alike, None):
+    if named := config.models.get(spec) or _entry_at(config, spec, base_url):
         if named.base_url:  # the provider's usual key is not for another address
             usual = _service_key_variable(base_url or named.base_url)
         else:
@@ -116,6 +111,17 @@ def _configured(config: Config, spec: str, base_url: str | None) -> ModelSetting
         guided=config.guided,
         **reply_settings,
     )
+
+
+def _entry_at(config: Config, spec: str, base_url: str | None) -> ModelSettings | None:
+    """Find the entry for a model that is given by name and address, as a stored run gives it."""
+
+    def fits(settings: ModelSettings) -> bool:
+        return settings.model == spec and _without_login(_address(settings)) == _without_login(base_url or "")
+
+    if not base_url or (config.model == spec and fits(ModelSettings(model=spec, base_url=config.base_url))):
+        return None
+    return next(filter(fits, config.models.values()), None)
 
 
 def _split(spec: str, names: tuple[str, ...] = ()) -> tuple[str, str]:
@@ -184,7 +190,7 @@ def _open_served(settings: ModelSettings) -> ServedModel:
         raise DeskhandError(
             Code.INVALID_ARGS, f"{variable} holds a character that no key has", "copy the key again"
         )
-    return kind(name, url, key or None, settings)
+    return (open_openai if kind is OpenAI else kind)(name, url, key or None, settings)
 
 
 def _valid_url(url: str) -> str:

@@ -15,7 +15,7 @@ from deskhand.config import ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.models import model_list, schemas
 from deskhand.models.http import RequestRefused, Transport, without_suffixes
-from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult
+from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult, Unavailable
 from deskhand.models.services import service_at
 
 _HOW_TO_NAME_THE_KEY = (
@@ -82,9 +82,13 @@ class ServedModel(ABC):
                     self.chat_path, body, lambda got: self.read(got, listener), listener
                 )
                 return schemas.incoming(reply, request)
-            except RequestRefused as refusal:
-                if not self.adapt_to(refusal.message, request):
+            except (RequestRefused, Unavailable) as error:
+                if not self.recover(error, request, listener):
                     raise
+
+    def recover(self, error: DeskhandError, request: Request, listener: Listener) -> bool:
+        """Change what is sent after an error, and tell the user if it matters. Return False to give up."""
+        return isinstance(error, RequestRefused) and self.adapt_to(error.message, request)
 
     def adapt_to(self, refusal: str, request: Request) -> bool:
         """Stop sending what the server has just refused. Return False if there is nothing to leave out."""
@@ -111,6 +115,11 @@ class ServedModel(ABC):
     @abstractmethod
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
         """Translate the streamed objects into a reply. Return None if they end before it does."""
+
+
+def refusal_text(error: DeskhandError) -> str:
+    """Return all that a server said in an error, with the code and the parameter that it may name."""
+    return f"{error.message} {error.body}" if isinstance(error, RequestRefused) else error.message
 
 
 def withheld_error(reason: str) -> DeskhandError:
