@@ -68,6 +68,9 @@ def test_a_server_that_keeps_failing_is_given_up_on(serve, connect, waits):
         (refusal("model 'x' not found", 404), "check the model's name"),
         (refusal("x does not support tools"), "x does not support tools"),
         (Raw({"error": {"code": "insufficient_quota", "message": "no credit"}}, 429), "quota is spent"),
+        (Raw({"error": {"code": "1113", "message": "余额不足或无可用资源包"}}, 429), "quota is spent"),
+        (refusal("API key not valid. Please pass a valid API key."), "set OPENAI_API_KEY"),
+        (Raw({"detail": [{"msg": "bad role", "input": "What is a context window?"}]}, 422), "bad role"),
         (Raw("<html>a web page</html>"), "check --base-url"),
         (Raw("[1, 2]"), "check --base-url"),
         (Raw("", 302, {"location": "/elsewhere"}), "HTTP 302"),
@@ -89,12 +92,63 @@ def test_a_lasting_failure_names_its_cause_and_is_not_tried_again(serve, connect
         ("the input length exceeds the context length", None),
         ("input length and `max_tokens` exceed context limit: 198000 + 8192 > 200000, decrease it", 200000),
         ("Input is too long for requested model.", None),
+        ("<400> InternalError.Algo.InvalidParameter: Range of input length should be [1, 129024]", 129024),
+        ("Invalid request: Your request exceeded model token limit: 262144 (requested: 291351)", 262144),
+        ("Prompt exceeds max length", None),
+        ("Prompt 超长", None),
+        ("This model's maximum prompt length is 131072 but the request contains 537812 tokens", 131072),
+        ("The input token count (1196265) exceeds the maximum number of tokens allowed (1048575)", 1048575),
+        ("Please reduce the length of the messages or completion", None),
+        ("Requested token count exceeds the model's maximum context length of 131,072 tokens", 131072),
+        ("Input length (265330) exceeds model's maximum context length (262144).", 262144),
+        ("Input length 300000 exceeds the maximum allowed input length of 131040 tokens.", 131040),
+        ("The input (9000 tokens) is longer than the model's context length (8192 tokens).", 8192),
+        ("prompt token count of 140000 exceeds the limit of 128000", 128000),
+        ("invalid params, context window exceeds limit (2013)", None),
+        ("Prompt has 9,000 tokens, but the configured context size is 8,192 tokens", 8192),
+        ("Prompt contains 40000 tokens, too large for model with 32768 maximum context length", 32768),
+        ("prompt too long; exceeded max context length by 1200 tokens", None),
+        ("The prompt (length 9000) is longer than the maximum model length of 8192.", 8192),
+        ("Current length is 9000 while limit is 8192", 8192),
     ],
 )
 def test_an_overflow_is_told_from_other_refusals(serve, connect, said, window):
     with pytest.raises(ContextOverflow) as caught:
         connect(serve(refusal(said))).reply(ASK, Listener())
     assert caught.value.window == window
+
+
+@pytest.mark.parametrize(
+    ("response", "window"),
+    [
+        (Raw("", 413), None),
+        (Raw('{"error": "prompt is too long: 9000 tokens \\u003e 8192 maximum"}', 500), 8192),
+        (
+            Raw({"error": {"message": "too big", "type": "exceed_context_size_error", "n_ctx": 4096}}, 400),
+            4096,
+        ),
+        (Raw({"error": {"message": "Provider error", "metadata": {"raw": "Prompt too long"}}}, 400), None),
+        (Raw({"error": {"code": "1261", "message": "Prompt too long"}}), None),
+    ],
+)
+def test_an_overflow_is_found_under_any_status_and_wrapping(serve, connect, response, window):
+    with pytest.raises(ContextOverflow) as caught:
+        connect(serve(response)).reply(ASK, Listener())
+    assert caught.value.window == window
+
+
+@pytest.mark.parametrize(
+    "throttle",
+    [
+        refusal("ThrottlingException: Too many tokens, please wait before trying again."),
+        refusal("Token limit exceeded", 429),
+        refusal("The prompt token count exceeds the limit of 30000 tokens per minute", 413),
+        Raw([{"error": {"type": "rate_limit_error", "message": "too many input tokens"}}]),
+    ],
+)
+def test_a_rate_limit_in_the_words_of_an_overflow_is_waited_out(serve, connect, waits, throttle):
+    assert connect(serve(throttle, "ok")).reply(ASK, Listener()).text == "ok"
+    assert len(waits) == 1
 
 
 def test_a_request_over_the_tokens_for_a_minute_is_an_overflow_and_is_not_waited_for(serve, connect, waits):

@@ -22,6 +22,7 @@ from deskhand.models.messages import (
     UserMessage,
 )
 from deskhand.models.reasoning_fields import ReasoningReplay, StreamedContent, joined
+from deskhand.models.schemas import is_legal_id
 from deskhand.models.served import ServedModel, encoded_image, parse_arguments, withheld_error
 from deskhand.models.services import Ending, dialect_of, ending_of
 
@@ -194,6 +195,8 @@ class _PartialCall:
     def finish(self) -> ToolCall:
         """Return the call that the fragments make up."""
         extra = self.extra | ({"function": self.function_extra} if self.function_extra else {})
+        if self.id and not is_legal_id(self.id):  # Kimi reads the tool's name from `functions.NAME:0`
+            extra["id"] = self.id
         return ToolCall(
             self.id, self.name, parse_arguments(joined(self.pieces)), {"openai": extra} if extra else {}
         )

@@ -29,10 +29,12 @@ def outgoing(request: Request, *, strict: bool) -> Request:
     `strict` adds Mistral's rules: an id is nine letters or digits, and only the model may follow a result.
     """
     messages: list[Message] = []
+    calls = (call for message in request.messages if isinstance(message, Reply) for call in message.calls)
+    own_ids = set() if strict else {it.id for it in calls if it.opaque.get("openai", {}).get("id") == it.id}
     for message in request.messages:
         if strict and isinstance(message, UserMessage) and messages and isinstance(messages[-1], ToolResult):
             messages.append(Reply("I have these results."))
-        messages.append(_legal_message(message, _NINE_CHARACTER_ID if strict else _ANY_ID))
+        messages.append(_legal_message(message, _NINE_CHARACTER_ID if strict else _ANY_ID, own_ids))
     tools = (ToolSpec(legal_name(t.name), t.description, plain_schema(t.schema)) for t in request.tools)
     return replace(request, tools=tuple(tools), messages=tuple(messages))
 
@@ -49,6 +51,11 @@ def legal_name(name: str) -> str:
         return name
     readable = re.sub(r"^(?=[\d-])|[^\w-]", "_", name, flags=re.ASCII)
     return f"{readable[: MAX_NAME_CHARACTERS - 10]}_{_digest(name)}"
+
+
+def is_legal_id(call_id: str) -> bool:
+    """Tell whether most providers accept a call's id. Another kind is only sent to the model that made it."""
+    return _ANY_ID.fullmatch(call_id) is not None
 
 
 def sendable_arguments(args: Json | str) -> Json:
@@ -112,9 +119,9 @@ class _Flattener:
         return found if isinstance(found, dict) else {"type": "object"}
 
 
-def _legal_message(message: Message, ids: re.Pattern[str]) -> Message:
+def _legal_message(message: Message, ids: re.Pattern[str], own_ids: set[str]) -> Message:
     def legal_id(call_id: str) -> str:
-        return call_id if ids.fullmatch(call_id) else _digest(call_id)
+        return call_id if call_id in own_ids or ids.fullmatch(call_id) else _digest(call_id)
 
     match message:
         case Reply():
