@@ -8,6 +8,8 @@ from deskhand.models.messages import Json, Request
 from deskhand.models.services import LEVELS, Dialect
 
 _ABOUT_REASONING = re.compile(r"think|reasoning|effort|思考", re.I)
+_ABOUT_A_VALUE = re.compile(r"range|too (?:large|high|big)|less than|at most|exceed|<=|范围", re.I)
+_LIMIT_FIELDS = {"max_tokens", "max_completion_tokens"}
 _ABOUT_THE_HISTORY = re.compile(r"reasoning_content|reasoning_details|signature", re.I)
 
 
@@ -39,8 +41,10 @@ class ChatOptions:
         if "include_usage" in refusal and "stream_options" in sent:
             named.add("stream_options")
         if others := named - reasoning.keys():
+            if others & _LIMIT_FIELDS and _ABOUT_A_VALUE.search(refusal):  # another name would not help
+                others |= _LIMIT_FIELDS
             self._refused_fields |= others
-            if self.settings.max_output_tokens and not self._limit(request):
+            if others & _LIMIT_FIELDS and self.settings.max_output_tokens and not self._limit(request):
                 self._notify("max_output_tokens", "its own limit applies", refusal)
             return True
         if not reasoning or not _ABOUT_REASONING.search(refusal) or _ABOUT_THE_HISTORY.search(refusal):

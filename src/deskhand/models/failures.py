@@ -112,10 +112,10 @@ def _says(words: str, wordings: tuple[str, ...]) -> bool:
 
 
 def _named_window(words: str) -> int | None:
-    for wording in services.WINDOW_WORDINGS:
-        if named := re.search(wording.replace("#", r"\b(\d{1,3}(?:,\d{3}){1,2}|\d{3,9})\b"), words, re.I):
-            return int(next(filter(None, named.groups())).replace(",", ""))
-    return None
+    """Return the window that an overflow names. Of several sizes, the larger ones are the request's."""
+    pattern = "|".join(services.WINDOW_WORDINGS).replace("#", r"\b(\d{1,3}(?:,\d{3}){1,2}|\d{3,9})\b")
+    sizes = ("".join(groups).replace(",", "") for groups in re.findall(pattern, words, re.I))
+    return min(map(int, sizes), default=None)
 
 
 def _parsed(body: str) -> Any:

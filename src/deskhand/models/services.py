@@ -257,7 +257,8 @@ OVERFLOW_WORDINGS = (
 )
 # How they name the window's size there. `#` stands for the number.
 WINDOW_WORDINGS = (
-    r"(?:context|prompt|input|model) (?:length|size|window)(?: is| of)?(?: only)? \(?#",
+    r"context (?:length|size|window)(?: is| of)?(?: only)? \(?#",
+    r"maximum (?:allowed )?(?:prompt|input|model) length (?:is|of) #",
     r"\b(?:n_ctx|num_ctx)\W+#",
     r"> # maximum|context limit: \d+ \+ \d+ > #",
     r"#[- ]token (?:context )?window|# maximum context",
