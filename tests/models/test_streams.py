@@ -121,6 +121,7 @@ def test_an_error_after_half_a_reply_is_asked_again_though_done_follows(serve, c
         (chunk({}, "SAFETY"), "SAFETY"),
         (chunk({}, "something_new"), "something_new"),
         ('{"error": {"type": "authentication_error", "message": "no"}}', "the key was not accepted"),
+        ('{"type": "error", "code": "bio_policy", "message": "not allowed"}', "not allowed"),
         ('{"error": {"code": "400", "message": "bad tool"}}', "bad tool"),
     ],
 )

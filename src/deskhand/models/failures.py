@@ -162,8 +162,9 @@ def _status_in(found: Any) -> int:
             value = str(holder.get(key))
             if re.fullmatch(r"[45]\d\d", value):
                 return int(value)
-            if value in services.ERROR_STATUSES:
-                return services.ERROR_STATUSES[value]
+            for status, pattern in services.ERROR_STATUSES.items():
+                if re.search(pattern, value):
+                    return status
     return 500
 
 

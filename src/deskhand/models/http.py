@@ -130,7 +130,9 @@ class Transport:
         try:
             with closing(self._send("POST", path, content=to_json(body))) as response:
                 self.server = response.headers.get("server", "")
-                reply = read(self._objects(response))
+                received = _limited(response)
+                reply = read(self._objects(received))
+                _drain(received)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise self._unreachable(error) from error
         except httpx2.ReadTimeout as error:
@@ -153,13 +155,11 @@ class Transport:
             raise TransientFailure(f"the reply from {self.host} ended before it was whole")
         return reply
 
-    def _objects(self, response: httpx2.Response) -> Iterator[Json]:
+    def _objects(self, received: Iterator[bytes]) -> Iterator[Json]:
         """Yield the JSON objects of a response, and raise the error that one of them reports."""
-        received = _limited(response)
         for chunk in stream_objects(received):
             if chunk == DONE:
                 self.said_done = True
-                _drain(received)
                 return
             if is_error(chunk):
                 raise self.error_in_stream(chunk)

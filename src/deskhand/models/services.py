@@ -278,23 +278,17 @@ BAD_KEY_WORDINGS = (r"api key not valid|pass a valid api key|incorrect api key",
 # The model wrote something that the server could not read, and may do better the next time.
 ASK_AGAIN_WORDINGS = (r"tool_use_failed|output_parse_failed",)  # Groq: huggingface/smolagents#1119
 
-# The status that an error's `type` or `code` stands for inside a stream, from the vendors' SDKs.
+# The status that an error's `type` or `code` stands for inside a stream. The first pattern that is found
+# decides. The sources are the error types of the openai and anthropic SDKs.
 ERROR_STATUSES = {
-    "invalid_request_error": 400,
-    "invalid_prompt": 400,
-    "content_filter": 400,
-    "data_inspection_failed": 400,
-    "authentication_error": 401,
-    "invalid_api_key": 401,
-    "billing_error": 402,
-    "permission_error": 403,
-    "not_found_error": 404,
-    "model_not_found": 404,
-    "request_too_large": 413,
-    "rate_limit_error": 429,
-    "rate_limit_exceeded": 429,
-    "server_error": 500,
-    "overloaded_error": 529,
+    401: r"^authentication_error|^invalid_api_key",
+    402: r"^billing_error",
+    403: r"^permission_error",
+    404: r"^not_found_error|^model_not_found",
+    413: r"^request_too_large",
+    429: r"^rate_limit",
+    500: r"^server_error|^overloaded",
+    400: r"^invalid_|policy|image|mismatch|content_filter|data_inspection_failed",
 }
 
 # What a `finish_reason` means. The first pattern that is found decides, and any other reason is an error.
