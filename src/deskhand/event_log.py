@@ -60,7 +60,7 @@ SCHEMA = Schema(
 # These fields hold deskhand's own words, which must stay readable even if a password is one of them.
 _STRUCTURE = {
     *("type", "run", "id", "previous", "undone_run"),
-    *("outcome", "model", "planner", "plan", "source", "tool"),
+    *("outcome", "model", "model_entry", "planner", "plan", "source", "tool"),
 }
 
 _CLOCK_SLACK_SECONDS = 2  # a process's start time is known only roughly

@@ -16,6 +16,7 @@ class ToolCall:
     args: dict[str, Any] | str  # text if the model wrote something that is not a JSON object
     opaque: dict[str, Any] = field(default_factory=dict)  # by provider: what it wants back, as a signature
     repairs: tuple[str, ...] = ()  # what was repaired in it
+    indirect: bool = False  # the model made it through `call_tool`
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Started(Event):
     context_tokens: int | None = None
     plan: Literal["none", "unreviewed", "reviewed"] = "none"  # what must come before the work
     previous: str | None = None  # the run that was the conversation's turn before
+    model_entry: str | None = None  # the name under [models] by which the model was chosen
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,15 @@ class Resumed(Event):
     base_url: str | None = None
     planner: str | None = None  # these two as they were chosen for the run
     context_tokens: int | None = None
+    model_entry: str | None = None  # as in `Started`
+
+
+@dataclass(frozen=True)
+class Informed(Event):
+    """Tells the model what is no longer as its system prompt says, so that the prompt need not change."""
+
+    type = "informed"
+    facts: dict[str, str]  # by topic, such as the mode
 
 
 @dataclass(frozen=True)
@@ -92,6 +103,7 @@ class Replied(Event):
     opaque: dict[str, Any] = field(default_factory=dict)
     cached_tokens: int = 0  # of the input
     local: bool = False
+    prompt: dict[str, Any] | None = None  # the first reply to a system prompt and tools fixes them here
 
 
 @dataclass(frozen=True)
@@ -264,6 +276,7 @@ class Compacted(Event):
     tokens_before: int
     tokens_after: int
     by_user: bool = False
+    limit: int | None = None  # the tokens that the history had to fit in, unless the user asked
 
 
 @dataclass(frozen=True)

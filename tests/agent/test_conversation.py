@@ -65,7 +65,9 @@ def test_a_task_that_speaks_of_repeating_is_offered_the_scheduler(talk, serve):
     chat = talk(server)
     chat.say("Sort Downloads")
     chat.say("Do that every day at 18:00")
-    assert ["schedule" in offered(body) for body in server.requests] == [False, True]
+    assert ["you can call schedule" in said(body) for body in server.requests] == [False, True]
+    talk(server).say("Sort Downloads every day at 18:00")
+    assert "schedule" in offered(server.requests[-1])
 
 
 ASKS_AND_WRITES = Say(
@@ -120,7 +122,8 @@ def test_compacting_lasts_when_the_chat_is_reopened_and_clearing_forgets_all(tal
     reopened.reopen(chat.run)
     reopened.say("Sure?")
     assert size(server.requests[2]) < size(server.requests[1]) - 3000
-    assert 'Read the log\n- read_file(path="log"): done' in said(server.requests[2])
+    assert '- read_file(path="log"): done' in said(server.requests[2])
+    assert "Read the log" in said(server.requests[2])
     reopened.clear()
     reopened.say("Hi")
     assert said(server.requests[3]) == "Hi"

@@ -41,15 +41,6 @@ def test_all_of_a_cut_result_can_be_fetched_and_stays_marked_as_untrusted(run, s
     assert "".join(pieces) == LONG
 
 
-def test_read_result_is_offered_from_the_first_cut_on_and_after_a_resume(run, serve, workspace):
-    (workspace / "quote.txt").write_text('read_result(result="r1")')
-    server = serve(call("read_file", path="quote.txt"), call("long_page"), "Done.")
-    with fails("LIMIT") as stopped:
-        run(server, tools=[long_page], context_tokens=8000, max_steps=2)
-    run(server, "", resume=stopped.value.run, tools=[long_page])
-    assert ["read_result" in offered(body) for body in server.requests] == [False, False, True]
-
-
 def test_a_change_stays_among_the_milestones_when_mere_looks_are_forgotten(run, serve, workspace):
     (workspace / "log").write_text("an ordinary line\n" * 200)
     reads = [call("read_file", path="log", start_line=n + 1) for n in range(70)]

@@ -155,13 +155,41 @@ def test_a_plain_function_is_offered_and_called_as_a_tool(run, serve):
     assert "5" in results(server.requests[1])[0]
 
 
-def test_other_tools_are_offered_once_the_model_has_searched_for_them(run, serve, seen):
-    server = serve(call("find_tools", query="copying files"), "Found.")
+@pytest.mark.parametrize(
+    "copy",
+    [
+        call("call_tool", tool="copy_path", arguments={"source": "a", "destination": "b"}),
+        call("call_tool", tool="copy_path", arguments='{"source": "a", "destination": "b"}'),
+        call("call_tool", tool="copy_path", source="a", destination="b"),
+        call("copy_path", source="a", destination="b"),
+        'copy_path(source="a", destination="b")',
+    ],
+)
+def test_other_tools_can_be_called_once_the_model_has_searched_for_them(run, serve, seen, workspace, copy):
+    (workspace / "a").write_text("text")
+    server = serve(call("find_tools", query="copying files"), copy, "Copied.")
     run(server)
-    assert "read_file" in offered(server.requests[0])
     assert "copy_path" not in offered(server.requests[0])
-    assert "copy_path" in offered(server.requests[1])
-    assert of(seen, events.CallEnded)[0].text.splitlines()[1].startswith("copy_path:")
+    assert results(server.requests[1])[0].splitlines()[1].startswith("copy_path:")
+    assert '"required": ["source", "destination"]' in results(server.requests[1])[0]
+    assert (workspace / "b").read_text() == "text"
+    assert [event.tool for event in of(seen, events.CallStarted)] == ["find_tools", "copy_path"]
+
+
+def test_a_call_through_call_tool_meets_the_policy_as_the_tool_that_it_names(run, serve, seen, workspace):
+    run(serve(call("call_tool", tool="make_directory", arguments={"path": "new"}), "No."), mode="read-only")
+    assert [(event.tool, event.outcome) for event in of(seen, events.CallEnded)] == [
+        ("make_directory", "DENIED")
+    ]
+    assert not (workspace / "new").exists()
+
+
+@pytest.mark.parametrize("args", [{}, {"tool": 3, "arguments": {}}, {"tool": "undo", "arguments": [1]}])
+def test_a_malformed_call_tool_runs_nothing_and_is_shown_its_schema(run, serve, seen, args):
+    run(serve(call("call_tool", **args), "Sorry."))
+    [ended] = of(seen, events.CallEnded)
+    assert (ended.outcome, ended.step) == ("INVALID_ARGS", None)
+    assert '"required": ["tool", "arguments"]' in ended.text
 
 
 def test_hundreds_of_added_tools_are_searched_rather_than_carried(run, serve):
@@ -173,10 +201,13 @@ def test_hundreds_of_added_tools_are_searched_rather_than_carried(run, serve):
         return function
 
     tools = [numbered(f"crm__report_{n}") for n in range(300)] + [numbered("crm__invoices.create")]
-    server = serve(call("find_tools", query="create an invoice"), "Found.")
+    create = call("call_tool", tool="crm__invoices.create", arguments={})
+    server = serve(call("find_tools", query="create an invoice"), create, "Made.")
     run(server, tools=tools)
     assert not any(name.startswith("crm__") for name in offered(server.requests[0]))
-    assert any(name.startswith("crm__invoices_create") for name in offered(server.requests[1]))
+    found, made = results(server.requests[2])
+    assert "\ncrm__invoices.create:" in found
+    assert "crm__invoices.create" in made
 
 
 def test_a_call_that_is_cut_off_before_its_arguments_is_not_made_with_none(run, serve, seen):

@@ -112,7 +112,7 @@ def test_anthropics_signed_thinking_goes_back_unchanged(serve, connect):
     server = serve(Raw({"type": "message", "content": [thinking, use], "stop_reason": "tool_use"}), "ok")
     model = connect(server, "anthropic")
     reply = model.reply(ASK, Listener())
-    model.reply(Request("", (*ASK.messages, reply, ToolResult("t", "read_file", "x"))), Listener())
+    model.reply(replace(ASK, messages=(*ASK.messages, reply, ToolResult("t", "read_file", "x"))), Listener())
     assert server.requests[1]["messages"][1]["content"] == [thinking, use]
 
 

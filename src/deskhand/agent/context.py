@@ -1,4 +1,8 @@
-"""Keeps a conversation within a model's context window: estimates tokens, and compacts the history."""
+"""Keeps a conversation within a model's context window: estimates tokens, and compacts the history.
+
+The history only grows at its end, as servers cache a request's prefix and sign reasoning over it. Earlier
+messages change only in a compaction, or when there are too many pictures, and then much changes at once.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +15,11 @@ from deskhand.models.messages import ContextOverflow, Message, Reply, ToolCall, 
 
 FRAMING_TOKENS = 20  # a message's role, id and markers
 PICTURE_TOKENS = 1600
+MAX_PICTURES = 5  # some servers take no more in one request
 MAX_RESULT_TOKENS = 10_000
 MAX_REPLY_RESERVE = 16_000
 # Compacting well below the limit keeps the prompt's start the same for many steps, so servers reuse it.
-COMPACT_TO_SHARE = 0.6
+COMPACT_TO_SHARE = 0.5
 MILESTONE_SHARE = 0.25
 SHORTEST_RESULT_TOKENS = 60
 LATEST_MILESTONES = 12
@@ -31,11 +36,16 @@ class ContextWindow:
     sent: int = 0  # the estimate for the latest request
     density: float = 1.0  # real tokens for each estimated one
     refusal: str = ""
+    output_tokens: int = 0  # the longest reply that a request allows, if it sets a limit
+    is_guess: bool = False  # the size comes from a refused request, and so has that reply left out already
 
     @property
     def room(self) -> int:
         """Return the estimated tokens that a request may have, with space left for the reply."""
-        return int((self.size - min(self.size // 8, MAX_REPLY_RESERVE)) / self.density)
+        reserve = min(self.size // 8, MAX_REPLY_RESERVE)
+        if not self.is_guess:  # a limit near the window's size could never be left free, so it is capped
+            reserve = max(reserve, min(self.output_tokens, self.size * 3 // 4))
+        return int((self.size - reserve) / self.density)
 
     @property
     def result_tokens(self) -> int:
@@ -48,8 +58,10 @@ class ContextWindow:
 
     def shrink(self, overflow: ContextOverflow) -> None:
         """Take the size that the server names, or else three quarters of what it refused."""
-        named = overflow.window
-        self.size = named if named and named < self.size else int(self.sent * self.density * 0.75)
+        if overflow.window and overflow.window < self.size:
+            self.size, self.is_guess = overflow.window, False
+        else:
+            self.size, self.is_guess = int(self.sent * self.density * 0.75), True
         self.refusal = overflow.message
 
     def too_small(self, needed: int) -> DeskhandError:
@@ -80,7 +92,10 @@ class MessageHistory:
     answer: str | None = None  # to the current task, once it is done
     open_calls: dict[str, ToolCall] = field(default_factory=dict)  # asked for, and with no result yet
     running: str | None = None  # the id of the call that is being made
+    facts: dict[str, str] = field(default_factory=dict)  # by topic, the latest that `Informed` has said
+    _summary: UserMessage | None = None  # of all that is compacted; only a compaction rewrites it
     _recent: list[Message] = field(default_factory=list)
+    _updates: list[UserMessage] = field(default_factory=list)  # the messages that said `facts`
     _milestones: list[Milestone] = field(default_factory=list)
     _dropped_milestones: int = 0
 
@@ -95,16 +110,7 @@ class MessageHistory:
 
     def messages(self) -> tuple[Message, ...]:
         """Return the recent messages, after one that sums up whatever has been compacted."""
-        compacted = [message.text for message in self.user_messages if not _is_among(message, self._recent)]
-        if not (compacted or self._milestones or self._dropped_milestones):
-            return tuple(self._recent)
-        lines = ["What has happened so far, in short. Do not repeat what is done."]
-        if self._dropped_milestones:
-            lines.append(f"({self._dropped_milestones} earlier entries are left out)")
-        lines += [it.text for it in self._milestones if not _is_among(it.user_message, self.user_messages)]
-        if compacted:
-            lines += ["", "Your current task, in the user's own words:", "\n\n".join(compacted)]
-        return (UserMessage("\n".join(lines)), *self._recent)
+        return (self._summary, *self._recent) if self._summary else tuple(self._recent)
 
     def tokens(self) -> int:
         """Estimate the tokens of `messages`."""
@@ -129,29 +135,36 @@ class MessageHistory:
             branch._add_user_message(said)
         return branch
 
-    def compact_all(self) -> None:
+    def tokens_after(self, compaction: events.Compacted) -> int:
+        """Estimate the tokens that a compaction would leave, without making it."""
+        trial = replace(self, _recent=list(self._recent), _milestones=list(self._milestones))
+        trial.apply(compaction)
+        return trial.tokens()
+
+    def _compact_all(self) -> None:
         """Compact everything but the last step."""
         while self._compact_oldest():
             pass
-        self._drop_milestones(COMPACTED_TOKENS)
+        self._sum_up(COMPACTED_TOKENS)
 
-    def compact_to(self, limit: int) -> None:
+    def _compact_to(self, limit: int) -> None:
         """Shrink below `limit` tokens, or as near to that as the task allows."""
+        self._drop_older_pictures()
         # A reopened chat may be many windows long, so the first pass does not measure it again and again.
         sizes = list(map(message_tokens, self._recent))
         while sum(sizes[len(sizes) - len(self._recent) :]) > limit and self._compact_oldest():
             pass
-        self._drop_milestones(int(limit * MILESTONE_SHARE))
+        self._sum_up(int(limit * MILESTONE_SHARE))
         while self.tokens() > limit * COMPACT_TO_SHARE and self._compact_oldest():
-            self._drop_milestones(int(limit * MILESTONE_SHARE))
+            self._sum_up(int(limit * MILESTONE_SHARE))
         # Only the last step is left, so its results are cut, and at worst it is compacted too.
         share = limit
         while self.tokens() > limit and share > SHORTEST_RESULT_TOKENS:
             share = share * 2 // 3
-            self._drop_milestones(int(share * MILESTONE_SHARE))
+            self._sum_up(int(share * MILESTONE_SHARE))
             self._recent = [_shortened(message, share) for message in self._recent]
         if self.tokens() > limit and self._compact_oldest(keep=0):
-            self.compact_to(limit)
+            self._compact_to(limit)
 
     def _apply_user_event(self, event: events.Event) -> None:
         match event:
@@ -167,22 +180,22 @@ class MessageHistory:
             case events.Declined():
                 self._add_user_message(f"I do not accept that plan. {event.reason}".strip())
             case events.Compacted(by_user=True):
-                self.compact_all()
+                self._compact_all()
+            case events.Compacted() if event.limit is not None:
+                self._compact_to(event.limit)
 
     def _apply_work_event(self, event: events.Event) -> None:
         match event:
             case events.JobEnded():
                 self._set_job_result(event.id, event.text)
             case events.Replied():
-                self._recent.append(Reply(event.text, event.calls, event.opaque))
+                self._recent.append(Reply(event.text, event.calls, event.opaque, model=event.model))
                 self.open_calls = {call.id: call for call in event.calls}
             case events.CallStarted():
                 self.running = event.id
             case events.CallEnded() if event.id in self.open_calls:
                 del self.open_calls[event.id]
                 self.running = None
-                if event.image:  # pictures cost many tokens, and an older one is out of date
-                    self._recent = [_without_picture(message) for message in self._recent]
                 self._recent.append(
                     ToolResult(
                         event.id,
@@ -194,6 +207,10 @@ class MessageHistory:
                         event.advice,
                     )
                 )
+                if event.image and len(self._pictures()) > MAX_PICTURES:
+                    self._drop_older_pictures()
+            case events.Informed():
+                self._add_update(event.facts)
             case events.Reminded():
                 self._recent.append(UserMessage(event.text, bad_reply=event.bad_reply))
             case events.Finished(outcome="ok"):
@@ -202,6 +219,26 @@ class MessageHistory:
     def _add_user_message(self, text: str) -> None:
         self.user_messages.append(UserMessage(text))
         self._recent.append(self.user_messages[-1])
+
+    def _add_update(self, facts: dict[str, str]) -> None:
+        """Say what has changed. What the user has just said stays last, as that is what to answer."""
+        self.facts |= facts
+        position = len(self._recent)
+        while position and isinstance(last := self._recent[position - 1], UserMessage):
+            if _is_among(last, self._updates):
+                break
+            position -= 1
+        self._updates.append(UserMessage(_update_text(facts)))
+        self._recent.insert(position, self._updates[-1])
+
+    def _pictures(self) -> list[int]:
+        """Return the positions of the recent results that have a picture."""
+        return [index for index, it in enumerate(self._recent) if isinstance(it, ToolResult) and it.image]
+
+    def _drop_older_pictures(self) -> None:
+        """Keep only the latest picture. Pictures cost many tokens, and an older one is out of date."""
+        for index in self._pictures()[:-1]:
+            self._recent[index] = _without_picture(self._recent[index])
 
     def _set_job_result(self, call_id: str, text: str) -> None:
         """Make a job's ledger the result of the call that began it, unless that has been compacted."""
@@ -222,10 +259,27 @@ class MessageHistory:
         end = starts[1] if len(starts) > 1 else len(self._recent)
         first, results = self._recent[0], [it for it in self._recent[1:end] if isinstance(it, ToolResult)]
         del self._recent[:end]
+        if _is_among(first, self._updates):  # the summary says `facts` in full
+            return True
         important = not results or any(self.may_change(it.name) for it in results if not it.failed)
         user_message = first if _is_among(first, self.user_messages) else None
         self._milestones.append(Milestone(_milestone_text(first, results), important, user_message))
         return True
+
+    def _sum_up(self, limit: int) -> None:
+        """Write the message that stands for all that is compacted, with `limit` tokens of milestones."""
+        self._drop_milestones(limit)
+        compacted = [message.text for message in self.user_messages if not _is_among(message, self._recent)]
+        lines = [it.text for it in self._milestones if not _is_among(it.user_message, self.user_messages)]
+        if self._dropped_milestones:
+            lines.insert(0, f"({self._dropped_milestones} earlier entries are left out)")
+        if self._updates and not _is_among(self._updates[0], self._recent):
+            lines += ["", _update_text(self.facts)]
+        if compacted:
+            heading = "Your current task, until another is given, in the user's own words:"
+            lines += ["", heading, "\n\n".join(compacted)]
+        text = "\n".join(["What has happened so far, in short. Do not repeat what is done.", *lines])
+        self._summary = UserMessage(text) if lines else None
 
     def _drop_milestones(self, limit: int) -> None:
         """Drop milestones until they fit in `limit` tokens: first older reads, and then the oldest."""
@@ -280,6 +334,10 @@ def cut_middle(
             break
         keep = keep * 4 // 5
     return shortened
+
+
+def _update_text(facts: dict[str, str]) -> str:
+    return "\n\n".join(["An update from deskhand, in place of what you were told before:", *facts.values()])
 
 
 def _milestone_text(message: Message, results: list[ToolResult]) -> str:

@@ -12,18 +12,20 @@ from deskhand.agent.instructions import read_skill
 from deskhand.agent.long_results import LongResults
 from deskhand.agent.loop import Loop, ModelRouter, StepLimits
 from deskhand.agent.plans import Brief, User
-from deskhand.agent.prompt import PromptBuilder, StandardPrompt
+from deskhand.agent.prompt import PromptBuilder
 from deskhand.agent.small_model.prompt import SmallModelPrompt
+from deskhand.agent.standard_prompt import StandardPrompt
 from deskhand.agent.state import AgentState
 from deskhand.agent.summaries import summarize_tool
 from deskhand.agent.tool_calls import ToolRunner
-from deskhand.agent.tool_selection import find_tools, tools_meant
+from deskhand.agent.tool_selection import find_tools_tool, tools_meant
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.event_log import EventLog, masked
 from deskhand.events import Event
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Run
+from deskhand.gate.tool import Tool
 from deskhand.gate.undo import summary
 from deskhand.models.messages import Reply
 from deskhand.models.roles import ModelRoles, RunOptions
@@ -95,7 +97,7 @@ class Conversation:
             summarize_tool(self._results, self._models),
             self._results.read_tool(),
             read_skill,
-            find_tools,
+            find_tools_tool(self._describe_found),
         ]
         gate.add(tool for tool in own_tools if tool.name not in gate.tools)
 
@@ -134,7 +136,8 @@ class Conversation:
             )
         if plan or self._plans_first:
             self._models.planner()  # a wrong name is an error here; later the worker would stand in
-        started = events.Started("", task, *self._model_choice(), previous=self.run)
+        entry = self._models.worker_entry
+        started = events.Started("", task, *self._model_choice(), previous=self.run, model_entry=entry)
         if plan or (self._plans_first and not (brief and brief.steps)):
             started = replace(started, plan="reviewed" if plan else "unreviewed")
         opening: list[Event] = [started]
@@ -151,7 +154,7 @@ class Conversation:
         if (answer := self._state.history.answer) is not None:
             self._emit(events.TextDelta(self.run, f"{answer}\n"))
             return TaskResult(self.run, answer)
-        resumed = events.Resumed("", correction, *self._model_choice())
+        resumed = events.Resumed("", correction, *self._model_choice(), self._models.worker_entry)
         opening: list[Event] = [resumed]
         if correction and (question := self._state.task.question):
             opening = [replace(resumed, correction=""), events.Answered("", question, correction)]
@@ -182,9 +185,8 @@ class Conversation:
         """Replace all but the last step of the history with milestones."""
         if self.run:
             history = self._state.current
-            before = history.tokens()
-            history.compact_all()
-            self._emit(events.Compacted(self.run, before, history.tokens(), by_user=True))
+            compaction = events.Compacted(self.run, history.tokens(), 0, by_user=True)
+            self._emit(replace(compaction, tokens_after=history.tokens_after(compaction)))
 
     def clear(self) -> None:
         """Forget the turns so far, and what was read and allowed in them."""
@@ -197,8 +199,12 @@ class Conversation:
 
     def _new_prompt(self) -> PromptBuilder:
         """Make a prompt builder. This is the one place in the agent that tells the kinds of model apart."""
-        standard, small = StandardPrompt(self._state), SmallModelPrompt(self._state)
+        standard, small = StandardPrompt(self._state, self._emit), SmallModelPrompt(self._state)
         return PromptBuilder(self._state, lambda model: small if model.constrained else standard, self._emit)
+
+    def _describe_found(self, tool: Tool) -> str:
+        """Describe a tool that `find_tools` has found, as suits the model at work."""
+        return self._prompt.describe_found(tool)
 
     def _model_choice(self) -> tuple[str, str | None, str | None, int | None]:
         """Return what `Started` and `Resumed` store of the models, so that a resumed run finds them."""

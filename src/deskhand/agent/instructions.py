@@ -55,20 +55,20 @@ class Instructions:
         sources = {read_skill.name: self.skills, "search_memory": self._topics}
         return {name for name, found in sources.items() if found}
 
-    def append_to(self, system: str, window: int) -> str:
-        """Return a system prompt followed by these instructions, cut to suit a window of so many tokens."""
-        limit, sections = window // WINDOW_SHARE, []
+    def sections(self, window: int) -> dict[str, str]:
+        """Return these instructions by topic, cut to suit a context window of so many tokens."""
+        limit, sections = window // WINDOW_SHARE, {}
         if self._instructions:
             shown = _fitted(self._instructions, limit, f"read {INSTRUCTIONS} for the rest")
-            sections.append(f"The workspace's {INSTRUCTIONS} says:\n{shown}")
+            sections[INSTRUCTIONS] = f"The workspace's {INSTRUCTIONS} says:\n{shown}"
         if self.skills:
             lines = "\n".join(f"- {name}: {skill.description}" for name, skill in self.skills.items())
             shown = _fitted(lines, limit // 2, "there are more")
-            sections.append(f"Skills. If one fits the task, call read_skill first:\n{shown}")
+            sections["skills"] = f"Skills. If one fits the task, call read_skill first:\n{shown}"
         if self._topics:
             shown = _fitted(", ".join(self._topics), limit // 2, "there are more")
-            sections.append(f"You have notes from earlier, which search_memory finds, on: {shown}")
-        return "\n\n".join([system, *map(self._gate.masker.text, sections)])
+            sections["notes"] = f"You have notes from earlier, which search_memory finds, on: {shown}"
+        return {topic: self._gate.masker.text(section) for topic, section in sections.items()}
 
     def _read(self, file: Path, within: Path | None) -> str:
         """Read a file that nobody asked for. One that a tool would need approval to read is left out."""

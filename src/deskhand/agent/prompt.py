@@ -1,22 +1,19 @@
 """Builds each request from instructions, tools and as much history as the context window holds."""
 
-import platform
 import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from datetime import date
+from dataclasses import asdict, dataclass, field, replace
 
 from deskhand import events
-from deskhand.agent.context import FRAMING_TOKENS, ContextWindow, estimate_tokens, message_tokens
+from deskhand.agent.context import ContextWindow, estimate_tokens, message_tokens
 from deskhand.agent.instructions import Instructions
 from deskhand.agent.repair import replies
-from deskhand.agent.state import AgentState
-from deskhand.agent.tool_selection import ESSENTIAL, TOOL_SHARE, ToolSelector, full_spec, short_spec
-from deskhand.envelope import to_json
+from deskhand.agent.state import AgentState, FixedPrompt
+from deskhand.agent.tool_selection import first_sentence
 from deskhand.gate.run import Run
-from deskhand.gate.tool import UNTRUSTED_INSTRUCTION
+from deskhand.gate.tool import Tool
 from deskhand.models.messages import (
     ContextOverflow,
     Listener,
@@ -25,25 +22,9 @@ from deskhand.models.messages import (
     Reply,
     Request,
     ToolCall,
-    ToolResult,
     ToolSpec,
 )
 from deskhand.models.roles import OpenModel
-
-MAX_ADDED_TOOLS = 24  # up to this many of the user's and other servers' tools are offered without a search
-
-_SYSTEM = """\
-You are deskhand. You do the user's task on their computer by calling tools.
-- Look before you change anything, and change only what the task needs.
-- Prefer one tool that does the whole job to many small calls.
-- After an error, follow its hint. What is denied stays denied: do not try it another way.
-- {untrusted}
-- In a long task older results are dropped, but not your words: say what you must remember.
-- When you are done, or cannot go on, say so in a few plain sentences: what you did, and what is left.
-Paths are relative to the workspace, {workspace}. The system is {system}, the mode {mode}, today {today}."""
-_PLANNING = """\
-For now you only plan, and can change nothing. Look at what you need to, then call propose_plan \
-with short, definite steps, and with checks that show the task to be done."""
 
 
 @dataclass
@@ -64,9 +45,21 @@ class PromptStyle(ABC):
         """Return a call that is due without asking the model, if there is one."""
         return None
 
+    def new_prompt(self) -> FixedPrompt | None:
+        """Return the latest request's system prompt and tools, if later requests are to keep them."""
+        return None
+
     def history(self, run: Run) -> tuple[Message, ...]:
         """Return the history as the model is shown it."""
         return self.state.current.messages()
+
+    def describe_found(self, tool: Tool) -> str:
+        """Return what `find_tools` says of a tool."""
+        return first_sentence(tool)
+
+    def callable_tools(self, run: Run, request: Request) -> tuple[ToolSpec, ...]:
+        """Return the tools that a reply to this request may call, for repairing its calls."""
+        return request.tools
 
     def interpret(self, run: Run, reply: Reply) -> Reply:
         """Return the reply as the loop should act on it."""
@@ -81,6 +74,7 @@ class PromptBuilder:
     style_for: Callable[[Model], PromptStyle]
     emit: events.Emit
     result_tokens: int = 1000  # the longest tool result that suits the model that replied last
+    describe_found: Callable[[Tool], str] = first_sentence  # as suits that model
     _windows: dict[OpenModel, ContextWindow] = field(default_factory=dict)
     _instructions: dict[str, Instructions] = field(default_factory=dict)  # the latest, by its run
 
@@ -98,7 +92,8 @@ class PromptBuilder:
             progress=lambda done, total, message: self.emit(events.Progress(run.id, done, total, message)),
         )
         while True:
-            request = self._request(run, self.style_for(model), window)  # raises once nothing fits
+            window.output_tokens = model.max_output_tokens or 0  # a refusal may have lowered it
+            request = self._request(run, model, window)  # raises once nothing fits
             began = time.monotonic()
             try:
                 reply = model.reply(request, listener)
@@ -108,8 +103,10 @@ class PromptBuilder:
                 listener.notice(f"{overflow.message}; trying with less")
         window.calibrate(reply.input_tokens)
         self.result_tokens = window.result_tokens
-        # The style is looked up again, as a model may find out in mid-reply that it needs another.
-        reply = self.style_for(model).interpret(run, replies.repair_reply(reply, request))
+        style = self.style_for(model)  # again, as a model may find out in mid-reply that it needs another
+        self.describe_found = style.describe_found
+        request = replace(request, tools=style.callable_tools(run, request))
+        reply = style.interpret(run, replies.repair_reply(reply, request))
         reply = replace(reply, calls=_with_unique_ids(reply.calls, self.state.call_ids))
         self.emit(
             events.Replied(
@@ -123,6 +120,7 @@ class PromptBuilder:
                 opaque=reply.opaque,
                 cached_tokens=reply.cached_tokens,
                 local=chosen.local,
+                prompt=asdict(prompt) if (prompt := style.new_prompt()) else None,
             )
         )
         return reply, request
@@ -131,25 +129,27 @@ class PromptBuilder:
         """Return what has been learned of a model's context window."""
         return self._windows.setdefault(chosen, ContextWindow(chosen.model.context_tokens))
 
-    def _request(self, run: Run, style: PromptStyle, window: ContextWindow) -> Request:
+    def _request(self, run: Run, model: Model, window: ContextWindow) -> Request:
         """Build a request, and compact the history if it does not fit beside the preamble."""
+        style = self.style_for(model)
         preamble = style.preamble(run, self._instructions_for(run), window)
         fixed = estimate_tokens(preamble.system) + style.tool_tokens(preamble.tools)
         fixed += sum(map(message_tokens, preamble.messages))
-        history, room = self.state.current, window.room - fixed
-        before = after = history.tokens()
-        if before > room:
-            history.compact_to(room)
-            after = history.tokens()
-        if after > room:
-            raise window.too_small(fixed + after)
-        window.sent = fixed + after
-        if after < before:
-            self.emit(events.Compacted(run.id, fixed + before, fixed + after))
-        return replace(preamble, messages=(*preamble.messages, *style.history(run)))
+        history = self.state.current
+        needed = fixed + history.tokens()
+        if needed > window.room:
+            # The event makes the change, so that a resumed run has the very same history.
+            compaction = events.Compacted(run.id, needed, needed, limit=window.room - fixed)
+            needed = fixed + history.tokens_after(compaction)
+            if needed > window.room:
+                raise window.too_small(needed)
+            self.emit(replace(compaction, tokens_after=needed))
+        window.sent = needed
+        messages = (_without_foreign_reasoning(message, model.name) for message in style.history(run))
+        return replace(preamble, messages=(*preamble.messages, *messages))
 
     def _instructions_for(self, run: Run) -> Instructions:
-        """Read the user's instructions once for each run, so that the prompt's start stays the same."""
+        """Read the user's instructions once for each run."""
         if run.id not in self._instructions:
             self._instructions = {run.id: Instructions(run.gate)}
             for problem in self._instructions[run.id].problems:
@@ -157,35 +157,11 @@ class PromptBuilder:
         return self._instructions[run.id]
 
 
-class StandardPrompt(PromptStyle):
-    """Prompts a model that calls tools well: it gets the whole system prompt, schemas and history."""
-
-    def preamble(self, run: Run, instructions: Instructions, window: ContextWindow) -> Request:
-        """Return the system prompt and the tools, which are shortened if they fill half of the window."""
-        planning = self.state.task.planning
-        selector = ToolSelector(run.gate, self.state, instructions.tools(), planning=planning)
-        core = {tool.name for tool in selector.available if tool.core}
-        offered = selector.select(window.room, self.tool_tokens, ESSENTIAL, core, MAX_ADDED_TOOLS)
-        tools = tuple(map(full_spec, offered))
-        if self.tool_tokens(tools) > window.room * TOOL_SHARE:
-            last = self.state.current.messages()[-1]
-            error = last.text if isinstance(last, ToolResult) and last.failed else ""
-            tools = tuple(short_spec(tool, error) for tool in offered)
-        system = _SYSTEM.format(
-            untrusted=UNTRUSTED_INSTRUCTION,
-            workspace=run.gate.workspace.root,
-            system=platform.system(),
-            mode=run.gate.mode,
-            today=date.today(),
-        )
-        system = instructions.append_to(system, window.size)
-        return Request(f"{system}\n\n{_PLANNING}" if planning else system, (), tools)
-
-    def tool_tokens(self, tools: tuple[ToolSpec, ...]) -> int:
-        """Estimate the tokens of the tools with their whole schemas."""
-        return sum(
-            FRAMING_TOKENS + estimate_tokens(to_json([t.name, t.description, t.schema])) for t in tools
-        )
+def _without_foreign_reasoning(message: Message, model: str) -> Message:
+    """Leave out the reasoning and signatures of another model, which this one cannot read or verify."""
+    if not isinstance(message, Reply) or message.model == model:
+        return message
+    return replace(message, opaque={}, calls=tuple(replace(call, opaque={}) for call in message.calls))
 
 
 def _with_unique_ids(calls: tuple[ToolCall, ...], used: set[str]) -> tuple[ToolCall, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from deskhand import events
 from deskhand.agent.context import MessageHistory
@@ -18,6 +19,20 @@ That task is split into parts. Do only this part, for this one item; the other i
 Item: {item}
 To do: {instruction}
 Then say in one line what you did, or why you could not."""
+
+
+Purpose = Literal["work", "plan", "item"]
+
+
+@dataclass(frozen=True)
+class FixedPrompt:
+    """Holds what a system prompt says and which tools go with it, for the rest of a conversation."""
+
+    purpose: Purpose
+    context_tokens: int  # the context window that it was made for
+    facts: dict[str, str]  # by topic, the parts that may go out of date, such as the mode
+    tools: list[str]
+    short_tools: bool = False  # they are described in brief
 
 
 @dataclass
@@ -82,6 +97,7 @@ class AgentState:
         self.events: list[events.Event] = []
         self.history = MessageHistory(self.may_change)
         self.task = TaskState()
+        self.prompts: dict[tuple[str, int], FixedPrompt] = {}  # by purpose and context window
         self.call_ids: set[str] = set()
         self.recent_tools: list[str] = []  # those that the model has called or found, oldest first
         self.seen_locally = False  # whether a local model has taken a step
@@ -109,13 +125,17 @@ class AgentState:
         self.events.append(event)
         if isinstance(event, events.Started):
             self.task = TaskState(event.task, event.plan == "reviewed", planning=event.plan != "none")
+        elif isinstance(event, events.Replied) and event.prompt:
+            prompt = FixedPrompt(**event.prompt)
+            self.prompts[prompt.purpose, prompt.context_tokens] = prompt
         elif isinstance(event, events.CallStarted):
             meant = self._tools_meant(event)
             self.recent_tools = [name for name in self.recent_tools if name not in meant] + meant
         elif isinstance(event, events.CallEnded | events.JobEnded | events.Reminded):
             self.has_cut_result |= event.cut
         self.current.apply(event)
-        if self.item and isinstance(event, events.Resumed | events.Answered | events.Compacted):
+        compacts_all = isinstance(event, events.Compacted) and event.by_user
+        if self.item and (compacts_all or isinstance(event, events.Resumed | events.Answered)):
             self.history.apply(event)  # the user's words hold for the later items too
         self._apply_to_plan(event)
         self._apply_to_job(event)

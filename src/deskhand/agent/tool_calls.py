@@ -8,6 +8,7 @@ from typing import Any
 
 from deskhand import events
 from deskhand.agent.context import MessageHistory
+from deskhand.agent.indirect_calls import CALL_TOOL
 from deskhand.agent.long_results import Shorten
 from deskhand.agent.repair.replies import describe_unreadable
 from deskhand.agent.tool_selection import nearest_tool
@@ -52,6 +53,10 @@ class ToolRunner:
         self._stuck = False
         if isinstance(call.args, str) or (cut_off and not call.args):
             self._report_error(call, self._unreadable_error(call, cut_off), step=None)
+            return None
+        if call.name == CALL_TOOL.name and not self._find_tool(call.name):
+            message = "`tool` must be a tool's name and `arguments` an object, so nothing was run"
+            self._report_error(call, DeskhandError(Code.INVALID_ARGS, message, self._how_to_call(call)), None)
             return None
         try:
             data = run.invoke(call.name, call.args, on_progress=self._report_progress)
@@ -150,6 +155,8 @@ class ToolRunner:
         """Return a hint with the schema of the tool that was meant. A guess at the tool is never run."""
         if tool := self._find_tool(call.name):
             advice = "send them again"
+        elif call.name == CALL_TOOL.name:
+            return f"call it again with this schema: {to_json(CALL_TOOL.schema)}"
         else:
             tool = nearest_tool(call, self._run.gate.all_tools())
             advice = f"did you mean {tool.name}? {tool.description[:300]} Call it"

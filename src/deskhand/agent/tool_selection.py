@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from deskhand import events
 from deskhand.agent.control_tools import may_replan
 from deskhand.agent.state import AgentState
+from deskhand.envelope import to_json
 from deskhand.errors import DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
@@ -35,8 +36,9 @@ ESSENTIAL = (
     "ui_set_value",
     "fill_form",
 )
+FIND_TOOLS = "find_tools"
 MAX_HITS = 5  # of one search
-MAX_RECENT = 15  # of the tools that stay on offer because the model called or found them
+MAX_RECENT = 15  # of the tools that stay on offer to a small model because it called or found them
 LEADING_ARGUMENTS = 4
 TOOL_SHARE = 0.5  # of the context window
 
@@ -73,7 +75,6 @@ class ToolSelector:
             hidden.add("for_each")
         permitted = (tool for tool in gate.all_tools() if tool.effect == Effect.READ or not planning)
         self.available = [tool for tool in permitted if tool.name not in hidden]
-        self._recent = state.recent_tools
 
     def select(
         self,
@@ -82,16 +83,18 @@ class ToolSelector:
         essential: Collection[str],
         optional: set[str],
         max_added: int,
+        recent: Sequence[str] = (),
     ) -> list[Tool]:
         """Return the fullest set of tools that leaves half of `room` free, in an order that never changes.
 
         The user's and other servers' tools are offered only if there are at most `max_added` of them.
+        Of the `recent` tools, the last ones are offered.
         """
         added = {tool.name for tool in self.available if is_added(tool)}
         if len(added) > max_added:
             added = set()
-        always = {*essential, find_tools.name, *self.pinned}
-        recent = [name for name in self._recent if name not in always]
+        always = {*essential, FIND_TOOLS, *self.pinned}
+        recent = [name for name in recent if name not in always]
         for names in (
             {*always, *optional, *added, *recent[-MAX_RECENT:]},
             {*always, *added, *recent[-MAX_HITS:]},
@@ -106,7 +109,7 @@ class ToolSelector:
 
 def tools_meant(gate: Gate, started: events.CallStarted) -> list[str]:
     """Return the tools that a call uses, means or searches for, with the most relevant one last."""
-    if started.tool == find_tools.name and isinstance(started.args, dict):
+    if started.tool == FIND_TOOLS and isinstance(started.args, dict):
         return [hit.name for hit in reversed(search_tools(gate.all_tools(), str(started.args.get("query"))))]
     try:
         return [gate.find(started.tool)[0].name]
@@ -115,7 +118,7 @@ def tools_meant(gate: Gate, started: events.CallStarted) -> list[str]:
 
 
 class FoundTools(TypedDict):
-    """Holds the first sentence of each tool that was found, by the tool's name."""
+    """Holds the description of each tool that was found, by the tool's name."""
 
     tools: dict[str, str]
 
@@ -125,11 +128,16 @@ def _render_found(found: FoundTools) -> str:
     return "\n".join(["You can now call:", *lines]) if lines else "No tool matches; try other words."
 
 
-@tool(effect=Effect.READ, render=_render_found)
-def find_tools(call: Call, query: str) -> FoundTools:
-    """Search for more tools, when none here fits. There are many more: for files, the desktop, the web,
-    the system, and from the user's MCP servers. Give a few words or a tool's name."""
-    return {"tools": {hit.name: _first_sentence(hit) for hit in search_tools(call.gate.all_tools(), query)}}
+def find_tools_tool(describe: Callable[[Tool], str]) -> Tool:
+    """Make the tool with which a model searches for others. `describe` says what it learns of each."""
+
+    @tool(effect=Effect.READ, render=_render_found)
+    def find_tools(call: Call, query: str) -> FoundTools:
+        """Search for more tools, when none here fits. There are many more: for files, the desktop, the web,
+        the system, and from the user's MCP servers. Give a few words or a tool's name."""
+        return {"tools": {hit.name: describe(hit) for hit in search_tools(call.gate.all_tools(), query)}}
+
+    return find_tools
 
 
 def search_tools(tools: Sequence[Tool], query: str) -> list[Tool]:
@@ -145,7 +153,7 @@ def search_tools(tools: Sequence[Tool], query: str) -> list[Tool]:
         rarity = {word: math.log(1 + len(tools) / frequency[word]) for word in matched[tool]}
         return sum(weight * 3 if word in in_name else weight for word, weight in rarity.items())
 
-    hits = (tool for tool in tools if tool.name != find_tools.name and score(tool))
+    hits = (tool for tool in tools if tool.name != FIND_TOOLS and score(tool))
     return sorted(hits, key=score, reverse=True)[:MAX_HITS]
 
 
@@ -196,8 +204,14 @@ def short_spec(tool: Tool, error: str = "", wanted: set[str] | None = None) -> T
     if not is_added(tool):
         kept = {*required, *(wanted or list(arguments)[:LEADING_ARGUMENTS])}
         arguments = {name: argument for name, argument in arguments.items() if name in kept or name in error}
-    return ToolSpec(tool.name, _first_sentence(tool), {"properties": arguments, "required": required})
+    return ToolSpec(tool.name, first_sentence(tool), {"properties": arguments, "required": required})
 
 
-def _first_sentence(tool: Tool) -> str:
+def with_schema(tool: Tool) -> str:
+    """Describe a tool in a message, with all that a model needs to call it."""
+    return f"{' '.join(tool.description.split())}\n  arguments: {to_json(plain_schema(tool.input_schema))}"
+
+
+def first_sentence(tool: Tool) -> str:
+    """Return the first sentence of a tool's description."""
     return re.split(r"(?<=[.!?]) ", " ".join(tool.description[:300].split()), maxsplit=1)[0]

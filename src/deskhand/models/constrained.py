@@ -67,6 +67,11 @@ class ConstrainedModel:
         """Return the wrapped model's context window, for which it may have to ask its server."""
         return self._model.context_tokens
 
+    @property
+    def max_output_tokens(self) -> int | None:
+        """Return the wrapped model's limit on a reply."""
+        return self._model.max_output_tokens
+
     def reply(self, request: Request, listener: Listener) -> Reply:
         """Get one call or an answer. If the call is in `not_again`, ask once more without its tool."""
         if not request.tools:

@@ -40,6 +40,7 @@ class Reply:
     input_tokens: int = 0  # 0 if the server did not say
     output_tokens: int = 0
     cached_tokens: int = 0  # of the input, those that the server had kept
+    model: str = ""  # in a history, the model that wrote it
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,10 @@ class Model(Protocol):
     @property
     def context_tokens(self) -> int:
         """Return the size of the context window."""
+
+    @property
+    def max_output_tokens(self) -> int | None:
+        """Return the most tokens that a reply is allowed, or None if the server decides."""
 
     @property
     def constrained(self) -> bool:

@@ -72,6 +72,11 @@ class ServedModel(ABC):
         """Ask the server which models it has."""
         return model_list.list_models(self.transport, self.list_path)
 
+    @property
+    def max_output_tokens(self) -> int | None:
+        """Return the most tokens that a reply is allowed, or None if the server decides."""
+        return self.settings.max_output_tokens
+
     def reply(self, request: Request, listener: Listener) -> Reply:
         """Send a request, and send it again without whatever feature the server turns out to lack."""
         while True:

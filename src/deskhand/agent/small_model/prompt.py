@@ -73,7 +73,9 @@ class SmallModelPrompt(PromptStyle):
         if (run.id, task) not in self._profiles:
             self._profiles = {(run.id, task): profile_task(run, task, scene, selector.available, uncorrected)}
         profile = self._profiles[run.id, task]
-        offered = selector.select(window.room, self.tool_tokens, profile.tools, set(), MAX_HITS)
+        offered = selector.select(
+            window.room, self.tool_tokens, profile.tools, set(), MAX_HITS, self.state.recent_tools
+        )
 
         past = self._past_calls()
         made = [it for it in past if not _is_garbled(run, it.call, it.result)]
@@ -91,7 +93,7 @@ class SmallModelPrompt(PromptStyle):
         may_answer = _may_answer(profile, made)
         may_be_done = may_answer and (not past[-1].result.failed if past else profile.scene_may_answer)
         return ConstrainedRequest(
-            instructions.append_to(_SYSTEM, window.size),
+            "\n\n".join([_SYSTEM, *instructions.sections(window.size).values()]),
             (UserMessage(profile.scene_text),),
             tuple(_with_real_lines(run, spec, past) for spec in specs),
             allowed=frozenset(tool.name for tool in offered) - barred,

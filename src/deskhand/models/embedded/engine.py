@@ -91,6 +91,7 @@ class Embedded:
 
     constrained = False
     base_url = None
+    max_output_tokens = None
 
     def __init__(self, model: str, settings: ModelSettings) -> None:
         require_extra()

@@ -1,0 +1,157 @@
+"""Prompts a model that calls tools well, with a system prompt and a list of tools that stay the same.
+
+Servers cache a request's prefix, and some sign reasoning over it. So both are stored with the first reply,
+and whatever changes afterwards is said in a later message, through an `Informed` event.
+"""
+
+import platform
+from dataclasses import dataclass, replace
+from datetime import date
+
+from deskhand import events
+from deskhand.agent.context import FRAMING_TOKENS, ContextWindow, estimate_tokens
+from deskhand.agent.indirect_calls import CALL_TOOL, as_written, unwrap
+from deskhand.agent.instructions import Instructions
+from deskhand.agent.prompt import PromptStyle
+from deskhand.agent.repair import replies
+from deskhand.agent.state import FixedPrompt, Purpose
+from deskhand.agent.tool_selection import (
+    ESSENTIAL,
+    TOOL_SHARE,
+    ToolSelector,
+    full_spec,
+    is_added,
+    short_spec,
+    with_schema,
+)
+from deskhand.envelope import to_json
+from deskhand.gate.run import Run
+from deskhand.gate.tool import UNTRUSTED_INSTRUCTION, Tool
+from deskhand.models.messages import Message, Reply, Request, ToolSpec
+from deskhand.models.schemas import legal_name
+
+MAX_ADDED_TOOLS = 24  # up to this many of the user's and other servers' tools are offered without a search
+
+_SYSTEM = """\
+You are deskhand. You do the user's task on their computer by calling tools.
+- Look before you change anything, and change only what the task needs.
+- Prefer one tool that does the whole job to many small calls.
+- After an error, follow its hint. What is denied stays denied: do not try it another way.
+- {untrusted}
+- In a long task older results are dropped, but not your words: say what you must remember.
+- When you are done, or cannot go on, say so in a few plain sentences: what you did, and what is left.
+Paths are relative to the workspace, {workspace}. The system is {system}."""
+_PLANNING = """\
+For now you only plan, and can change nothing. Look at what you need to, then call propose_plan \
+with short, definite steps, and with checks that show the task to be done."""
+
+_TOOL_TOPIC = "tool "  # and its name
+
+
+@dataclass
+class StandardPrompt(PromptStyle):
+    """Gives a model the whole system prompt, schemas and history."""
+
+    emit: events.Emit
+    _latest: FixedPrompt | None = None  # of the latest request
+
+    def preamble(self, run: Run, instructions: Instructions, window: ContextWindow) -> Request:
+        """Return the conversation's system prompt and tools, and tell the model what is out of date there."""
+        pinned = instructions.tools() | {"read_result"}
+        selector = ToolSelector(run.gate, self.state, pinned, planning=self.state.task.planning)
+        facts = {
+            "mode": f"The mode is {run.gate.mode}.",
+            "date": f"Today is {date.today()}.",
+            **instructions.sections(window.size),
+        }
+        prompt = self._latest = self._fixed_prompt(run, selector, facts, window)
+        self._inform(run, prompt, facts | _unlisted_tools(selector, prompt))
+        opening = _SYSTEM.format(
+            untrusted=UNTRUSTED_INSTRUCTION, workspace=run.gate.workspace.root, system=platform.system()
+        )
+        closing = [_PLANNING] if prompt.purpose == "plan" else []
+        return Request("\n\n".join([opening, *prompt.facts.values(), *closing]), (), _specs(run, prompt))
+
+    def tool_tokens(self, tools: tuple[ToolSpec, ...]) -> int:
+        """Estimate the tokens of the tools with their whole schemas."""
+        return sum(
+            FRAMING_TOKENS + estimate_tokens(to_json([t.name, t.description, t.schema])) for t in tools
+        )
+
+    def new_prompt(self) -> FixedPrompt | None:
+        """Return the latest request's prompt, unless an earlier reply has fixed it."""
+        return None if self._latest in self.state.prompts.values() else self._latest
+
+    def history(self, run: Run) -> tuple[Message, ...]:
+        """Return the history with each call as the model wrote it."""
+        return tuple(map(as_written, self.state.current.messages()))
+
+    def describe_found(self, tool: Tool) -> str:
+        """Return a tool's whole description and schema, as it does not join the list of tools."""
+        return with_schema(tool)
+
+    def callable_tools(self, run: Run, request: Request) -> tuple[ToolSpec, ...]:
+        """Return the listed tools, and those that the model has found or called."""
+        unlisted = set(self.state.recent_tools) - {spec.name for spec in request.tools}
+        return (*request.tools, *(full_spec(tool) for tool in run.gate.all_tools() if tool.name in unlisted))
+
+    def interpret(self, run: Run, reply: Reply) -> Reply:
+        """Replace each call of `call_tool` with the call that it stands for."""
+        if CALL_TOOL.name in run.gate.tools or all(call.name != CALL_TOOL.name for call in reply.calls):
+            return reply
+        unwrapped = replace(reply, calls=tuple(map(unwrap, reply.calls)))
+        called = {call.name for call in unwrapped.calls}
+        specs = tuple(full_spec(tool) for tool in run.gate.all_tools() if tool.name in called)
+        return replies.repair_reply(unwrapped, Request("", (), specs))
+
+    def _fixed_prompt(
+        self, run: Run, selector: ToolSelector, facts: dict[str, str], window: ContextWindow
+    ) -> FixedPrompt:
+        """Return the prompt in force. Make one if there is none, or if its tools take too much room."""
+        key = self._purpose(), window.size
+        prompt, limit = self.state.prompts.get(key), window.room * TOOL_SHARE
+        if prompt and (prompt.short_tools or self.tool_tokens(_specs(run, prompt)) <= limit):
+            return prompt
+        core = {tool.name for tool in selector.available if tool.core}
+        room = window.room - int(self.tool_tokens((CALL_TOOL,)) / TOOL_SHARE)
+        offered = selector.select(room, self.tool_tokens, ESSENTIAL, core, MAX_ADDED_TOOLS)
+        prompt = FixedPrompt(*key, facts, [tool.name for tool in offered])
+        return replace(prompt, short_tools=self.tool_tokens(_specs(run, prompt)) > limit)
+
+    def _purpose(self) -> Purpose:
+        """Return what the next request is for. Each purpose has tools, and so a prompt, of its own."""
+        if self.state.task.planning:
+            return "plan"
+        return "item" if self.state.item else "work"
+
+    def _inform(self, run: Run, prompt: FixedPrompt, facts: dict[str, str]) -> None:
+        """Tell the model the facts that differ from what its prompt and earlier updates have said."""
+        told = prompt.facts | self.state.current.facts
+        outdated = [topic for topic in told if not topic.startswith(_TOOL_TOPIC)]
+        gone = {topic: f"Disregard what you were told of the {topic}: that is gone." for topic in outdated}
+        current = run.gate.masker.data(gone | facts)
+        if changed := {topic: text for topic, text in current.items() if told.get(topic) != text}:
+            self.emit(events.Informed(run.id, changed))
+
+
+def _specs(run: Run, prompt: FixedPrompt) -> tuple[ToolSpec, ...]:
+    """Describe a prompt's tools, in its order, without any that no longer exist."""
+    tools = {tool.name: tool for tool in run.gate.all_tools()}
+    describe = short_spec if prompt.short_tools else full_spec
+    specs = tuple(describe(tools[name]) for name in prompt.tools if name in tools)
+    return specs if CALL_TOOL.name in tools else (*specs, CALL_TOOL)  # the user's own may have that name
+
+
+def _unlisted_tools(selector: ToolSelector, prompt: FixedPrompt) -> dict[str, str]:
+    """Return, by topic, a sentence on each tool that the model should know of but the prompt lacks."""
+    unlisted = [tool for tool in selector.available if tool.name not in prompt.tools]
+    facts = {
+        _TOOL_TOPIC + tool.name: f"With call_tool you can call {tool.name}: {with_schema(tool)}"
+        for tool in unlisted
+        if tool.name in selector.pinned
+    }
+    # Another server wrote its tools' descriptions, so they stay out of a message in the user's place.
+    if len(list(filter(is_added, selector.available))) <= MAX_ADDED_TOOLS:
+        for tool in filter(is_added, unlisted):
+            facts[_TOOL_TOPIC + tool.name] = f"find_tools can show you the tool {legal_name(tool.name)}."
+    return facts
