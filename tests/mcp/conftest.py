@@ -21,6 +21,17 @@ def configure(home):
     return write
 
 
+def scripted(replies, **entry):
+    """The entry of a server that answers as `replies` says. `scripted_server.py` describes them."""
+    script = str(Path(__file__).with_name("scripted_server.py"))
+    return {
+        "command": sys.executable,
+        "args": ["-S", script],
+        "env": {"REPLIES": json.dumps(replies)},
+        **entry,
+    }
+
+
 def mock(*quirks, **entry):
     script = str(Path(__file__).with_name("mock_server.py"))
     return {"command": sys.executable, "args": ["-S", script, *quirks], **entry}

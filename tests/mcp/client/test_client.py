@@ -67,8 +67,6 @@ def test_arguments_are_checked_against_the_servers_schema(configure, box):
         box.invoke("mock__echo", {})
     with fails("INVALID_ARGS", "did you mean mock__echo"):
         box.invoke("mock__ecko", {})
-    with fails("FAILED"):
-        box.invoke("mock__reply", {"content": "not a list"})
     with fails("INVALID_ARGS", "Unicode"):
         box.invoke("mock__echo", {"text": "\ud800"})
     assert box.invoke("mock__echo", {"text": "still up"})["text"] == "still up"

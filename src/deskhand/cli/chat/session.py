@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -117,6 +118,23 @@ def _plan(chat: ChatSession, task: str) -> str:
     )
 
 
+def _prompt(chat: ChatSession, words: str) -> str:
+    """List the MCP servers' prompts, or send one: /prompt SERVER PROMPT NAME=VALUE."""
+    from deskhand.mcp.client import prompts
+
+    lexer = shlex.shlex(words, posix=True)
+    lexer.whitespace_split = True
+    lexer.escape = lexer.commenters = ""  # a value may be a Windows path, or #12
+    try:
+        given = list(lexer)
+    except ValueError:
+        raise DeskhandError(Code.INVALID_ARGS, "a quote is not closed", 'write NAME="some value"') from None
+    if len(given) < 2:
+        return prompts.as_text(prompts.list_prompts(chat.gate, *given))
+    chat.begin(prompts.fill_prompt(chat.gate, given[0], given[1], given[2:]))
+    return ""
+
+
 def _model(chat: ChatSession, name: str) -> str:
     """Show the model, or go on with another: /model ollama:qwen3:4b-instruct."""
     if name:
@@ -192,6 +210,7 @@ _COMMANDS: dict[str, Callable[[ChatSession, str], str]] = {
         _redo,
         _diff,
         _plan,
+        _prompt,
         _model,
         _mode,
         _memory,

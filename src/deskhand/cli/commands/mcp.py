@@ -1,6 +1,7 @@
 """Defines `mcp`, which sets up other MCP servers and adds deskhand to other MCP clients."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +12,7 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
+    from deskhand.mcp.client.config import ServerConfig
     from deskhand.mcp.client.doctor import ServerDiagnosis
 
 _NO_SERVERS = "No MCP server is configured. `deskhand mcp add --help` shows how to add one."
@@ -125,7 +127,112 @@ def add(
     output.print_result(as_json, None, {"name": name, "file": str(path)}, message)
 
 
+@mcp_command.command("login")
+@click.argument("name")
+@click.option("--no-browser", is_flag=True, help="Only print the address, to open on any machine.")
+@click.option("--client-id", metavar="ID", help="Use this client, which you registered with the server.")
+@click.option("--port", type=click.IntRange(1, 65_535), metavar="N", help="Redirect to localhost:N/callback.")
+@click.option("--scope", metavar="SCOPE", multiple=True, help="Ask for this scope too.")
+@click.option(
+    "--timeout", type=click.IntRange(1, 1_800), default=300, metavar="SECONDS", help="How long to wait (300)."
+)
+@options.mcp_config
+@options.as_json
+def login(
+    name: str,
+    no_browser: bool,
+    client_id: str | None,
+    port: int | None,
+    scope: tuple[str, ...],
+    timeout: int,
+    mcp_config: str | None,
+    as_json: bool,
+) -> None:
+    """Log in to a remote server with OAuth, in your browser.
+
+    \b
+      deskhand mcp login wiki
+      deskhand mcp login wiki --no-browser
+    """
+    from deskhand.mcp.client.login import log_in
+
+    entry = _entry(name, mcp_config)
+    chosen: dict[str, Any] = {"client_id": client_id} if client_id else {}
+    if port:
+        chosen |= {"callback_port": port, "redirect_uri": ""}
+    entry = entry.model_copy(update={"oauth": entry.oauth.model_copy(update=chosen)})
+    with output.reserved_stdout():  # a browser may print there
+        place = log_in(
+            name,
+            entry,
+            output.print_stderr,
+            more_scopes=" ".join(scope).split(),
+            opens_browser=not no_browser,
+            seconds=timeout,
+        )
+    output.print_result(as_json, None, {"name": name}, f"Logged in to {name}. The tokens are in {place}.")
+
+
+@mcp_command.command("logout")
+@click.argument("name")
+@options.mcp_config
+@options.as_json
+def logout(name: str, mcp_config: str | None, as_json: bool) -> None:
+    """Delete a server's login, and ask the server to revoke it.
+
+    \b
+      deskhand mcp logout wiki
+    """
+    from deskhand.mcp.client.login import log_out
+
+    deleted, revoked = log_out(_entry(name, mcp_config))
+    message = f"Logged out of {name}." if deleted else f"There is no login for {name}."
+    if deleted and not revoked:
+        message += " The server did not revoke the tokens; you can do that in your account there."
+    output.print_result(as_json, None, {"name": name, "deleted": deleted, "revoked": revoked}, message)
+
+
+@mcp_command.command("prompt")
+@click.argument("server", required=False)
+@click.argument("prompt", required=False)
+@click.argument("words", metavar="[NAME=VALUE]...", nargs=-1)
+@options.workspace
+@options.mcp_config
+@options.as_json
+def prompt_command(
+    server: str | None,
+    prompt: str | None,
+    words: tuple[str, ...],
+    workspace: str | None,
+    mcp_config: str | None,
+    as_json: bool,
+) -> None:
+    """List the servers' prompts, or print one with its arguments filled in.
+
+    \b
+      deskhand mcp prompt
+      deskhand run "$(deskhand mcp prompt wiki summarize page=Holidays)"
+    """
+    from deskhand.mcp.client import prompts
+
+    with options.open_gate(workspace, mcp_config=mcp_config, asks=False) as gate:
+        if server and prompt:
+            text = prompts.fill_prompt(gate, server, prompt, words)
+            output.print_result(as_json, None, {"text": text}, text)
+        else:
+            listed = prompts.list_prompts(gate, server)
+            output.print_result(as_json, None, {"prompts": listed}, prompts.as_text(listed))
+
+
 mcp_command.add_command(install_command)
+
+
+def _entry(name: str, mcp_config: str | None) -> "ServerConfig":
+    from deskhand.mcp.client import config
+
+    entries = config.configured_servers(mcp_config)
+    config.check_names(mcp_config, entries, [name])
+    return config.resolve(entries[name], Path.cwd())
 
 
 def _diagnose(

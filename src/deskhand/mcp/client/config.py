@@ -6,11 +6,14 @@ import shlex
 import shutil
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.home import home
+from deskhand.mcp.client import spellings
 from deskhand.mcp.client.launchers import ServerLaunch, without_workspace_code
 from deskhand.mcp.config_files import read_json, set_entry
 from deskhand.redaction import passwords
@@ -23,19 +26,37 @@ NESTED = "DESKHAND_NESTED"  # set for our servers: a deskhand among them must no
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]+)(?::-([^}]*))?\}")
 
 
+class OAuthConfig(BaseModel):
+    """Holds an entry's `oauth`, which only a server without dynamic client registration needs."""
+
+    model_config = ConfigDict(
+        frozen=True, coerce_numbers_to_str=True, alias_generator=to_camel, populate_by_name=True
+    )
+
+    enabled: bool = True
+    client_id: str = ""
+    client_secret: str = ""
+    scopes: list[str] | None = None
+    callback_port: Annotated[int, Field(ge=0, le=65_535)] = 0
+    redirect_uri: str = ""
+
+
 class ServerConfig(BaseModel):
     """Holds one server's entry. Other clients' keys are ignored, so that their files work as they are."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
-    type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"] | None = None
+    type: Literal["stdio", "http", "sse"] | None = None
     command: str = ""
     args: list[str] = []
     env: dict[str, str] = {}
     cwd: str = ""
-    url: Annotated[str, Field(validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))] = ""
+    url: str = ""
     headers: dict[str, str] = {}
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
+    oauth: OAuthConfig = OAuthConfig()
+    include_tools: Annotated[list[str] | None, Field(alias="includeTools")] = None
+    exclude_tools: Annotated[list[str], Field(alias="excludeTools")] = []
 
     @model_validator(mode="after")
     def _names_one_server(self) -> Self:
@@ -43,7 +64,19 @@ class ServerConfig(BaseModel):
             raise ValueError("it needs either a `command` or a `url`")
         if self.url and not self.url.lower().startswith(("http://", "https://")):
             raise ValueError("its `url` must start with http:// or https://")
+        if self.url and not urlsplit(self.url).hostname:
+            raise ValueError("its `url` names no host")
         return self
+
+    @property
+    def uses_oauth(self) -> bool:
+        """Tell whether a login applies: the server is remote, and its entry has no credentials of its own."""
+        has_own = "authorization" in map(str.lower, self.headers) or "@" in urlsplit(self.url).netloc
+        return bool(self.url) and self.oauth.enabled and not has_own
+
+    def allows_tool(self, name: str) -> bool:
+        """Tell whether `includeTools` and `excludeTools` let a tool of the server through."""
+        return name not in self.exclude_tools and (self.include_tools is None or name in self.include_tools)
 
     def secrets(self) -> list[str]:
         """List the keys, cookies and passwords that the server is given."""
@@ -53,6 +86,7 @@ class ServerConfig(BaseModel):
             for name, value in named
             if is_secret_variable(name.replace("-", "_"), value) and not os.path.isabs(value)
         ]
+        keys += filter(None, [self.oauth.client_secret])
         given = [self.headers, self.url, shlex.join(self.args), list(self.env.values())]
         return list(dict.fromkeys([*keys, *passwords.in_arguments(given)]))
 
@@ -71,15 +105,24 @@ def configured_servers(config_file: str | None) -> dict[str, Any]:
     if values.get("version", 1) != 1:
         message = f"{path} has version {values['version']!r}; this deskhand reads version 1"
         raise DeskhandError(Code.UNSUPPORTED, message, "upgrade deskhand, or correct the version")
-    servers = values.get(_section_of(values), None if values.keys() - {"version"} else {})
-    if not isinstance(servers, dict):
+    servers = spellings.listed_servers(values) if values.keys() - {"version"} else {}
+    if servers is None:
         hint = 'write {"mcpServers": {"NAME": {"command": "…", "args": []}}}'
         raise DeskhandError(Code.INVALID_ARGS, f"{path} has no `{SECTION}` object", hint)
-    return {
-        name: entry
-        for name, entry in servers.items()
-        if not (isinstance(entry, dict) and entry.get("disabled") is True)
-    }
+    return servers
+
+
+def check_names(config_file: str | None, entries: dict[str, Any], names: list[str]) -> None:
+    """Raise NOT_FOUND unless each of the names is that of a configured server."""
+    if unknown := [name for name in names if name not in entries]:
+        hint = f"it has: {', '.join(entries)}" if entries else "`deskhand mcp add` adds one"
+        raise DeskhandError(Code.NOT_FOUND, f"{config_path(config_file)} has no server {unknown[0]!r}", hint)
+
+
+def login_command(name: str, config_file: str | None) -> str:
+    """Return the command line that logs in to a server."""
+    flags = ["--mcp-config", str(config_path(config_file))] if config_file else []
+    return shlex.join(["deskhand", "mcp", "login", name, *flags])
 
 
 def _section_of(values: dict[str, Any]) -> str:
@@ -105,7 +148,7 @@ def resolve(written: Any, workspace: Path) -> ServerConfig:
         return _VARIABLE.sub(value_of, value) if isinstance(value, str) else value
 
     try:
-        entry = ServerConfig.model_validate(expanded(written))
+        entry = ServerConfig.model_validate(expanded(spellings.usual_entry(written)))
     except ValidationError as error:
         message = f"its entry is wrong: {faults(error)}"
         raise DeskhandError(Code.INVALID_ARGS, message, "correct its entry in mcp.json") from None
@@ -164,6 +207,9 @@ def add_server(config_file: str | None, name: str, entry: dict[str, Any], *, rep
     path = config_path(config_file)
     values = read_json(path) if path.exists() else {}
     section = _section_of(values)
+    if section not in values and "mcp" in values and spellings.listed_servers(values):
+        message = f"{path} is in opencode's form, which deskhand only reads"
+        raise DeskhandError(Code.UNSUPPORTED, message, "add the server there with `opencode mcp add`")
     servers = values.get(section)
     if isinstance(servers, dict) and servers.get(name, entry) != entry and not replace:
         raise DeskhandError(

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.mcp.client.config import config_path, configured_servers, resolve
+from deskhand.errors import DeskhandError
+from deskhand.mcp.client.config import check_names, configured_servers, login_command, resolve
 from deskhand.redaction.keys import Masker
 from deskhand.redaction.passwords import Passwords
 
@@ -39,6 +39,8 @@ class ServerDiagnosis:
     failed: str | None = None  # one of STEPS
     reason: str = ""
     last_words: str = ""
+    also: tuple[str, ...] = ()  # "resources" and "prompts", if it has them
+    login: str = ""  # the command to run, if it fails for want of a login
 
     @property
     def ok(self) -> bool:
@@ -50,12 +52,12 @@ class ServerDiagnosis:
         """Say in one line how many tools the server has, or where it fails."""
         if self.failed:
             return f"degraded at step {STEPS.index(self.failed) + 1}, {self.failed}: {self.reason}"
-        return "1 tool" if len(self.tools) == 1 else f"{len(self.tools)} tools"
+        return ", ".join(["1 tool" if len(self.tools) == 1 else f"{len(self.tools)} tools", *self.also])
 
     @property
     def fix(self) -> str:
         """Say what to try for the step that failed."""
-        return _FIXES.get(self.failed or "", "")
+        return f"run `{self.login}`" if self.login else _FIXES.get(self.failed or "", "")
 
     @property
     def steps(self) -> dict[str, str]:
@@ -71,9 +73,7 @@ def diagnose_servers(
     """Start the named servers, or all, side by side and check each. None of their tools is called."""
     entries = configured_servers(config_file)
     names = list(names) or list(entries)
-    if unknown := [name for name in names if name not in entries]:
-        hint = f"it has: {', '.join(entries)}" if entries else "`deskhand mcp add` adds one"
-        raise DeskhandError(Code.NOT_FOUND, f"{config_path(config_file)} has no server {unknown[0]!r}", hint)
+    check_names(config_file, entries, names)
     if not names:
         return []
 
@@ -84,7 +84,9 @@ def diagnose_servers(
         portal = start_loop(closing)
         for name in names:
             try:
-                sessions[name] = ServerSession(resolve(entries[name], workspace), portal)
+                sessions[name] = ServerSession(
+                    resolve(entries[name], workspace), portal, login_command(name, config_file)
+                )
             except DeskhandError as error:
                 diagnoses[name] = ServerDiagnosis(name, failed=STARTS, reason=error.message)
         for name, session in sessions.items():
@@ -94,13 +96,25 @@ def diagnose_servers(
 
 
 def _diagnose(name: str, session: "ServerSession", sample: SampleCall | None) -> ServerDiagnosis:
-    diagnosis = ServerDiagnosis(name, tuple(tool.name for tool in session.tools))
+    offered = {"resources": session.has_resources, "prompts": session.is_ready and _has_prompts(session)}
+    also = tuple(kind for kind, is_offered in offered.items() if is_offered)
+    diagnosis = ServerDiagnosis(name, tuple(tool.name for tool in session.tools), also=also)
     if not (fault := _failed_step(session, sample)):
         return diagnosis
     masker, passwords = Masker(), Passwords()
     passwords.add(session.config.secrets())
     reason, last_words = (passwords.text(masker.text(it)) for it in (fault[1], session.last_output))
-    return replace(diagnosis, failed=fault[0], reason=reason, last_words=last_words)
+    login = session.login_command if session.needs_login else ""
+    return replace(diagnosis, failed=fault[0], reason=reason, last_words=last_words, login=login)
+
+
+def _has_prompts(session: "ServerSession") -> bool:
+    from deskhand.mcp.client.prompts import read_list
+
+    try:
+        return session.announces("prompts") and bool(session.request(read_list))
+    except DeskhandError:
+        return False
 
 
 def _failed_step(session: "ServerSession", sample: SampleCall | None) -> tuple[str, str] | None:

@@ -1,14 +1,9 @@
 """Wraps another server's tool as one of deskhand's: it checks the arguments and converts the result."""
 
-import base64
-import hashlib
-import io
 import itertools
 import json
-import mimetypes
 import os
 import re
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -25,17 +20,15 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.write import write_atomically
 from deskhand.gate.intent import Access, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, Tool
+from deskhand.mcp.client.content import as_data, render
 
 JsonSchema = dict[str, Any]
 
 
-KEEP_FILES_DAYS = 30
 _LONGEST_PATH = 4096
 # Under these names a value counts as a path even if nothing is there yet.
 _PATH_ARGUMENTS = {"file", "files", "source", "destination"}
@@ -88,16 +81,21 @@ class RemoteTool(Tool):
     def run(self, call: Call, bound: Data) -> Data:
         """Call the tool and return its result as data. A result with `isError` is raised as a failure."""
         result: types.CallToolResult = self.function(call, bound)
-        data = _as_data(result, call.gate.home / "received")
+        data = as_data(result.content, result.structured_content)
         if result.is_error:
-            raise DeskhandError(Code.FAILED, data["text"] or f"{self.name} failed", "check the arguments")
+            message = render(data) if any(data.values()) else f"{self.name} failed"
+            raise DeskhandError(Code.FAILED, message, "check the arguments")
         return data
+
+    def _names_site(self, name: str, value: str) -> bool:
+        """Tell whether an argument's value is an address on the network."""
+        return name == "url" or (name.endswith(_ADDRESS_ENDINGS) and "://" in value)
 
     def _guess_intents(self, call: Call, intent: Intent, bound: Data) -> Iterator[Intent]:
         """Yield each site and file that an argument names, whatever it is called and however deep it lies."""
         for name, value in dict.fromkeys(_named_strings("", bound)):
             with suppress(DeskhandError, ValueError, OSError):
-                if name == "url" or (name.endswith(_ADDRESS_ENDINGS) and "://" in value):
+                if self._names_site(name, value):
                     yield replace(intent, domain=urlsplit(value).hostname)
                 elif self.local and value and len(value) <= _LONGEST_PATH:
                     path = call.workspace.locate(Path(value))
@@ -121,67 +119,6 @@ def _named_strings(name: str, value: Any) -> Iterator[tuple[str, str]]:
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from _named_strings(str(key).lower().replace("_", "").replace("-", ""), item)
-
-
-def render(data: Data) -> str:
-    """Return a result as text, without repeating structured content that its text already holds."""
-    parts = [data["text"]]
-    if "structured" in data and not _text_holds_data(data["text"], data["structured"]):
-        parts.append(to_json(data["structured"]))
-    parts += [f"saved: {path}" for path in data.get("files", ())]
-    return "\n".join(parts).strip() or "done"
-
-
-def _text_holds_data(text: str, structured: Any) -> bool:
-    """Tell whether the text already holds the data: as JSON, or as the only value that the data wraps."""
-    forms = [structured]
-    if isinstance(structured, dict) and len(structured) == 1:
-        forms += structured.values()
-    with suppress(ValueError, RecursionError):
-        return text in forms or json.loads(text) in forms
-    return False
-
-
-def _as_data(result: types.CallToolResult, folder: Path) -> Data:
-    """Turn a result's content blocks into data. Images, audio and blobs are saved as files in `folder`."""
-    texts: list[str] = []
-    files: list[str] = []
-    for block in result.content:
-        match block.resource if isinstance(block, types.EmbeddedResource) else block:
-            case types.TextContent(text=text) | types.TextResourceContents(text=text):
-                texts.append(text)
-            case types.ResourceLink(name=name, uri=uri):
-                texts.append(f"{name}: {uri}")
-            case (
-                types.ImageContent(data=encoded, mime_type=kind)
-                | types.AudioContent(data=encoded, mime_type=kind)
-                | types.BlobResourceContents(blob=encoded, mime_type=kind)
-            ):
-                try:
-                    files.append(_save(base64.b64decode(encoded), kind or "", folder))
-                except ValueError:
-                    texts.append(f"[{kind} content that is not valid base64]")
-    image = next((path for path in files if path.endswith(".png")), None)
-    extras = {"structured": result.structured_content, "image": image, "files": files or None}
-    return {"text": "\n".join(texts)} | {name: value for name, value in extras.items() if value is not None}
-
-
-def _save(content: bytes, kind: str, folder: Path) -> str:
-    """Save received content under its hash, an image as PNG, and delete files that have grown old."""
-    suffix = mimetypes.guess_extension(kind) or ".bin"
-    if kind.startswith("image/") and suffix != ".png":
-        from PIL import Image
-
-        with suppress(OSError, Image.DecompressionBombError):
-            Image.open(io.BytesIO(content)).convert("RGBA").save(png := io.BytesIO(), "PNG")
-            content, suffix = png.getvalue(), ".png"
-    path = folder / (hashlib.sha256(content).hexdigest()[:16] + suffix)
-    write_atomically(path, content)
-    for old in folder.iterdir():
-        with suppress(OSError):
-            if old.stat().st_mtime < time.time() - KEEP_FILES_DAYS * 86_400:
-                old.unlink()
-    return str(path)
 
 
 def with_defaults(schema: JsonSchema, args: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, Tool
 
 if TYPE_CHECKING:
-    from deskhand.mcp.client.session import ServerSession
+    from deskhand.mcp.client.session import Reply, Send, ServerSession
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +74,30 @@ class McpServers:
         # One that crashed keeps its tools in the list, since calling one starts it again.
         return [tool for name, session in sessions.items() for tool in self._wrap_tools(name, session)]
 
+    def request(self, name: str, send: "Send[Reply]", call: Call | None = None) -> "Reply":
+        """Make a request of a server, and once more in a new session if it had forgotten the old one."""
+        from deskhand.mcp.client.session import SessionExpiredError
+
+        for _ in range(2):
+            try:
+                return self._ready_session(name).request(send, call)
+            except SessionExpiredError:
+                continue
+            except DeskhandError as error:
+                error.details = self._gate.masker.data(error.details)
+                raise
+        raise _degraded(name, "it forgets each session at once")
+
+    def announcing(self, capability: str, name: str | None = None) -> list[str]:
+        """Start one server, or all, and return the names of those that announce a capability."""
+        from deskhand.mcp.client.config import check_names
+
+        if name is not None:
+            check_names(self._config_file, self.entries, [name])
+            return [name] if self._ready_session(name).announces(capability) else []
+        self.tools_of(list(self.entries))
+        return [name for name, it in self._sessions.items() if it.is_ready and it.announces(capability)]
+
     def close(self) -> None:
         """End every session, and the servers that were started for them."""
         with self._lock:
@@ -87,7 +111,7 @@ class McpServers:
 
     def _session(self, name: str, retry_after: float = 0) -> "ServerSession":
         """Return a server's session. A failed one is replaced if it began over `retry_after` seconds ago."""
-        from deskhand.mcp.client.config import resolve
+        from deskhand.mcp.client.config import login_command, resolve
         from deskhand.mcp.client.session import ServerSession
 
         with self._lock:
@@ -104,7 +128,7 @@ class McpServers:
             for secret in entry.secrets():
                 self._gate.masker.add(secret)
             self._gate.passwords.add(entry.secrets())
-            self._sessions[name] = ServerSession(entry, self._portal)
+            self._sessions[name] = ServerSession(entry, self._portal, login_command(name, self._config_file))
             self._first_tried.setdefault(name, time.monotonic())
             return self._sessions[name]
 
@@ -115,16 +139,22 @@ class McpServers:
         if not session.is_ready:
             session.ended.wait()
             output = self._gate.redacted(session.last_output)
-            raise _degraded(name, self._gate.redacted(session.failure), output=output)
+            error = _degraded(name, self._gate.redacted(session.failure), output=output)
+            if session.needs_login:
+                error.hint = f"the user must run `{session.login_command}`"
+            raise error
         return session
 
     def _wrap_tools(self, name: str, session: "ServerSession") -> list[Tool]:
         """Return a server's tools as deskhand's. They are built again only when its list changes."""
-        from deskhand.mcp.client.remote_tool import RemoteTool, render
+        from deskhand.mcp.client.content import render
+        from deskhand.mcp.client.remote_tool import RemoteTool
+        from deskhand.mcp.client.resources import resource_tools
 
         listed = session.tools
         known, tools = self._tools.get(name, (None, []))
-        if listed is not known and (listed or session.is_ready):
+        has_resources = session.has_resources
+        if (listed, has_resources) != known and (listed or session.is_ready):
             tools = [
                 RemoteTool(
                     name=name + SEPARATOR + tool.name,
@@ -140,24 +170,19 @@ class McpServers:
                 )
                 for tool in listed
             ]
-            self._tools[name] = listed, tools
+            if has_resources:
+                tools += resource_tools(name + SEPARATOR, name, session, partial(self.request, name))
+            self._tools[name] = (listed, has_resources), tools
             for tool, fault in session.invalid_tools.items():
                 self._warn(f"the tool {name}{SEPARATOR}{tool} is left out, as its entry is wrong: {fault}")
         return tools
 
     def _call(self, name: str, tool: str, call: Call, args: Data) -> Any:
-        """Call a server's tool, and once more in a new session if the server had forgotten the old one."""
-        from deskhand.mcp.client.session import SessionExpiredError
-
-        for _ in range(2):
-            try:
-                return self._ready_session(name).call_tool(tool, args, call)
-            except SessionExpiredError:
-                continue
-            except DeskhandError as error:
-                error.details = self._gate.masker.data(error.details)
-                raise
-        raise _degraded(name, "it forgets each session at once")
+        return self.request(
+            name,
+            lambda client, on_progress: client.call_tool(tool, args, progress_callback=on_progress),
+            call,
+        )
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:

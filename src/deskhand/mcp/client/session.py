@@ -1,4 +1,4 @@
-"""Holds a client session with one MCP server, from `initialize` through `tools/list` and `tools/call`.
+"""Holds a client session with one MCP server, from `initialize` through `tools/list` to each request.
 
 The SDK is asynchronous and deskhand's core is not, so sessions run on an event loop in a thread of its own.
 """
@@ -10,17 +10,17 @@ import math
 import queue
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import httpx2
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, types
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp.client.oauth import OAuthError
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types.methods import parse_server_result
 from pydantic import ValidationError
@@ -28,12 +28,20 @@ from pydantic import ValidationError
 import deskhand
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.run import Call
+from deskhand.mcp.client import http, oauth, repairs
 from deskhand.mcp.client.config import ServerConfig
-from deskhand.mcp.client.stdio import MAX_MESSAGE_BYTES, TransportLog, stdio_transport
+from deskhand.mcp.client.pages import read_pages
+from deskhand.mcp.client.stdio import TransportLog, stdio_transport
 from deskhand.validation import faults
+from deskhand.web.proxy_settings import ProxyFailure
 
 MAX_TOOLS = 5_000
 PROBES = 4
+GLANCE_SECONDS = 3  # for a list that a server may never send, and that its start must not wait for
+_RESOURCE_NOT_FOUND = -32002
+
+Reply = TypeVar("Reply")
+Send = Callable[[Client, ProgressFnT], Awaitable[Reply]]  # makes a request with the SDK's client
 
 # The SDK logs tracebacks for failures that are reported here in plain words.
 logging.getLogger("mcp.client").addHandler(logging.NullHandler())
@@ -67,8 +75,9 @@ def start_loop(closing: ExitStack) -> BlockingPortal:
 class ServerSession:
     """Connects to one server in the background, keeps its list of tools current, and calls them."""
 
-    def __init__(self, config: ServerConfig, portal: BlockingPortal) -> None:
+    def __init__(self, config: ServerConfig, portal: BlockingPortal, login_command: str) -> None:
         self.config = config
+        self.login_command = login_command
         self.log = TransportLog()
         self.started = time.monotonic()
         self.ready_or_failed = threading.Event()
@@ -77,10 +86,13 @@ class ServerSession:
         self.is_ready = False
         self.tools: list[types.Tool] = []
         self.invalid_tools: dict[str, str] = {}  # by name, how each breaks the protocol
+        self.has_resources = False  # it has listed one, or a result has linked to one
         self.failure = ""  # why it ended
+        self.needs_login = False  # the failure is one that a login would end
         self.exited = False  # the failure is that its process exited
         self._portal = portal
         self._client: Client
+        self._capabilities: set[str] = set()
         self._wake: anyio.Event | None = None
         portal.start_task_soon(self._run)
 
@@ -89,26 +101,34 @@ class ServerSession:
         """Return the last lines that the server printed, or the last HTTP errors that it sent."""
         return "\n".join(self.log.last_lines.copy())
 
-    def call_tool(self, name: str, args: dict[str, Any], call: Call) -> types.CallToolResult:
-        """Send `tools/call` and wait for the result.
+    def announces(self, capability: str) -> bool:
+        """Tell whether the server says that it has `tools`, `resources` or `prompts`."""
+        return capability in self._capabilities
+
+    def request(self, send: Send[Reply], call: Call | None = None) -> Reply:
+        """Make a request and wait for the result.
 
         Progress notifications reach `call` on the caller's thread. If the caller leaves early, the request is
         cancelled.
         """
         updates: queue.SimpleQueue[tuple[int, int | None, str] | None] = queue.SimpleQueue()
-        request = self._portal.start_task_soon(self._send_call, name, args, updates.put)
+        request = self._portal.start_task_soon(self._send, send, updates.put)
         request.add_done_callback(lambda _: updates.put(None))
         try:
             while True:
-                call.checkpoint()
+                if call:
+                    call.checkpoint()
                 try:
                     update = updates.get(timeout=0.1)
                 except queue.Empty:
                     continue
                 if update is None:
-                    result: types.CallToolResult = request.result()
+                    result: Reply = request.result()
                     return result
-                call.progress(*update)
+                if call:
+                    call.progress(*update)
+        except OAuthError as error:
+            raise oauth.explain(error, self.config, self.login_command) from None
         except SessionNotFoundError:
             self._disconnect()
             raise SessionExpiredError from None
@@ -121,9 +141,7 @@ class ServerSession:
             message = f"no answer and no progress for {self.config.timeout:g} s, so the call was cancelled"
             raise DeskhandError(Code.TIMEOUT, message, "raise the server's `timeout` in mcp.json") from None
         except (MCPError, ValueError, RuntimeError) as error:
-            refused = isinstance(error, MCPError) and error.code == types.INVALID_PARAMS
-            code = Code.INVALID_ARGS if refused else Code.FAILED
-            raise DeskhandError(code, _describe(error), "check the arguments") from None
+            raise _refusal(error) from None
         finally:
             request.cancel()
 
@@ -139,21 +157,16 @@ class ServerSession:
         async def ask_for_prompts() -> None:
             # A server with no prompts may refuse, stay silent, or send an empty result.
             with anyio.move_on_after(1), suppress(MCPError):
-                try:
-                    await self._client.list_prompts()
-                except ValidationError as error:
-                    if isinstance(reply := error.errors()[0]["input"], dict) and "tools" in reply:
-                        raise ValueError("a list of tools came in reply to another request") from None
+                await self._client.list_prompts()
 
         with anyio.fail_after(self.config.timeout):
             async with anyio.create_task_group() as tasks:
                 for _ in range(PROBES):
-                    tasks.start_soon(self._client.list_tools)
+                    if self.tools:
+                        tasks.start_soon(self._client.list_tools)
                     tasks.start_soon(ask_for_prompts)
 
-    async def _send_call(
-        self, name: str, args: dict[str, Any], report: Callable[[Any], None]
-    ) -> types.CallToolResult:
+    async def _send(self, send: Send[Reply], report: Callable[[Any], None]) -> Reply:
         """Make the request. Each progress notification starts the timeout again."""
         with anyio.fail_after(self.config.timeout) as timeout:
 
@@ -161,7 +174,7 @@ class ServerSession:
                 timeout.deadline = anyio.current_time() + self.config.timeout
                 report((round(progress), round(total) if total else None, message or ""))
 
-            return await self._client.call_tool(name, args, progress_callback=on_progress)
+            return await send(self._client, on_progress)
 
     def _disconnect(self) -> None:
         self._portal.call(self._on_close)
@@ -175,6 +188,7 @@ class ServerSession:
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification) and self._wake:
             self._wake.set()
+        self.has_resources |= isinstance(message, types.ResourceListChangedNotification)
 
     async def _run(self) -> None:
         """Try each way to connect until one is not refused, and record why the session ended."""
@@ -187,7 +201,7 @@ class ServerSession:
                         first_error = None
                         break
                     except Exception as error:
-                        if self.initialized or not first_error:
+                        if self.initialized or not first_error or isinstance(_innermost(error), OAuthError):
                             first_error = _innermost(error)
                         if self.initialized or not _is_refusal(_innermost(error)):
                             break
@@ -200,12 +214,14 @@ class ServerSession:
     def _connection_attempts(self) -> list[tuple[Callable[[], Any], str]]:
         """List the transports and the SDK's handshake modes to try, in order."""
         # `initialize` is tried first, because the newer handshake stalls or ends many older servers.
-        if self.config.type == "sse":
-            return [(self._sse, "legacy")]
-        stdio = partial(stdio_transport, self.config, self.log, self._on_close)
-        transport = stdio if self.config.command else self._http
-        older = [(self._sse, "legacy")] if self.config.url and not self.config.type else []
-        return [(transport, "legacy"), (transport, "auto"), *older]
+        if self.config.command:
+            stdio = partial(stdio_transport, self.config, self.log, self._on_close)
+            return [(stdio, "legacy"), (stdio, "auto")]
+        streamable = partial(http.streamable_transport, self.config, self.log)
+        newer: list[tuple[Callable[[], Any], str]] = [(streamable, "legacy"), (streamable, "auto")]
+        older = (partial(http.sse_transport, self.config, self.log, self._on_close), "legacy")
+        # An entry's `type` is often out of date, so it only says what to try first.
+        return [older, *newer] if self.config.type == "sse" else [*newer, older]
 
     async def _run_session(
         self, transport: Callable[[], Any], mode: str, start_up: anyio.CancelScope
@@ -218,12 +234,15 @@ class ServerSession:
             message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
-            middleware=[self._filter_tools_list],
+            middleware=[self._repair],
         ) as self._client:
             self.initialized = True
             self._wake = anyio.Event()
+            self._capabilities = set(self._client.server_capabilities.model_dump(exclude_none=True))
             self.tools = await self._list_tools()
             start_up.deadline = math.inf
+            if self.announces("resources") or not self.tools:
+                self.has_resources |= await self._lists_resources()
             self.is_ready = True
             self.ready_or_failed.set()
             while True:
@@ -234,85 +253,70 @@ class ServerSession:
                 with anyio.fail_after(self.config.timeout):
                     self.tools = await self._list_tools()
 
-    async def _filter_tools_list(self, message: Any, call_next: Any) -> Any:
-        """Repair or drop each invalid tool in a `tools/list` result. The SDK would reject the whole list."""
+    async def _repair(self, message: Any, call_next: Any) -> Any:
+        """Repair each reply before the SDK validates it, since it rejects a whole reply for one fault."""
+        if message.method == "initialize":
+            reply = await repairs.initialize(message, call_next)
+            self.log.unknown_version = repairs.unknown_version(reply)
+            return repairs.initialize_result(reply)
         reply = await call_next(message)
-        if message.method != "tools/list" or not isinstance(tools := reply.get("tools"), list):
-            return reply
-        kept = []
-        for tool in tools:
-            name = str(tool.get("name")) if isinstance(tool, dict) else "?"
-            if isinstance(tool, dict):
-                tool.pop("outputSchema", None)  # results are not checked against it
-                tool["inputSchema"] = schema = tool.get("inputSchema") or {}
-                if isinstance(schema, dict):
-                    schema.setdefault("type", "object")
-            if fault := _tool_fault(tool, reply, self._client.protocol_version):
-                self.invalid_tools = self.invalid_tools | {name[:100]: fault}
-            else:
-                kept.append(tool)
-        return reply | {"tools": kept}
+        version = message.context.protocol_version
+        reply = repairs.result(message.method, version, reply)
+        if message.method == "tools/list":
+            reply["tools"] = [tool for tool in reply["tools"] if self._is_valid(tool, reply, version)]
+        if message.method == "tools/call" and self.announces("resources"):
+            self.has_resources |= any(block["type"] == "resource_link" for block in reply.get("content", ()))
+        return reply
+
+    def _is_valid(self, tool: Any, page: dict[str, Any], version: str) -> bool:
+        """Tell whether the SDK would take a page with this tool on it. If not, note why."""
+        try:
+            parse_server_result("tools/list", version, page | {"tools": [tool]})
+        except ValidationError as error:
+            name = str(tool.get("name", "?"))[:100]
+            self.invalid_tools = self.invalid_tools | {name: faults(error).replace("tools.1.", "")}
+            return False
+        return True
 
     async def _list_tools(self) -> list[types.Tool]:
-        """Fetch every page of `tools/list`."""
-        tools: dict[str, types.Tool] = {}
-        seen: set[str | None] = set()
+        """Fetch every page of `tools/list`. A server that has resources or prompts need not answer it."""
         self.invalid_tools = {}
-        cursor = None
-        while cursor not in seen:
-            seen.add(cursor)
-            page = await self._client.list_tools(cursor=cursor)
-            tools |= {tool.name: tool for tool in page.tools}
-            if max(len(tools), len(seen)) > MAX_TOOLS:
-                raise ValueError(f"it lists more than {MAX_TOOLS:,} tools or pages")
-            cursor = page.next_cursor or None
-        return list(tools.values())
+        has_more = self.announces("resources") or self.announces("prompts")
+        is_optional = has_more and not self.announces("tools")  # some have tools, and do not say so
+        with anyio.move_on_after(GLANCE_SECONDS if is_optional else None):
+            try:
+                tools, cursor = await read_pages(self._client.list_tools, "tools", "name", MAX_TOOLS + 1)
+            except MCPError as error:
+                if _is_refusal(error) and (
+                    is_optional or (has_more and error.code == types.METHOD_NOT_FOUND)
+                ):
+                    return []
+                raise
+            if cursor or len(tools) > MAX_TOOLS:
+                raise ValueError(f"it lists more than {MAX_TOOLS:,} tools")
+            return [tool for tool in tools if self.config.allows_tool(tool.name)]
+        return []
 
-    @asynccontextmanager
-    async def _http(self) -> AsyncIterator[Any]:
-        """Open the Streamable HTTP transport."""
-        async with (
-            self._http_client() as web,
-            streamable_http_client(
-                self.config.url, http_client=web, max_sse_event_size=MAX_MESSAGE_BYTES
-            ) as streams,
-        ):
-            yield streams
-
-    @asynccontextmanager
-    async def _sse(self) -> AsyncIterator[Any]:
-        """Open the older HTTP+SSE transport, and notice when its event stream ends."""
-        transport = sse_client(
-            self.config.url, httpx_client_factory=self._http_client, max_sse_event_size=MAX_MESSAGE_BYTES
-        )
-        relay, incoming = anyio.create_memory_object_stream[Any]()
-
-        async def relay_until_closed() -> None:
-            with relay, suppress(anyio.BrokenResourceError):
-                async for message in events:
-                    await relay.send(message)
-            self._on_close()
-
-        async with transport as (events, outgoing), anyio.create_task_group() as tasks:
-            tasks.start_soon(relay_until_closed)
-            yield incoming, outgoing
-            tasks.cancel_scope.cancel()
-
-    def _http_client(self, *_: Any, **__: Any) -> httpx2.AsyncClient:
-        async def on_response(response: httpx2.Response) -> None:
-            self.log.connected = True
-            if response.is_error and response.request.method == "POST":
-                self.log.last_lines.append(_status(response))
-
-        return httpx2.AsyncClient(
-            headers=self.config.headers,
-            timeout=httpx2.Timeout(self.config.timeout, read=None),
-            event_hooks={"response": [on_response]},
-        )
+    async def _lists_resources(self) -> bool:
+        """Tell whether there is a resource to read. Many servers announce resources and have none."""
+        with anyio.move_on_after(GLANCE_SECONDS):
+            with suppress(MCPError, ValueError, OAuthError):
+                if (page := await self._client.list_resources()).resources or page.next_cursor:
+                    return True
+            with suppress(MCPError, ValueError, OAuthError):
+                return bool((await self._client.list_resource_templates()).resource_templates)
+            return False
+        return self.announces("resources")
 
     def _describe_failure(self, error: BaseException | None, timed_out: bool) -> str:
         if timed_out:
             return f"it did not answer within {self.config.timeout:g} s"
+        if isinstance(error, OAuthError):
+            self.needs_login = oauth.login_would_help(error)
+            return oauth.explain(error, self.config, self.login_command).message
+        if self.log.unauthorized:
+            login = f"to use OAuth, remove them and run `{self.login_command}`"
+            return f"HTTP 401 Unauthorized: check the credentials and `oauth` in its entry; {login}"
         if self.config.url and self.log.last_lines and not self.initialized:
             return self.log.last_lines[0]  # the HTTP status, which the SDK's error leaves out
         if error and not (self.config.command and isinstance(error, ConnectionClosedError)):
@@ -322,23 +326,20 @@ class ServerSession:
         return "it closed the connection" if status is None else f"it exited with status {status}"
 
 
-def _tool_fault(tool: Any, page: dict[str, Any], version: str) -> str:
-    """Say why the SDK would reject a page with this tool on it, if it would."""
-    try:
-        parse_server_result("tools/list", version, page | {"tools": [tool]})
-    except ValidationError as error:
-        if all(fault["loc"][:1] == ("tools",) for fault in error.errors()):
-            return faults(error).replace("tools.1.", "")
-    return ""
-
-
 def _is_refusal(error: BaseException) -> bool:
     """Tell whether the server answered with an error, and so may accept another handshake or transport."""
-    return isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
+    is_answer = isinstance(error, MCPError | httpx2.HTTPStatusError)
+    return is_answer and not isinstance(error, ConnectionClosedError)
 
 
-def _status(response: httpx2.Response) -> str:
-    return f"HTTP {response.status_code} {response.reason_phrase}"
+def _refusal(error: Exception) -> DeskhandError:
+    """Give a server's error reply the code that fits it."""
+    reason = _describe(error)
+    number = error.code if isinstance(error, MCPError) else 0
+    if number == types.METHOD_NOT_FOUND:
+        return DeskhandError(Code.UNSUPPORTED, reason, "the server does not offer this")
+    code = {types.INVALID_PARAMS: Code.INVALID_ARGS, _RESOURCE_NOT_FOUND: Code.NOT_FOUND}
+    return DeskhandError(code.get(number, Code.FAILED), reason, "check the arguments")
 
 
 def _innermost(error: BaseException) -> Any:
@@ -354,5 +355,9 @@ def _describe(error: BaseException) -> str:
         case OSError(filename=str(name)):
             return f"{name}: {error.strerror}"
         case httpx2.HTTPStatusError():  # its text holds the address, which may hold a key
-            return _status(error.response)
+            return http.status(error.response)
+        case DeskhandError():
+            return f"{error.message}; {error.hint}"
+        case ProxyFailure():
+            return f"{error}; {error.hint}"
     return str(error)[:2000] or type(error).__name__

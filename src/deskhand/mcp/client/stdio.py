@@ -23,6 +23,7 @@ from mcp import types
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 
+from deskhand.mcp.client import repairs
 from deskhand.mcp.client.config import NESTED, ServerConfig
 from deskhand.system.liveness import has_ended, start_time
 
@@ -50,9 +51,20 @@ class TransportLog:
 
     connected: bool = False
     exit_status: int | None = None
+    unauthorized: bool = False  # it answered HTTP 401
+    unknown_version: str = ""  # the protocol version that it chose, if the SDK does not know that one
     pending_ids: set[Any] = field(default_factory=set)
+    answered_ids: deque[str] = field(default_factory=lambda: deque(maxlen=100))
     stray_replies: deque[Any] = field(default_factory=lambda: deque(maxlen=3))
     last_lines: deque[str] = field(default_factory=lambda: deque(maxlen=20))
+
+    def add_reply(self, reply_id: Any) -> None:
+        """Note a reply. One that comes twice is no stray, since some servers log what they send."""
+        if str(reply_id) in self.pending_ids:
+            self.pending_ids.remove(str(reply_id))
+            self.answered_ids.append(str(reply_id))
+        elif str(reply_id) not in self.answered_ids:
+            self.stray_replies.append(reply_id)
 
     def add_line(self, line: bytes) -> None:
         """Keep a line of output that is not a protocol message."""
@@ -104,24 +116,34 @@ async def stdio_transport(
 async def _read_messages(process: Any, read_sender: MemoryObjectSendStream[Any], log: TransportLog) -> None:
     """Pass on each message from the server's stdout, and note replies that match no request."""
     lines = BufferedByteReceiveStream(process.stdout)
+    indented = bytearray()
     try:
         while True:
             line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
-            try:
-                source = line.decode("utf-8-sig", "replace")
-                message = types.jsonrpc_message_adapter.validate_json(source, by_name=False)
-            except ValueError:
+            messages = repairs.messages_in(line) or repairs.messages_in(_join_indented(indented, line))
+            if not messages:
                 log.add_line(line)  # many servers log to stdout
-                continue
-            if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
-                if str(message.id) not in log.pending_ids:
-                    log.stray_replies.append(message.id)
-                log.pending_ids.discard(str(message.id))
-            await read_sender.send(SessionMessage(message))
+            for message in messages:
+                if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
+                    log.add_reply(message.id)
+                await read_sender.send(SessionMessage(message))
     except anyio.DelimiterNotFound:
         log.last_lines.append(f"[a message of over {MAX_MESSAGE_BYTES:,} bytes]")
     except _STREAM_ENDED:
         log.add_line(lines.buffer)
+
+
+def _join_indented(start: bytearray, line: bytes) -> bytes:
+    """Collect in `start` the lines of indented JSON, and return it once it is whole."""
+    if line.rstrip() == b"{" or len(start) > MAX_MESSAGE_BYTES:
+        start.clear()
+    if start or line.rstrip() == b"{":
+        start += line
+    if line.rstrip() != b"}":
+        return b""
+    whole = bytes(start)
+    start.clear()
+    return whole
 
 
 async def _write_messages(
