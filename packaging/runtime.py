@@ -11,7 +11,7 @@ from pathlib import Path
 import conda
 import contents
 from stages import ROOT, files_of, stage
-from targets import PYTHON, Target, host
+from targets import PYTHON, Target, host, wheel_variables
 
 EXTRAS = ("local", "ocr")
 UV = os.environ["UV"]
@@ -75,6 +75,7 @@ def packages(target: Target, extras: tuple[str, ...] = ()) -> Path:
             "--link-mode=copy",
             *_platform(target),
             *sorted(pins),
+            extras=bool(extras),
         )
         licences = {info.stem: _shrink_metadata(info) for info in sorted(site.glob("*.dist-info"))}
         _write_licences(tree / f"licences/{name}.txt", licences)
@@ -118,7 +119,8 @@ def _conda_python(target: Target) -> Path:
 
 def _pins(target: Target, extras: tuple[str, ...]) -> set[str]:
     options = ["--constraint", ROOT / "requirements.txt", "--no-header", "--no-annotate", *_platform(target)]
-    pinned = _uv("pip", "compile", ROOT / "pyproject.toml", *options, *(f"--extra={name}" for name in extras))
+    options += [f"--extra={name}" for name in extras]
+    pinned = _uv("pip", "compile", ROOT / "pyproject.toml", *options, extras=bool(extras))
     return set(pinned.split())
 
 
@@ -127,8 +129,10 @@ def _platform(target: Target) -> list[str]:
     return [f"--python={python}", f"--python-platform={target.wheels}", f"--python-version={PYTHON}"]
 
 
-def _uv(*words: str | Path) -> str:
-    return subprocess.run([UV, "-q", *words], stdout=subprocess.PIPE, text=True, check=True).stdout
+def _uv(*words: str | Path, extras: bool) -> str:
+    return subprocess.check_output(
+        [UV, "-q", *words], env=os.environ | wheel_variables(extras=extras), text=True
+    )
 
 
 def _shrink_metadata(info: Path) -> list[Path]:

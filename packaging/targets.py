@@ -5,6 +5,8 @@ import sys
 from dataclasses import dataclass
 
 PYTHON = "3.13"
+OLDEST_MACOS = "14.0"
+OLDEST_MACOS_FOR_EXTRAS = "15.0"  # OpenCV, which OCR needs, has no wheel for an older one
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,19 @@ WINDOWS = Target(
     "windows", "win-64", "__win=10", "x86_64-pc-windows-msvc", "x86_64-windows-gnu", "deskhand.dll", ".exe"
 )
 MACOS = Target(  # not run
-    "macos", "osx-arm64", "__osx=14.0", "aarch64-apple-darwin", "aarch64-macos.14.0", "libdeskhand.dylib"
+    "macos",
+    "osx-arm64",
+    f"__osx={OLDEST_MACOS}",
+    "aarch64-apple-darwin",
+    f"aarch64-macos.{OLDEST_MACOS}",
+    "libdeskhand.dylib",
 )
 TARGETS = {target.system: target for target in (LINUX, WINDOWS, MACOS)}
+
+
+def wheel_variables(*, extras: bool) -> dict[str, str]:
+    """Tell uv which macOS the wheels are for. By itself it assumes one that some of them do not support."""
+    return {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS_FOR_EXTRAS if extras else OLDEST_MACOS}
 
 
 def host() -> Target:

@@ -70,7 +70,7 @@ jobs:
           TIMESTAMP_URL: ${{ vars.TIMESTAMP_URL }}
         run: packaging/sign "$SYSTEM" dist
       - run: packaging/gather "$SYSTEM" "$MACHINE" dist release
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.system }}
           path: release
@@ -80,14 +80,14 @@ jobs:
     strategy:
       matrix:
         include:
-          - { system: linux, os: ubuntu-22.04, file: deskhand-linux-x86_64 }
+          - { system: linux, os: ubuntu-24.04, file: deskhand-linux-x86_64 }
           - { system: windows, os: windows-2025, file: deskhand-windows-x86_64.exe }
           - { system: macos, os: macos-15, file: deskhand-macos-arm64 }
     runs-on: ${{ matrix.os }}
     env:
       FILE: ${{ matrix.file }}
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: ${{ matrix.system }}
       - name: Write a file and undo it, on the system that the file is for
@@ -108,7 +108,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: astral-sh/setup-uv@v7
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           path: release
           merge-multiple: true

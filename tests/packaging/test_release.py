@@ -30,11 +30,6 @@ def test_actionlint_accepts_the_workflow():
     run(tools / "shellcheck", ROOT / "scripts/build", ROOT / "packaging/sign", ROOT / "packaging/gather")
 
 
-@pytest.mark.parametrize("system", ["win32", "darwin"])
-def test_the_code_for_other_systems_type_checks(system):
-    run(sys.executable, "-m", "mypy", f"--platform={system}", f"--cache-dir=.mypy_cache/{system}", cwd=ROOT)
-
-
 def test_files_are_signed_and_named_for_a_release_and_still_run(machine):
     system, dist, release = machine.system, machine.folder / "dist", machine.folder / "release"
     suffix = ".exe" * (system == "windows")

@@ -273,7 +273,7 @@ class _ControlReader:
         alone[margin:-margin, margin:-margin] = cut(self._pixels, box)
         # As dark on white, so that a button under the pointer is mostly the same picture.
         ink = contrast(alone, panel.colour).astype(np.float32)
-        grey = (255 - ink * 255 / max(1, ink.max())).astype(np.uint8)
+        grey = (255 - ink * 255 / max(1.0, float(ink.max()))).astype(np.uint8)
         return read_line(np.dstack([grey] * 3))
 
     def _is_centred(self, panel: Panel) -> bool:

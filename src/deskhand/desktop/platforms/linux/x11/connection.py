@@ -34,7 +34,7 @@ class XConnection:
     def __init__(self, display: str) -> None:
         self.display = display
         try:
-            xcb: Any = xcffib.connect(display)  # type: ignore[no-untyped-call]
+            xcb: Any = xcffib.connect(display)  # type: ignore[no-untyped-call, unused-ignore]
         except xcffib.ConnectionException:
             message = f"the X display {display} cannot be opened"
             raise DeskhandError(Code.UNSUPPORTED, message, "check DISPLAY and XAUTHORITY") from None
@@ -90,7 +90,7 @@ class XConnection:
         """Ask for these XInput raw events from every keyboard and mouse. A mask of 0 ends them."""
         from xcffib import xinput
 
-        selection = xinput.EventMask.synthetic(xinput.Device.AllMaster, 1, [mask])  # type: ignore[no-untyped-call]
+        selection = xinput.EventMask.synthetic(xinput.Device.AllMaster, 1, [mask])  # type: ignore[no-untyped-call, unused-ignore]
         self._xinput.XISelectEvents(self.root, 1, [selection])
 
     @cached_property
