@@ -56,7 +56,7 @@ def passes(wine, paths, selection="", *options, **env):
 @pytest.mark.parametrize(
     ("paths", "selection"),
     [
-        ("shell/windows/test_commands.py", ""),
+        ("shell/windows/test_commands.py", "not built_in"),  # Wine has no Windows PowerShell.
         # Wine has no junctions, and passes over a rename that changes only letter case.
         ("files/test_windows.py", "not junction and not only_case"),
         ("mcp/test_windows.py cli/resident/test_pipes.py", ""),

@@ -10,20 +10,14 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.shell.windows.launcher import system_program
 
 Dialect = Literal["bash", "PowerShell", "cmd"]
 
 # Linux takes no longer argument.
 MAX_COMMAND_BYTES = 131_000
 _MAX_CHARACTERS = {"PowerShell": 30_000, "cmd": 8000}
-
-# Where a policy has locked PowerShell down, the first of these is refused.
-_BEFORE = (
-    "try { $OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new() } catch {}; "
-    "$ProgressPreference = 'SilentlyContinue'\n"
-)
-# By itself PowerShell would turn every program's failure into 1.
-_AFTER = "\n\n;if (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE }; exit 1 }"
+_MAX_COMMAND_LINE = 32_766  # characters, in all that Windows passes to a program
 
 
 def current() -> Dialect:
@@ -33,16 +27,30 @@ def current() -> Dialect:
     return "cmd" if os.getenv("DESKHAND_SHELL", "").lower() == "cmd" or not _powershell() else "PowerShell"
 
 
+def title() -> str:
+    """Name this system's shell for a model, which must know which PowerShell it writes for."""
+    if (dialect := current()) != "PowerShell":
+        return dialect
+    return "Windows PowerShell 5.1" if _is_windows_powershell() else "PowerShell 7"
+
+
 def check(command: str) -> None:
     """Refuse a command that the shell would not get whole."""
     dialect, hint = current(), "put it in a file with write_file, and run that"
     if len(os.fsencode(command)) > MAX_COMMAND_BYTES:
         raise DeskhandError(Code.LIMIT, f"the command is longer than {MAX_COMMAND_BYTES:,} bytes", hint)
     most = _MAX_CHARACTERS.get(dialect)
-    if most and len(subprocess.list2cmdline([command]).encode("utf-16-le")) > 2 * most:
+    if most and _length([command]) > most:
         raise DeskhandError(Code.LIMIT, f"the command is longer than {most:,} characters", hint)
+    if dialect == "PowerShell" and _length(argv(command)) > _MAX_COMMAND_LINE:
+        raise DeskhandError(Code.LIMIT, f"the command has too many && and || for {title()}", hint)
     if dialect == "cmd" and re.search("[\r\n]", command.strip()):
         raise DeskhandError(Code.INVALID_ARGS, "cmd would run only the first line", "join the lines with &&")
+
+
+def _length(words: Sequence[str]) -> int:
+    """Count the characters of a command line as Windows does."""
+    return len(subprocess.list2cmdline(words).encode("utf-16-le")) // 2
 
 
 def argv(command: str) -> Sequence[str]:
@@ -51,8 +59,9 @@ def argv(command: str) -> Sequence[str]:
         case "cmd":
             return f'"{system_program("cmd.exe")}" /d /v:off /s /c "{command.strip()}"'
         case "PowerShell":
-            script = _BEFORE + command + _AFTER
-            return [_powershell() or "", "-NoLogo", "-NoProfile", "-NonInteractive", "-Command", script]
+            from deskhand.shell.windows import script
+
+            return [_powershell() or "", *script.arguments(command, is_version_5=_is_windows_powershell())]
     if bash := shutil.which("bash") or shutil.which("bash", path=os.defpath):
         return [bash, "--norc", "-c", "--", command]
     raise DeskhandError(Code.UNSUPPORTED, "commands need bash, which is not on PATH", "install bash")
@@ -83,9 +92,8 @@ def _in_single_quotes(text: str) -> str:
     return "'" + re.sub("(['\u2018-\u201b])", r"\1\1", text) + "'"
 
 
-def system_program(*below: str) -> str:
-    """Return the path of a program in Windows' System32 folder."""
-    return os.path.join(os.environ["SYSTEMROOT"], "System32", *below)
+def _is_windows_powershell() -> bool:
+    return (_powershell() or "").endswith("powershell.exe")
 
 
 def _powershell() -> str | None:

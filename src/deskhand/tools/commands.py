@@ -17,9 +17,7 @@ if TYPE_CHECKING:
     from deskhand.gate.commands.runner import CommandRunner
 
 # A model takes a shell for bash unless it is told.
-Script = Annotated[
-    str, Field(description=None if dialects.current() == "bash" else f"in {dialects.current()}")
-]
+Script = Annotated[str, Field(description=None if dialects.current() == "bash" else f"in {dialects.title()}")]
 Network = Annotated[bool, Field(description="true if it needs the network; asks the user")]
 Sandboxed = Annotated[bool, Field(description="false only after the sandbox blocked it; asks the user")]
 Wait = Annotated[int, Field(ge=0, le=600_000, description="how long to wait for new output")]

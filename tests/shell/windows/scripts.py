@@ -1,5 +1,6 @@
-"""Pieces of PowerShell in which `git push` runs, each hidden in another way."""
+"""Pieces of PowerShell that several tests share."""
 
+# In each of these `git push` runs, hidden in another way.
 PUSHES = [
     "git status; git push",
     "git status\r\ngit push",
@@ -46,4 +47,20 @@ PUSHES = [
     "git push 2>&1 > out.txt",
     "GIT.exe push",
     "& 'C:\\Program Files\\Git\\cmd\\git.exe' push",
+]
+
+# A chain, the words that it prints, and its exit code. PYTHON stands for the program.
+CHAINS = [
+    ("echo a && echo b||echo c", "a b", 0),
+    ("PYTHON -c 'exit(3)' && echo no", "", 3),
+    ("PYTHON -c 'exit(3)' && echo no || echo rescued", "rescued", 0),
+    ("PYTHON -c 'exit(3)' && echo no; echo next", "next", 0),
+    ("PYTHON -c 'exit(3)' || exit 7\necho no", "", 7),
+    ("(echo a && PYTHON -c 'exit(4)') && echo no", "a", 4),
+    ("gi missing -ErrorAction SilentlyContinue && echo no", "", 1),
+    ("$env:WORD = 'set' && echo $env:WORD", "set", 0),
+    ("$words = (echo a && echo b); $words -join '+'", "a+b", 0),
+    ("1, 2 | % { echo $_ && echo '&&' } # a && b", "1 && 2 &&", 0),
+    ("echo a &&\r\n  echo b |\r\n  % { $_ * 2 }\r\necho c", "a bb c", 0),
+    ("PYTHON -c 'print(1)' 2>&1 && echo b", "1 b", 0),
 ]

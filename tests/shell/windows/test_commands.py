@@ -1,5 +1,6 @@
 import json
 import locale
+import os
 import random
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from deskhand.shell.command_parts import parts_in
 from fixtures.errors import fails
 from fixtures.marks import FOR_WINDOWS
 from tests.shell.processes import eventually
-from tests.shell.windows.scripts import PUSHES
+from tests.shell.windows.scripts import CHAINS, PUSHES
 
 pytestmark = FOR_WINDOWS
 
@@ -73,6 +74,37 @@ def test_quoting_holds(run, shell, python):
         json.loads(run(python("import json, sys; print(json.dumps(sys.argv[1:]))", *args))["output"]) == args
     )
     assert run('echo "a  \\"')["output"] == {"cmd": '"a  \\"\n', "PowerShell": "a  \\\n"}[shell]
+
+
+@pytest.fixture(params=["on_path", "built_in"])
+def in_powershell(request, trusting_box, monkeypatch):
+    """Runs a command in PowerShell 7 or in Windows PowerShell, and returns its words and its exit code."""
+    if request.param == "built_in":
+        without = [entry for entry in os.get_exec_path() if not os.path.isfile(f"{entry}/pwsh.exe")]
+        monkeypatch.setenv("PATH", os.pathsep.join(without))
+        assert dialects.title() == "Windows PowerShell 5.1"
+
+    def run(command):
+        command = command.replace("PYTHON", f"& '{sys.executable}'")
+        result = trusting_box.invoke("execute_command", {"command": command, "timeout_ms": 120_000})
+        return result["output"].split(), result["exit_code"]
+
+    return run
+
+
+def test_a_script_runs_whatever_the_users_execution_policy(in_powershell, workspace, monkeypatch):
+    monkeypatch.setenv("PSEXECUTIONPOLICYPREFERENCE", "Restricted")
+    (workspace / "npm.ps1").write_text("echo $args; exit 5")
+    assert in_powershell("./npm.ps1 test && echo no") == (["test"], 5)
+
+
+@pytest.mark.parametrize("in_powershell", ["built_in"], indirect=True)
+@pytest.mark.parametrize(
+    ("command", "output", "status"),
+    [*CHAINS, ("PYTHON -c 'import sys; print(1, file=sys.stderr)' 2>$null && echo b", "b", 0)],
+)
+def test_chains_work_in_windows_powershell(in_powershell, command, output, status):
+    assert in_powershell(command) == (output.split(), status)
 
 
 def test_chinese_paths_and_output_in_the_code_page(run, shell, workspace, python):

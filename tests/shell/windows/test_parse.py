@@ -23,6 +23,7 @@ def texts(command, dialect="PowerShell"):
         "cmd /c 'dir & git push'",
         "powershell -NoProfile -Command git push",
         "iex 'git push'",
+        "git.ps1 push",
         "bash -c 'ls; git push'",
         "Start-Process git -ArgumentList push",
     ],

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.shell.dialects import system_program
 
 _ENDINGS = (".exe", ".com", ".cmd", ".bat")
 _LINE = "DESKHAND_BATCH_LINE"
@@ -24,6 +23,11 @@ def prepare(
         return [program, *words[1:]], variables
     line = {_LINE: _batch_line(program, words[1:]), "NODEFAULTCURRENTDIRECTORYINEXEPATH": "1"}
     return [system_program("cmd.exe"), "/d", "/v:off", "/c", f"%{_LINE}%"], variables | line
+
+
+def system_program(*below: str) -> str:
+    """Return the path of a program in Windows' System32 folder."""
+    return os.path.join(os.environ["SYSTEMROOT"], "System32", *below)
 
 
 def _find(name: str, path: str, folder: str) -> str:

@@ -3,6 +3,7 @@
 import ntpath
 import re
 from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
 
 from deskhand.shell import known_programs
 from deskhand.shell.bash_syntax import (
@@ -13,9 +14,9 @@ from deskhand.shell.bash_syntax import (
     UnreadableError,
     Word,
 )
-from deskhand.shell.dialects import Dialect
 from deskhand.shell.windows import cmd, powershell
 
+WindowsDialect = Literal["PowerShell", "cmd"]
 BashReader = Callable[[str], list[CommandPart]]  # for the code in `bash -c`
 
 # The first is the name that the rest of deskhand knows it by.
@@ -64,7 +65,7 @@ _DEEPEST = 5
 
 def usual_name(program: str) -> str:
     """Return a program's name in lower case, without its ending and with an alias resolved."""
-    name = re.sub(r"\.(exe|com|cmd|bat)$", "", program.lower())
+    name = re.sub(r"\.(exe|com|cmd|bat|ps1)$", "", program.lower())
     return _NAMES.get(name, name)
 
 
@@ -77,7 +78,9 @@ def comparable(text: str, *, wide: bool) -> str:
     return usual_name(program.replace("\\", "/")) + str(rest)
 
 
-def read(source: str, dialect: Dialect, read_bash: BashReader, depth: int = 0) -> Iterator[CommandPart]:
+def read(
+    source: str, dialect: WindowsDialect, read_bash: BashReader, depth: int = 0
+) -> Iterator[CommandPart]:
     """Yield a part for each program that the source would run, also inside another shell."""
     folder = ""  # where `cd` has led
     try:
@@ -147,7 +150,7 @@ def _danger(program: str, args: Sequence[str]) -> str | None:
 
 
 def _inside(
-    program: str, args: Sequence[Word], dialect: Dialect, read_bash: BashReader, depth: int
+    program: str, args: Sequence[Word], dialect: WindowsDialect, read_bash: BashReader, depth: int
 ) -> Iterator[CommandPart]:
     """Yield the parts of what a shell or a starter is told to run."""
     texts = [arg.text for arg in args]

@@ -6,6 +6,7 @@ It may find more than PowerShell would run, never less. Where the two could part
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from deskhand.shell.bash_syntax import SimpleCommand, UnreadableError, Word
 
@@ -48,6 +49,15 @@ _OPERAND = re.compile(
 _ACTS = re.compile(r"^[-+!,]*\[|\+\+|--")  # a cast may open a file
 
 
+class PowerShellToken(NamedTuple):
+    """Holds a piece of the source. A string is one piece, and so is a bracket with all that is inside it."""
+
+    kind: str  # the name of its group in `_TOKEN`
+    start: int
+    end: int
+    inside: "list[PowerShellToken]"
+
+
 @dataclass
 class _Statement:
     """Holds the statement that is being read."""
@@ -68,6 +78,13 @@ def commands(source: str) -> Iterator[SimpleCommand]:
         yield from found
 
 
+def tokens(source: str) -> list[PowerShellToken]:
+    """Return the pieces of the source, without spaces and comments. Raises `UnreadableError`."""
+    block = _PowerShellBlock(source, 0, [])
+    block.read(until="")
+    return block.tokens
+
+
 class _PowerShellBlock:
     """Reads the statements up to one closing bracket."""
 
@@ -77,6 +94,7 @@ class _PowerShellBlock:
         self._start: int | None = None  # of the word that is being read
         self._pieces: list[str] = []
         self._computed = False
+        self.tokens: list[PowerShellToken] = []
 
     def read(self, until: str) -> int:
         """Read up to the bracket `until`, or to the end if that is empty, and return the position after."""
@@ -89,7 +107,9 @@ class _PowerShellBlock:
                 assert token.lastgroup
                 if token.lastgroup == "close" and token[0] == until:
                     return token.end()
-                self._take(token.lastgroup, token[0])
+                inside = self._take(token.lastgroup, token[0])
+                if token.lastgroup != "space":
+                    self.tokens.append(PowerShellToken(token.lastgroup, token.start(), self._at, inside))
             if until:
                 raise UnreadableError
             return self._at
@@ -102,9 +122,11 @@ class _PowerShellBlock:
             self._at = skipped.end()
         elif not self._statement.words and (skipped := _DOT_SOURCE.match(self._source, self._at)):
             self._at, self._statement.called = skipped.end(), True
+            self.tokens.append(PowerShellToken("call", *skipped.span(), []))
         return bool(skipped)
 
-    def _take(self, kind: str, text: str) -> None:
+    def _take(self, kind: str, text: str) -> list[PowerShellToken]:
+        """Read on from a token. If it opens a bracket, return the tokens inside that."""
         # Whether a # inside a word starts a comment depends on more than is known here.
         if kind in ("close", "unreadable") or (text == "#" and _HIDES_CODE.match(self._source, self._at)):
             raise UnreadableError
@@ -117,12 +139,12 @@ class _PowerShellBlock:
         elif text == "=" and self._assigns():
             self._assignment()
         elif kind == "open":
-            self._bracket(text)
-            return
+            return self._bracket(text)
         else:
             self._piece(kind, text)
-            return
+            return []
         self._at += len(text)
+        return []
 
     def _piece(self, kind: str, text: str) -> None:
         if kind == "here":
@@ -167,7 +189,7 @@ class _PowerShellBlock:
         else:
             self._string(found[1] or "", 0, quoted=False)
 
-    def _bracket(self, opening: str) -> None:
+    def _bracket(self, opening: str) -> list[PowerShellToken]:
         written = self._written()
         if opening in ("(", "{") and re.search(r"\.|::", written) and _OPERAND.fullmatch(written):
             method = Word(f"{''.join(self._pieces)}()")  # It may do anything.
@@ -184,6 +206,7 @@ class _PowerShellBlock:
         self._computed = True
         if not self._source.startswith((".", "[", "::"), self._at):
             self._end_word()
+        return inside.tokens
 
     def _assigns(self) -> bool:
         if self._statement.called or self._statement.redirected:
