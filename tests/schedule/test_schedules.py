@@ -185,3 +185,16 @@ def test_a_real_cron_runs_a_flow_at_its_time(workspace, tmp_path):
         assert box.communicate(b"\n")[0].strip() == b""
     assert box.returncode == 0
     assert (workspace / "log.txt").read_text() == "x"
+
+
+def test_a_run_keeps_the_socks_proxy_and_the_hub_mirror_of_the_shell_that_added_it(
+    command, crontab, workspace, monkeypatch
+):
+    kept = {"all_proxy": "socks5://127.0.0.1:9", "HF_ENDPOINT": "http://127.0.0.1:9"}
+    (workspace / "log.yaml").write_text(FLOW)
+    with monkeypatch.context() as shell:
+        for name, value in kept.items():
+            shell.setenv(name, value)
+        assert command("schedule", "add", DAILY, "--flow", "log.yaml", "--no-trial").status == 0
+    assert command("schedule", "run", "log").status == 0
+    assert {name: os.getenv(name) for name in kept} == kept

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout, suppress
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import filelock
 
@@ -60,12 +60,19 @@ def run(
         return _conclude(schedule, run_id, message, failure)
 
 
-def run_on_trial() -> None:
-    """Run the schedule that arrives on stdin, as the child process of `schedule/trial.py`."""
-    parent = sys.stdout
+def run_on_trial(address: str | None) -> None:
+    """Run the schedule that `schedule/trial.py` sends, over the socket at this address or else on stdin."""
+    if address is None:
+        _run_for_parent(sys.stdin, sys.stdout)
+        return
+    with trial.unix_socket() as parent:
+        parent.connect(address)
+        _run_for_parent(trial.text_stream(parent, "r"), trial.text_stream(parent, "w"))
 
+
+def _run_for_parent(from_parent: IO[str], to_parent: IO[str]) -> None:
     def send(**message: Any) -> None:
-        print(to_json(message), file=parent, flush=True)
+        print(to_json(message), file=to_parent, flush=True)
 
     def ask(question: Question) -> Answer:
         if question.tool == "schedule":
@@ -74,10 +81,10 @@ def run_on_trial() -> None:
             question=asdict(question)
             | {"standing": [rule.model_dump(exclude_none=True) for rule in question.standing]}
         )
-        return Answer(*json.loads(sys.stdin.readline()))
+        return Answer(*json.loads(from_parent.readline()))
 
     with redirect_stdout(sys.stderr):
-        outcome = run(Schedule.model_validate_json(sys.stdin.readline()), ask, lambda step: send(step=step))
+        outcome = run(Schedule.model_validate_json(from_parent.readline()), ask, lambda step: send(step=step))
     send(outcome=outcome.model_dump())
 
 

@@ -146,6 +146,9 @@ def _require_passed(trial: TrialRun, outcome: ScheduleOutcome) -> None:
         if in_shell and code == Code.MODEL_ERROR:
             hint += f". A scheduler lacks your shell's {' and '.join(in_shell)}: "
             hint += "store the key with `deskhand init --key-stdin`"
+        elif trial.schedule.scheduler == "launchd" and code != Code.MODEL_ERROR:
+            hint += ". A schedule lacks your terminal's privacy grants: in System Settings > Privacy & "
+            hint += f"Security, give those that it needs to {os.path.realpath(trial.schedule.command[0])}"
     else:
         return
     message = f"the trial failed, so nothing was scheduled: {cause}"

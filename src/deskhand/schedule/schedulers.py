@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
@@ -197,6 +199,28 @@ def launchd_agent(job: str, when: When, command: list[str]) -> bytes:
             "AbandonProcessGroup": True,
         }
     )
+
+
+@contextmanager
+def launchd_job_once(job: str, command: list[str], errors: Path) -> Iterator[None]:
+    """Have launchd run a command now, with its stderr in `errors`. Leaving the context ends the job."""
+    definition = errors.with_name(f"{job}.plist")
+    settings = {"RunAtLoad": True, "AbandonProcessGroup": True, "StandardErrorPath": str(errors)}
+    content = plistlib.dumps({"Label": job, "ProgramArguments": command, **settings})
+    write_atomically(definition, content, mode=0o644)
+    unload = ("launchctl", "bootout", f"{_launchd_domain()}/{job}")
+    run_command(*unload)  # One that a killed deskhand left would keep its name taken.
+    try:
+        run_checked("launchctl", "bootstrap", _launchd_domain(), definition)
+        yield
+    finally:
+        run_command(*unload)
+
+
+def launchd_job_has_ended(job: str) -> bool:
+    """Tell whether a job has exited, or is no longer loaded. Until then its exit code is "(never exited)"."""
+    done = run_command("launchctl", "print", f"{_launchd_domain()}/{job}")
+    return bool(done.returncode or re.search(rb"last (exit code = \d|terminating signal)", done.stdout))
 
 
 def _launchd_domain() -> str:

@@ -1,24 +1,32 @@
 """Runs a schedule once as its scheduler would, and keeps what is approved meanwhile.
 
 The child reads the schedule from its stdin, then writes a JSON object on each line: a `step`, a `question`
-to be answered on stdin, and last its `outcome`.
+to be answered on stdin, and last its `outcome`. On macOS the child is a job of launchd's, and has a socket
+in place of both streams.
 """
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.rules import Rule
+from deskhand.schedule import schedulers
 from deskhand.schedule.store import Schedule, ScheduleOutcome
+
+START_SECONDS = 120  # for launchd's job to connect; macOS may ask the user about a folder meanwhile
+_LOOK_SECONDS = 0.5
 
 # A scheduler starts a command with almost no variables, so a schedule brings these along.
 # Those of the session differ from one login to the next, so the scheduler's own take precedence.
@@ -29,6 +37,7 @@ _SESSION_VARIABLES = (
 _USER_VARIABLES = (
     *("PATH", "LANG", "HF_HOME", "XDG_CACHE_HOME", "DESKHAND_CACHE", "SSL_CERT_FILE"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+    *("ALL_PROXY", "all_proxy", "SSL_CERT_DIR", "HF_ENDPOINT", "HF_HUB_CACHE"),
 )
 
 
@@ -52,6 +61,28 @@ def bare_environment() -> dict[str, str]:
     return given | {"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh"}
 
 
+def unix_socket() -> socket.socket:
+    """Make the kind of socket over which launchd's job talks to the trial that started it."""
+    return socket.socket(socket.AF_UNIX)  # type: ignore[attr-defined, unused-ignore]
+
+
+def text_stream(connection: socket.socket, mode: Literal["r", "w"]) -> IO[str]:
+    """Open one direction of a connection as text."""
+    return connection.makefile(mode, encoding="utf-8")
+
+
+def _accept(listener: socket.socket, has_ended: Callable[[], bool]) -> socket.socket | None:
+    """Wait for the job to connect. Returns None if it ends first, or takes too long."""
+    listener.settimeout(_LOOK_SECONDS)
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(TimeoutError):
+            return listener.accept()[0]
+        if has_ended():
+            break
+    return None
+
+
 @dataclass
 class TrialRun:
     """Runs a schedule once in a child process, and collects the rules that the user approves."""
@@ -63,7 +94,29 @@ class TrialRun:
     unanswered: list[Question] = field(default_factory=list)
 
     def run(self) -> ScheduleOutcome:
-        """Start the child in a bare environment, answer its questions, and return how its run ended."""
+        """Start the child as its scheduler would, answer its questions, and return how its run ended."""
+        return self._run_as_launchd_job() if self.schedule.scheduler == "launchd" else self._run_as_child()
+
+    def _run_as_launchd_job(self) -> ScheduleOutcome:
+        """Have launchd start the child. One of ours would have the terminal's privacy grants. Not run."""
+        job = f"{self.schedule.job}-trial"
+        with tempfile.TemporaryDirectory() as folder, unix_socket() as listener:
+            address, errors = Path(folder, "socket"), Path(folder, "errors")
+            errors.touch()
+            listener.bind(str(address))
+            listener.listen()
+            command = [*self.schedule.command, "--trial", "--trial-socket", str(address)]
+            with schedulers.launchd_job_once(job, command, errors), suppress(ConnectionError):
+                if child := _accept(listener, lambda: schedulers.launchd_job_has_ended(job)):
+                    with child, text_stream(child, "r") as from_child, text_stream(child, "w") as to_child:
+                        if outcome := self._exchange(from_child, to_child):
+                            return outcome
+            reason = errors.read_bytes()[-2000:].decode(errors="replace").strip() or "it gave no reason"
+        hint = "install it outside Desktop, Documents and Downloads, which macOS closes to such jobs"
+        raise DeskhandError(Code.FAILED, f"deskhand does not run as a job of launchd's: {reason}", hint)
+
+    def _run_as_child(self) -> ScheduleOutcome:
+        """Start the child with only the variables that a scheduler gives."""
         with (
             tempfile.TemporaryFile() as errors,
             subprocess.Popen(

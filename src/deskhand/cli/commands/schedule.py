@@ -104,8 +104,9 @@ def remove(name: str, as_json: bool) -> None:
 @click.argument("name")
 @click.option("--home", hidden=True)  # not every scheduler can set a variable
 @click.option("--trial", is_flag=True, hidden=True)
+@click.option("--trial-socket", hidden=True)
 @options.as_json
-def run(name: str, home: str | None, trial: bool, as_json: bool) -> None:
+def run(name: str, home: str | None, trial: bool, trial_socket: str | None, as_json: bool) -> None:
     """Run a schedule now. This is what the scheduler starts."""
     from deskhand.cli import scheduled_run
     from deskhand.schedule import store
@@ -113,7 +114,7 @@ def run(name: str, home: str | None, trial: bool, as_json: bool) -> None:
     if home:
         os.environ["DESKHAND_HOME"] = home
     if trial:
-        scheduled_run.run_on_trial()
+        scheduled_run.run_on_trial(trial_socket)
         return
     ended = scheduled_run.run(store.load(name))
     if ended.outcome != "ok":
