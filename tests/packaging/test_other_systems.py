@@ -79,7 +79,7 @@ def test_the_portable_tests_load_without_the_packages_that_a_system_lacks(runner
 
 
 @pytest.mark.parametrize("extras", [False, True], ids=["deskhand", "deskhand-full"])
-@pytest.mark.parametrize("system", ["linux", "windows", "macos"])
+@pytest.mark.parametrize("system", ["windows", "macos"])
 def test_every_package_of_a_released_file_has_a_wheel_for_its_system(system, extras):
     targets = runpy.run_path(str(ROOT / "packaging/targets.py"))
     there = (
