@@ -24,7 +24,7 @@ from deskhand.automation.row_loop import LateError, RowRefused, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.database import StorageError
-from deskhand.desktop import menus
+from deskhand.desktop import menus, shortcuts
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import MENU_ITEMS, Element, Window, plain
@@ -52,7 +52,7 @@ _REST_SECONDS = 0.3
 _RESTING_PERCENT = 5  # This is a share of one processor.
 _TOOLS_BY_KIND = {"check": "ui_check", "radio": "ui_check", "choice": "ui_select"}
 _KEYS = re.compile(
-    r"((ctrl|control|alt|shift|super|cmd)\+)+\S+|enter|return|escape|tab|f\d\d?", re.IGNORECASE
+    r"((ctrl|control|alt|shift|super|cmd|command|option)\+)+\S+|enter|return|escape|tab|f\d\d?", re.IGNORECASE
 )
 
 
@@ -441,7 +441,7 @@ def no_such_button(name: str, root: Element) -> DeskhandError:
     return DeskhandError(
         Code.NOT_FOUND,
         f'"{root.window.title}" has no button {name!r}. Its buttons: {", ".join(names) or "none"}',
-        'name one of them, a menu item as "File > Save", or keys as "ctrl+s"',
+        f'name one of them, a menu item as "File > Save", or keys as "{shortcuts.current().save}"',
         {"buttons": names},
     )
 

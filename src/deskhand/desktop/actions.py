@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from deskhand.desktop import action_context, menus, scroll, selectors, snapshot
+from deskhand.desktop import action_context, menus, scroll, selectors, shortcuts, snapshot
 from deskhand.desktop.action_context import (
-    READY_SECONDS,
     ActionContext,
     ElementActions,
     focus_needs_a_click,
@@ -15,7 +13,7 @@ from deskhand.desktop.action_context import (
     unsupported,
 )
 from deskhand.desktop.edit_session import stays_open
-from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window, plain
+from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window
 from deskhand.desktop.fields import choices, focus, formats, sent_keys, text_entry
 from deskhand.desktop.fields.focus import has_focus, take_focus
 from deskhand.desktop.fields.text_entry import PlannedEdit
@@ -30,8 +28,6 @@ from deskhand.errors import Code, DeskhandError
 
 _CHOICES = ITEMS | {"radio", "cell", "listitem"}
 _SPRING_SECONDS = 0.3  # a toggle button that serves as a key comes up by itself within this time
-
-_ACCEPT = ("open", "save", "select", "choose", "ok")
 
 
 class Actions(ActionContext):
@@ -84,6 +80,9 @@ class Actions(ActionContext):
             raise unsupported(
                 element, "is only a place, which does not tell if it is checked", "use ui_click"
             )
+        if "checked-unknown" in element.states:
+            hint = "look with ui_screenshot, and use ui_click"
+            raise unsupported(element, "does not tell if it is checked", hint)
         self.ready(element)
         is_on = "checked" in element.states
         on = not is_on if on is None else on
@@ -110,7 +109,7 @@ class Actions(ActionContext):
         def with_keys(session: InputSession) -> None:
             self.mouse_click(session, element)
             if element.role in ("cell", "treeitem", "option"):
-                session.press("plus" if on else "minus")
+                session.press(shortcuts.current().expand if on else shortcuts.current().collapse)
 
         outcome = self.send(element, Action.DISCLOSE, otherwise=with_keys)
         meant = "expanded" if on else "collapsed"
@@ -341,59 +340,3 @@ def _may_toggle(element: Element) -> bool:
     if element.role == "button" and quirks_of(element.window).hides_toggles:
         return "checked" in element.states
     return element.role in CHECKABLE or "checkable" in element.states
-
-
-def choose_file(actions: Actions, dialog: Window, path: Path) -> Delivery:
-    """Enter a path in an open or save dialog, and confirm it.
-
-    A question that follows, such as "Replace?", is left to the caller.
-    """
-    desktop = actions.desktop
-    before = {window.id for window in desktop.windows()}
-    root = desktop.read(dialog)
-    is_chooser = any(part.role in ("table", "listbox", "tree") for part in root.walk()) or not root.children
-    if dialog.role != "dialog" or not is_chooser:
-        message = f"{dialog} is not a file dialog"
-        raise DeskhandError(Code.INVALID_ARGS, message, "open the dialog first, and pass its title or id")
-    field = _path_field(root)
-    choosers = [part for part in root.walk() if part.role == "dialog" and part is not root]
-    outcomes = (actions.send(chooser, Action.SHOW_PATH) for chooser in choosers)
-    if not field and ActionOutcome.DONE in outcomes:
-        field = until(lambda: _path_field(desktop.read(dialog)), READY_SECONDS, actions.checkpoint)
-
-    def answered() -> bool:
-        now = {window.id for window in desktop.windows() if window.pid == dialog.pid}
-        return dialog.id not in now or bool(now - before)
-
-    if field:
-        actions.set_value(field, str(path), leave=False)
-        _confirm_file(actions, root, field)
-    else:
-        why = f"{dialog} shows no field for a path, so it needs real keys"
-        with actions.real_input(dialog, why) as session:
-            session.press("ctrl+l ctrl+a")
-            session.type(str(path))
-            # Delete drops an offered completion. Return comes last, since Chromium makes it mean Cancel.
-            saves = "save" in dialog.title.lower() or not path.exists()
-            session.press("Delete alt+s" if saves else "Delete alt+o")
-            if not until(answered, READY_SECONDS, actions.checkpoint):
-                session.press("Return")
-    if until(answered, READY_SECONDS, actions.checkpoint):
-        return "unverified"
-    hint = "check that the path exists and is of the kind that the dialog asks for"
-    raise DeskhandError(Code.NOT_VERIFIED, f"{dialog} is still open: it did not take {path}", hint)
-
-
-def _path_field(root: Element) -> Element | None:
-    fields = [e for e in root.walk() if e.role == "textbox" and not e.states & {"readonly", "multiline"}]
-    return next((field for field in fields if "focused" in field.states), fields[0] if fields else None)
-
-
-def _confirm_file(actions: Actions, root: Element, field: Element) -> None:
-    buttons = [part for part in root.walk() if part.role == "button"]
-    named = [button for button in buttons if plain(button.name) in _ACCEPT]
-    default = [button for button in buttons if "default" in button.states and plain(button.name) != "cancel"]
-    if named or default:
-        actions.click((named or default)[0])
-    else:
-        actions.send(field, Action.OPEN, otherwise=lambda session: session.press("Return"))

@@ -186,9 +186,11 @@ class Desktop(WindowFinder):
         parts = list(self.read_under(table, hidden=True).walk())[1:]
         lines = [[cell for cell in row.children if cell.role in CELLS] for row in parts if row.role == "row"]
         lines = lines or [[item] for item in parts if item.role in ("option", "listitem", "treeitem")]
-        titled = bool(lines and lines[0]) and all(cell.role == "columnheader" for cell in lines[0])
         rows = [[_cell_text(cell) for cell in line] for line in lines]
-        columns = rows.pop(0) if titled else []
+        # The titles come first, or on macOS last.
+        ends = (0, -1) if lines else ()
+        titled = [end for end in ends if {cell.role for cell in lines[end]} == {"columnheader"}]
+        columns = rows.pop(titled[0]) if titled else []
         counted = self.backend.grid(table, 0, 0) if limit else None  # a long list may have made only some
         return Grid(columns, rows[start : start + limit], max(len(rows), counted.total if counted else 0))
 
@@ -296,4 +298,6 @@ def _scaled_page(element: Element) -> Element | None:
 
 
 def _cell_text(cell: Element) -> str:
+    if cell.role == "cell" and cell.value is not None:  # Its name then says only where it is.
+        return cell.value
     return cell.name or " ".join(filter(None, (part.value or part.name for part in cell.walk())))

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from deskhand.desktop import shortcuts
 from deskhand.desktop.geometry import Point
 from deskhand.desktop.protocols import InputDevices, MouseButton
 from deskhand.errors import Code, DeskhandError
@@ -77,7 +78,8 @@ def typable_text(text: str) -> str:
     """Return the text with each line end as one newline. Raises if keys cannot type all of it."""
     if len(text) > MAX_TEXT:
         message = f"more than {MAX_TEXT:,} characters to type"
-        raise DeskhandError(Code.LIMIT, message, "paste them: ui_clipboard_set, then ui_press ctrl+v")
+        hint = f"paste them: ui_clipboard_set, then ui_press {shortcuts.current().paste}"
+        raise DeskhandError(Code.LIMIT, message, hint)
     text = re.sub(r"\r\n?", "\n", text)
     for position, character in enumerate(text, 1):
         if character not in "\n\t" and not _is_typable(character):

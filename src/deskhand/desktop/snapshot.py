@@ -20,7 +20,7 @@ _JSON = json.JSONEncoder(ensure_ascii=False)
 _REF_LENGTH = 7
 _STATES = (
     *("focused", "checked", "mixed", "selected", "expanded", "collapsed", "disabled", "readonly"),
-    *("password", "required", "invalid", "modal", "hidden", "seen"),
+    *("password", "required", "invalid", "modal", "hidden", "seen", "checked-unknown"),
 )
 _CONTAINERS = COLLECTIONS | {"toolbar", "menubar", "menu", "tablist", "row", "document", "dialog", "alert"}
 _NAMED_FOR_THEIR_TEXT = (*CONTROLS - {"tab"}, "heading")

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from deskhand.desktop import selectors, snapshot
+from deskhand.desktop import selectors, shortcuts, snapshot
 from deskhand.desktop.action_context import READ_BACK_SECONDS, ActionContext, unsupported
 from deskhand.desktop.element import ITEMS, Delivery, Element
 from deskhand.desktop.fields import focus, text_entry
@@ -138,7 +138,7 @@ def _open_and_step_to(
     with context.real_input(combo.window, f"{combo} takes a choice only from real input") as session:
         focus.take_focus(context, session, combo)
         if not _is_open(context, combo):
-            session.press("alt+Down")
+            session.press(shortcuts.current().open_list)
         # While it is closed, Return would submit the form.
         if not context.wait_for(combo, lambda: _is_open(context, combo)):
             raise DeskhandError(Code.FAILED, f"{combo} did not open", "look at what is in its way")

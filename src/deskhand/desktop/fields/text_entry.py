@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from deskhand.desktop import snapshot
+from deskhand.desktop import shortcuts, snapshot
 from deskhand.desktop.action_context import FOREGROUND, ActionContext, unchecked_delivery, unsupported
 from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
 from deskhand.desktop.fields import sent_keys
@@ -199,7 +199,7 @@ class _EditAttempt:
 
 def _retype(context: ActionContext, session: InputSession, field: Element, text: str) -> None:
     """Replace the text with real keys, and wait for a field that cannot be left with a Tab to take them."""
-    session.press("ctrl+a BackSpace")
+    session.press(f"{shortcuts.current().select_all} BackSpace")
     if "multiline" in field.states:
         context.wait_for(field, lambda: is_blank(field.value or ""))
         session.type(text)

@@ -1,12 +1,11 @@
 """Works seen elements with real input. Their program says nothing, so each step is checked on the screen."""
 
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from deskhand.desktop import menus, selectors, snapshot
+from deskhand.desktop import menus, selectors, shortcuts, snapshot
 from deskhand.desktop.action_context import READ_BACK_SECONDS, ActionContext, focus_needs_a_click, unsupported
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Delivery, Element, Window
@@ -23,10 +22,7 @@ if TYPE_CHECKING:
 
 _LOOKALIKES = str.maketrans("OoIl|", "00111")
 
-# Ctrl+A goes to the start of the line in Tk and Motif.
-_END, _SELECT_ALL = (
-    ("cmd+Down", "cmd+a") if sys.platform == "darwin" else ("ctrl+End", "ctrl+End ctrl+shift+Home")
-)
+_END, _SELECT_ALL = shortcuts.current().end_of_text, shortcuts.current().select_all_in_any_toolkit
 _MOST_NOTCHES = 100
 _TRIES = 3
 _SCROLL_SECONDS = 1.0

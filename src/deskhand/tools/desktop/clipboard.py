@@ -2,6 +2,7 @@
 
 from typing_extensions import TypedDict
 
+from deskhand.desktop import shortcuts
 from deskhand.desktop.platforms.clipboard import SECONDS, check_size
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -27,7 +28,7 @@ def ui_clipboard_get(call: Call) -> ClipboardText:
     copied = screen_of(call).clipboard().read()
     if copied.concealed:
         message = "the clipboard holds a password, which is never read out"
-        raise DeskhandError(Code.DENIED, message, "ui_press ctrl+v pastes it unseen")
+        raise DeskhandError(Code.DENIED, message, f"ui_press {shortcuts.current().paste} pastes it unseen")
     if copied.pid:
         for app in {window.app for window in desktop_of(call).windows() if window.pid == copied.pid}:
             call.authorize(Intent(app=app))
@@ -38,7 +39,7 @@ def ui_clipboard_get(call: Call) -> ClipboardText:
 
 @tool(effect=Effect.DESKTOP)
 def ui_clipboard_set(call: Call, text: str) -> Delivered:
-    """Put text on the clipboard, in place of what is there. ui_press ctrl+v then pastes it.
+    """Put text on the clipboard, in place of what is there. ui_press ctrl+v (Mac: cmd+v) pastes it.
 
     Example: deskhand ui clipboard-set --text "Acme Ltd"
     """

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from deskhand.desktop import scroll
-from deskhand.desktop.actions import Actions, choose_file
+from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.file_dialogs import choose_file
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from deskhand.desktop import shortcuts
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element, FoundBy, Window
 from deskhand.desktop.geometry import Point, window_at
@@ -34,7 +35,9 @@ from deskhand.tools.desktop.targets import (
     window_of,
 )
 
-Keys = Annotated[str, Field(description="Such as ctrl+s or Enter; spaces separate several")]
+Keys = Annotated[
+    str, Field(description=f"Such as {shortcuts.current().save} or Enter; spaces separate several")
+]
 
 Shot = Annotated[str, Field(description="A screenshot's id, if x and y are points of that picture")]
 Notches = Annotated[int, Field(ge=-1000, le=1000)]

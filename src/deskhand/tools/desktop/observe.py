@@ -83,6 +83,8 @@ class GridRows(TypedDict):
 
 def is_in(element: Element, state: str) -> bool:
     """Return whether an element is in a state, which may be the opposite of one that elements have."""
+    if state == "unchecked" and "checked-unknown" in element.states:
+        return False
     return _OPPOSITES[state] not in element.states if state in _OPPOSITES else state in element.states
 
 

@@ -12,7 +12,7 @@ from deskhand.gate.tool import TypedArgument
 from deskhand.redaction import passwords
 from deskhand.tools.desktop.targets import desktop_of, locator_of, may_see, prepared_window, screen_of
 
-_PASTES = re.compile(r"(?i)(?:ctrl|control|cmd|command)\+(?:shift\+)?v\b|shift\+ins|^\W*paste\b")
+_PASTES = re.compile(r"(?i)(?:ctrl|control|cmd|command|super|meta)\+(?:shift\+)?v\b|shift\+ins|^\W*paste\b")
 _CHARACTER_KEY = re.compile(r"(?i)(?<!\S)(?:(shift)\+)?(\S)(?!\S)")
 
 

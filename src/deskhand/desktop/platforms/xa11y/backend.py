@@ -116,6 +116,7 @@ class Xa11yNode:
     path: list[str]
     name: str = ""  # the element's own name, which a label may stand in for
     range: ValueRange | None = None
+    press_selects: bool = False  # Selecting it would only highlight it.
 
 
 class Xa11yBackend:
@@ -262,6 +263,7 @@ def window_of(native: ScreenWindow, toolkit: str, *, responding: bool = True) ->
 def _updated(element: Element, properties: dict[str, Any]) -> Element:
     now, least, most = properties["range"]
     element.native.name = properties["name"]
+    element.native.press_selects = properties["press_selects"]
     element.native.range = None if None in (now, least, most) else ValueRange(now, least, most, 0)
     if not element.labelled:
         element.name = properties["name"].rstrip(":： ") if element.role in FIELDS else properties["name"]
@@ -275,11 +277,12 @@ def _updated(element: Element, properties: dict[str, Any]) -> Element:
 def _calls_for(element: Element, action: Action, value: str | float) -> list[list[Any]]:
     """Return the xa11y methods that may perform an action, each with its arguments, in the order to try."""
     calls: dict[Action, list[list[Any]]] = {
-        Action.CLICK: [["press"], ["toggle"]],
+        # Pressing a cell with a check box would only start to edit it.
+        Action.CLICK: [["toggle"], ["press"]] if element.role == "cell" else [["press"], ["toggle"]],
         Action.CONTEXT_MENU: [["show_menu"]],
         Action.DISCLOSE: [["collapse" if "expanded" in element.states else "expand"], ["press"]],
         Action.FOCUS: [["focus"]],
-        Action.SELECT: [["select"], ["press"]],
+        Action.SELECT: [["press"], ["select"]] if element.native.press_selects else [["select"], ["press"]],
         Action.SET_TEXT: [["set_value", value]],
         Action.INSERT_TEXT: [["type_text", value]],
         Action.SET_NUMBER: [["set_numeric_value", value]],

@@ -8,61 +8,41 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import xa11y
 
+from deskhand.desktop.platforms.xa11y import electron, uia, vocabulary
+from deskhand.desktop.platforms.xa11y.vocabulary import Path
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 MAX_ELEMENTS = 20_000
 
-_SAME = (
-    *("window", "dialog", "alert", "button", "menu", "tab", "table", "toolbar", "slider", "link"),
-    *("group", "heading", "separator", "switch", "tooltip", "status"),
-)
-_ROLES = {
-    **{role: role for role in _SAME},
-    **{role: role.replace("_", "") for role in ("check_box", "combo_box", "menu_item", "menu_bar")},
-    **{role: role.replace("_", "") for role in ("scroll_bar", "progress_bar", "tree_item", "spin_button")},
-    "radio_button": "radio",
-    "text_field": "textbox",
-    "text_area": "textbox",
-    "static_text": "label",
-    "list": "listbox",
-    "list_item": "option",
-    "tab_group": "tablist",
-    "table_row": "row",
-    "table_cell": "cell",
-    "image": "img",
-    "web_area": "document",
-}
-# What xa11y merges, by the system's own name for it.
-_FINER_ROLES: dict[object, str] = {
-    50023: "tree",
-    50035: "columnheader",
-    "AXOutline": "tree",
-    "AXSortButton": "columnheader",
-}
-_SKIPPED = {50037, "AXColumn"}  # a title bar, and a column, which repeats its table's cells
-_PASSWORDS = ("PasswordBox", "AXSecureTextField", "password text")
-_NATIVE_NAME_KEYS = ("control_type_id", "class_name", "ax_role", "ax_subrole", "atspi_role")
-
 _RESTART_AFTER = 200_000  # xa11y keeps every element that it has given out, so the process is then replaced
 _MENU_BAR = "menu_bar"
-
-Path = tuple[str, ...]
+_PAGE_SECONDS = 4.0  # Electron builds its tree a moment after it is asked to.
+_PAGE_DEPTH = 12
+# macOS's error for an attribute that an element does not have. xa11y gives the number only in its message.
+_NO_SUCH_ATTRIBUTE = "(-25205)"
 
 
 class WindowTree:
     """Looks up the elements of one window, for one request."""
 
     seen = 0  # the elements that this process has been given, over all requests
+    asked_for_tree: ClassVar[set[int]] = set()  # the programs on macOS that may have been Electron's
 
     def __init__(self, address: dict[str, Any]) -> None:
         self._address = address
         self._children: dict[Path, dict[str, xa11y.Element]] = {}
         self._count = 0
         self.window = self._window()
+        if self.window and "ax_role" in self.window.raw and address["pid"] not in self.asked_for_tree:
+            self.asked_for_tree.add(address["pid"])
+            if electron.enable_tree(address["pid"]):
+                until(partial(_has_page, self.window, _PAGE_DEPTH), _PAGE_SECONDS, _heartbeat)
 
     def find(self, path: Path) -> xa11y.Element | None:
         """Return the element at a path, or None if it has gone."""
@@ -75,9 +55,7 @@ class WindowTree:
         if path not in self._children:
             parent = self.find(path)
             found = [
-                child
-                for child in (parent.children() if parent else ())
-                if not _native_names(child) & _SKIPPED
+                child for child in (parent.children() if parent else ()) if not vocabulary.is_skipped(child)
             ]
             _heartbeat()
             self._children[path] = _keyed(found)
@@ -87,6 +65,20 @@ class WindowTree:
                 message = f"the window has over {MAX_ELEMENTS:,} elements"
                 raise DeskhandError(Code.LIMIT, message, "show less in it, or use ui_screenshot")
         return self._children[path]
+
+    def toggle_state(self, element: xa11y.Element) -> str | None:
+        """Return "on", "off" or "mixed" for a UI Automation element, or None if that cannot be read."""
+        box = element.bounds
+        return self._toggle_states.get((box.x, box.y, box.width, box.height)) if box else None
+
+    def is_qt(self) -> bool:
+        """Tell whether Qt draws this window on Windows."""
+        return uia.window_class(int(self._address["id"], 16)).startswith("Qt")
+
+    @cached_property
+    def _toggle_states(self) -> dict[tuple[int, int, int, int], str]:
+        _heartbeat()
+        return uia.toggle_states(int(self._address["id"], 16))
 
     def menu_bar(self) -> xa11y.Element | None:
         """Return macOS's menu bar, which is outside the window.
@@ -126,7 +118,7 @@ def read(tree: WindowTree, path: list[str], hidden: bool) -> dict[str, Any] | No
     """Return the properties of the element at a path, with those of its descendants."""
 
     def subtree(path: Path, element: xa11y.Element) -> dict[str, Any]:
-        properties = _properties(path, element)
+        properties = _properties(tree, path, element)
         is_shut = properties["role"] == "menuitem" and not {"selected", "expanded"} & {*properties["states"]}
         below = {} if not hidden and (is_shut or "hidden" in properties["states"]) else tree.children(path)
         return properties | {"children": {key: subtree((*path, key), child) for key, child in below.items()}}
@@ -141,13 +133,15 @@ def read(tree: WindowTree, path: list[str], hidden: bool) -> dict[str, Any] | No
 
 def refresh(tree: WindowTree, paths: list[list[str]]) -> list[dict[str, Any] | None]:
     """Return the properties of the element at each path, or None for one that has gone."""
-    return [_properties(path, found) if (found := tree.find(path)) else None for path in map(tuple, paths)]
+    return [
+        _properties(tree, path, found) if (found := tree.find(path)) else None for path in map(tuple, paths)
+    ]
 
 
 def act(tree: WindowTree, path: list[str], name: str | None, calls: list[list[Any]]) -> bool:
     """Make the first of these xa11y calls that the element supports, and return whether there was one."""
     element = tree.find(tuple(path))
-    if not element or name not in (None, _properties(tuple(path), element)["name"]):
+    if not element or name not in (None, _properties(tree, tuple(path), element)["name"]):
         raise DeskhandError(
             Code.STALE_REF, "it has changed or gone", "take a new ui_snapshot and use its refs"
         )
@@ -156,53 +150,25 @@ def act(tree: WindowTree, path: list[str], name: str | None, calls: list[list[An
             getattr(element, method)(*arguments)
         except xa11y.ActionNotSupportedError:
             continue
+        except xa11y.PlatformError as error:
+            if _NO_SUCH_ATTRIBUTE in str(error):
+                continue
+            raise
         return True
     return False
 
 
-def _properties(path: Path, element: xa11y.Element) -> dict[str, Any]:
-    """Translate an element's role, name, value and states into deskhand's terms."""
-    own, box = _native_names(element), element.bounds
-    role = next(
-        (_FINER_ROLES[name] for name in own if name in _FINER_ROLES), _ROLES.get(element.role, "generic")
-    )
-    if role == "menuitem" and any(key.startswith("combo_box") for key in path[:-1]):
-        role = "option"
-    elif role == "group" and not element.name:
-        role = "generic"
-    is_password = not own.isdisjoint(_PASSWORDS)
-    holding = {
-        "focused": element.focused,
-        "checked": element.checked == "on",
-        "mixed": element.checked == "mixed",
-        "selected": element.selected,
-        "expanded": element.expanded is True,
-        "collapsed": element.expanded is False,
-        "disabled": not element.enabled,
-        "editable": element.editable or "AXComboBox" in own,
-        "readonly": role == "textbox" and not element.editable,
-        "multiline": element.role == "text_area",
-        "password": is_password,
-        "hidden": not (element.visible and box),  # macOS calls the items of a closed menu visible.
-        "vertical": role == "scrollbar" and bool(box and box.height > box.width),
-    }
-    # UI Automation gives no value for an empty field.
-    value = element.value or ("" if role in ("textbox", "combobox") else None)
-    if "combo box" in own:  # Over AT-SPI its name is its text.
-        value = value or element.name
-    return {
-        "role": role,
-        "name": element.name or (value if role == "label" else "") or "",
-        "value": None if is_password or role == "label" else value,
-        "states": [state for state, holds in holding.items() if holds],
-        "range": [element.numeric_value, element.min_value, element.max_value],
-        "box": box and [box.x, box.y, box.width, box.height],
-    }
+def _properties(tree: WindowTree, path: Path, element: xa11y.Element) -> dict[str, Any]:
+    facts = vocabulary.translate(tree, path, element)
+    return vars(facts) | {"states": sorted(facts.states)}
 
 
-def _native_names(element: xa11y.Element) -> set[object]:
-    raw = element.raw
-    return {raw[key] for key in _NATIVE_NAME_KEYS if key in raw}
+def _has_page(element: xa11y.Element, depth: int) -> bool:
+    """Tell whether a web page with content is below an element, in the plain groups that hold one."""
+    if element.role == "web_area":
+        return bool(element.children())
+    children = element.children() if depth and element.role in ("window", "dialog", "group") else []
+    return any(_has_page(child, depth - 1) for child in children)
 
 
 def _keyed(elements: list[xa11y.Element]) -> dict[str, xa11y.Element]:
