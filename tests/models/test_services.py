@@ -8,6 +8,7 @@ import pytest
 from deskhand import events
 from deskhand.api_agent import Agent
 from deskhand.config import Config, ModelSettings
+from deskhand.models import served, services
 from deskhand.models.messages import Listener, Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
 from deskhand.models.providers import check, open_model
 from fixtures import strict_services as real
@@ -153,6 +154,20 @@ def test_gemini_behind_openrouter_gets_its_stand_in_signature_in_the_details(ser
     assert [block["id"] for block in server.requests[-1]["messages"][2]["reasoning_details"]] == ["a"]
 
 
+def test_vllms_reasoning_goes_back_in_the_field_that_it_came_in(strict, work):
+    server = strict(real.Vllm, *JOB)
+    work(server)
+    assert [turn.get("reasoning") for _, turn in assistant_turns(server.requests[-1])] == server.thoughts[:2]
+
+
+@pytest.mark.parametrize(
+    ("name", "field"), [("deepseek-x", "reasoning_content"), ("gemini-x", "extra_content")]
+)
+def test_a_stand_in_that_a_gateway_refuses_is_left_out(serve, name, field):
+    server = serve(lambda body: refusal(f"Unknown field: {field}") if field in str(body) else "ok")
+    assert (ask(server, LOOKED, name=name).text, len(server.requests)) == ("ok", 2)
+
+
 def test_kimi_gets_its_own_call_ids_back(strict, work):
     server = strict(real.Kimi, *JOB)
     work(server)
@@ -186,10 +201,12 @@ def test_groq_is_asked_again_when_it_could_not_read_the_models_call(strict, work
         "message": "Failed to call a function. Please adjust your prompt.",
         "type": "invalid_request_error",
         "code": "tool_use_failed",
-        "failed_generation": '<function=write_file{"content": "the context window is too small"',
+        "failed_generation": '<function=write_file{"path": "out.txt"',
     }
     failed = Raw([{"error": error | {"status_code": 400}}]) if streamed else Raw({"error": error}, 400)
-    assert work(strict(real.Groq, failed, *JOB)).answer == "Done."
+    server = strict(real.Groq, failed, *JOB)
+    assert work(server).answer == "Done."
+    assert server.requests[0] == server.requests[1]
     assert (workspace / "out.txt").exists()
 
 
@@ -232,8 +249,6 @@ def test_each_service_obeys_the_settings_for_reasoning_and_output(strict, kind):
 )
 @pytest.mark.parametrize("level", ["none", "medium", "max"])
 def test_a_services_own_dialect_needs_no_second_try(strict, monkeypatch, name, kind, level):
-    from deskhand.models import served, services
-
     listed = next(service for service in services.SERVICES if service.name == name)
     monkeypatch.setattr(served, "service_at", lambda _url: listed)
     server = strict(kind, "ok")

@@ -31,6 +31,7 @@ BENT = {
     "no blank lines or spaces": f"data:{A}\ndata:{B}\ndata:{STOP}\ndata:[DONE]",
     "comments and pings": f": WAIT\n\ndata: {A}\n\nevent: ping\ndata: 12:00\n\ndata:\n\ndata: null\n\n"
     f'data: {{"type": "ping"}}\n\nid: 1\nretry: 9\ndata: {B}\n\ndata: {STOP}\n\n',
+    "stray text": f"data: {A}\n\ndata: PROCESSING\n\nx-trace: 1\ndata: {B}\n\ndata: [DONE]\n\n",
     "a BOM and CR": f"\ufeffdata: {A}\r\rdata: {B}\r\n\r\ndata: {STOP}\r\r",
     "an event of several lines": f"data: {A[:12]}\ndata: {A[12:]}\n\ndata: {B}{STOP}\n\n",
     "lines of JSON": f"{A}\n{B}\n{STOP}\n",

@@ -157,10 +157,9 @@ class ReasoningReplay:
             return True
         sent = {key for reply in replies for key in reply.opaque.get("openai", {})}
         sent |= {"reasoning_content"} if replies and self.fills_reasoning else set()
+        sent |= {"extra_content"} if replies and self.signs_calls else set()
         named = {key for key in _WIRE_FIELDS if re.search(rf"\b{key}\b", refusal, re.ASCII)}
-        if not re.search(r"messages?\b|assistant|reasoning_|extra_content", refusal) or is_missing:
-            return False  # `reasoning` is also a field of the request, and a plain word
-        unwanted = (named & sent) - self._refused
+        unwanted = set() if is_missing else (named & sent) - self._refused
         self._refused |= unwanted
         return bool(unwanted)
 

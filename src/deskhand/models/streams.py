@@ -28,6 +28,7 @@ def stream_objects(received: Iterable[bytes]) -> Iterator[Any]:
     pending: list[str] = []  # the lines of an object that is not yet whole
     event = ""
     has_events = False
+    stray = ""  # text that is no object: a sign of life, or a gateway's last words if no object follows it
     for line in _lines(received):
         field = _FIELD.match(line)
         name = field[1] if field else None
@@ -38,13 +39,16 @@ def stream_objects(received: Iterable[bytes]) -> Iterator[Any]:
         if name not in (None, "data", "error") or (not pending and _KEEP_ALIVE.fullmatch(text.strip())):
             continue
         if not pending and text.strip() == DONE:
-            yield DONE
+            yield {"error": stray} if stray else DONE
         elif not pending and not text.lstrip().startswith(("{", "[")):
             if not has_events:
                 raise ValueError(text[:100])
-            if event not in ("ping", "keepalive", "heartbeat"):
-                yield {"error": text}  # what a gateway writes when the server behind it fails
+            if "error" in (name, event):
+                yield {"error": text}
+            elif not _KEEP_ALIVE.fullmatch(event or "message"):
+                stray = text
         else:
+            stray = ""
             pending.append(text)
             for found in _take_whole(pending):
                 is_wrapped = isinstance(found, dict) and found.get("error")
