@@ -1,9 +1,12 @@
-"""A small read over stdio, beside @modelcontextprotocol/server-filesystem, with policy and audit on."""
+"""The start and a small read over stdio, beside @modelcontextprotocol/server-filesystem. Policy and audit are on."""
 
 import json
 import os
+import statistics
 import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -15,10 +18,12 @@ from mcp import Client, StdioServerParameters
 from benchmarks.measure import medians, show_ratio, show_times
 from fixtures.homes import scratch
 from fixtures.mcp_peers import npm_program
-from fixtures.mcp_server import HANDSHAKE, call_line
+from fixtures.mcp_server import HANDSHAKE, call_line, line
 
 TEXT = "A small file, of the kind that an agent reads all day.\n" * 20
 CALLS = 100  # in a row, in each round
+STARTS = 15
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
 PEER = "server-filesystem"
 
 
@@ -40,8 +45,30 @@ def main() -> None:
                 readers = {name: client(argv, path, closing) for name, argv in servers.items()}
                 times = {name: ms / CALLS for name, ms in medians(readers, rounds=21).items()}
             show_times(f"read_file, {title}", times)
-            show_ratio(f"deskhand / {PEER}", times["deskhand"] / times[PEER], at_most=3)
-        show_times("start, greet and end", medians({n: partial(greet, a) for n, a in servers.items()}, 3))
+            show_ratio(f"deskhand / {PEER}", times["deskhand"] / times[PEER], at_most=2)
+        compare_starts(servers, path)
+
+
+def compare_starts(servers: dict[str, list[str]], path: Path) -> None:
+    """The servers take turns, and the first start of each is a warm-up."""
+    rounds = [{name: time_start(argv, path) for name, argv in servers.items()} for _ in range(STARTS + 1)]
+    for moment, target in (("tools/list", 1.25), ("the first read", None)):
+        times = {name: statistics.median(each[name][moment] for each in rounds[1:]) for name in servers}
+        show_times(f"from start to the answer to {moment}, in a new home", times)
+        show_ratio(f"deskhand / {PEER}", times["deskhand"] / times[PEER], at_most=target)
+
+
+def time_start(argv: list[str], path: Path) -> dict[str, float]:
+    """The ms from starting a server to its list of tools, and to the result of the call that follows."""
+    with tempfile.TemporaryDirectory() as home:
+        started = time.perf_counter()
+        with subprocess.Popen(argv, env=os.environ | {"DESKHAND_HOME": home}, **PIPES) as server:
+            ask(server, HANDSHAKE)
+            assert "read_file" in [tool["name"] for tool in ask(server, line(1, "tools/list", {}))["tools"]]
+            listed = time.perf_counter()
+            read_once(server, 2, path)
+            read = time.perf_counter()
+    return {"tools/list": (listed - started) * 1000, "the first read": (read - started) * 1000}
 
 
 def official_reader(argv: list[str], path: Path, closing: ExitStack) -> Callable[[], None]:
@@ -60,24 +87,24 @@ def official_reader(argv: list[str], path: Path, closing: ExitStack) -> Callable
 
 def bare_reader(argv: list[str], path: Path, closing: ExitStack) -> Callable[[], None]:
     """A client that costs next to nothing, which leaves the servers' own times."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    server = closing.enter_context(subprocess.Popen(argv, **pipes))
-
-    def ask(request: bytes) -> dict:
-        server.stdin.write(request)
-        server.stdin.flush()
-        return json.loads(server.stdout.readline())["result"]
+    server = closing.enter_context(subprocess.Popen(argv, **PIPES))
 
     def read() -> None:
         for number in range(1, CALLS + 1):
-            assert TEXT in ask(call_line(number, "read_file", path=str(path)))["structuredContent"].values()
+            read_once(server, number, path)
 
-    ask(HANDSHAKE)
+    ask(server, HANDSHAKE)
     return read
 
 
-def greet(argv: list[str]) -> None:
-    assert b"serverInfo" in subprocess.run(argv, input=HANDSHAKE, capture_output=True).stdout
+def read_once(server: subprocess.Popen, number: int, path: Path) -> None:
+    assert TEXT in ask(server, call_line(number, "read_file", path=str(path)))["structuredContent"].values()
+
+
+def ask(server: subprocess.Popen, request: bytes) -> dict:
+    server.stdin.write(request)
+    server.stdin.flush()
+    return json.loads(server.stdout.readline())["result"]
 
 
 if __name__ == "__main__":

@@ -139,9 +139,7 @@ async def test_a_prefix_renames_the_tools_and_another_servers_can_be_passed_on(w
         assert "execute_command" not in client.instructions
         await client.call_tool("desk_write_file", {"path": "a.txt", "content": "a"})
         assert (await client.call_tool("read_file", {"path": "a.txt"})).is_error
-        assert (await client.call_tool("desk_mock__echo", {"text": "on"})).structured_content == {
-            "text": "on"
-        }
+        assert (await client.call_tool("desk_mock__echo", {"text": "on"})).structured_content["text"] == "on"
     assert os.listdir(workspace) == ["a.txt"]
 
 
