@@ -16,6 +16,8 @@ _GUESSED = (
     *(f"cp{page}" for page in (850, 874, *range(1250, 1259))),
     *("koi8-r", "koi8-u", "mac-roman"),
 )
+_TEXT_BYTES = b"\t\n\r" + bytes(range(0x20, 0x100))
+_DECLARATION_BYTES = 4096  # in which chardet looks for the name of an encoding
 DAMAGED = "\ufffd"
 _FOREIGN_WORD = re.compile(r"\w{0,12}[^\x00-\x7f]{1,12}\w{0,12}", re.A)
 
@@ -124,7 +126,22 @@ def _is_damaged_utf8(data: bytes, guessed: str, whole: bool) -> bool:
     return 0 < stray * odds <= multibyte
 
 
+def _is_plain_utf8(data: bytes) -> bool:
+    """Tell whether bytes can only be UTF-8. Most files can, and chardet takes long to load."""
+    # Control characters may mean UTF-16 or ISO 2022, and a page or a script may name its own encoding.
+    start = data[:_DECLARATION_BYTES].lower()
+    if b"charset" in start or b"coding" in start or data.translate(None, _TEXT_BYTES):
+        return False
+    try:
+        data.decode()
+    except UnicodeError:
+        return False
+    return True
+
+
 def _detect(data: bytes) -> str:
+    if _is_plain_utf8(data):
+        return "utf-8"
     import chardet
 
     guess = guess_common_encoding(data)

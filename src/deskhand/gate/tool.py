@@ -4,6 +4,7 @@ A tool's schema, its command line and the paths that the policy sees all derive 
 """
 
 import inspect
+import os
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -140,7 +141,9 @@ class Tool:
         """Yield each argument that names a secret by a link, which `bind` gave an ordinary name."""
         for name, access in self._accesses(bound):
             given = call.args.get(name) if isinstance(call.args, dict) else None
-            if access in (Access.READ, Access.WRITE) and isinstance(given, str | Path):
+            if access not in (Access.READ, Access.WRITE) or not isinstance(given, str | Path):
+                continue
+            if os.path.join(call.workspace.root, given) != str(bound[name]):  # or it led through no link
                 link = call.workspace.locate(given, follow_link=False)
                 yield from filter(is_secret_link, [link])
 

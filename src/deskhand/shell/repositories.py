@@ -23,7 +23,12 @@ _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COM
 
 def enclosing(path: Path) -> Path | None:
     """Return the top of the work tree that a path is in."""
-    return next((folder for folder in (path, *path.parents) if os.path.lexists(folder / ".git")), None)
+    folder = str(path)  # Every read of a file comes here, and pathlib would take longer than the read.
+    while not os.path.lexists(os.path.join(folder, ".git")):
+        folder, below = os.path.dirname(folder), folder
+        if folder == below:
+            return None
+    return Path(folder)
 
 
 def storage(tree: Path) -> Path | None:
