@@ -5,14 +5,14 @@ It does not use the SDK, because importing that takes longer than all the rest o
 
 import itertools
 import os
-import queue
 import re
 import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any, BinaryIO
@@ -34,19 +34,46 @@ RequestId = str | int | float
 Respond = Callable[[Data | None], None]  # takes a message's response, or None if it gets none
 
 
+class _LineWriter:
+    """Writes messages to the client whole and in order, from any thread."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+        self._lines: deque[bytes] = deque()
+        self._lock = threading.Lock()
+        self._background = ThreadPoolExecutor(1, "write")
+
+    def send(self, message: Data | list[Data] | None) -> None:
+        """Write a message, if there is one."""
+        if not message:
+            return
+        self._lines.append(to_json(message, inf_nan_mode="null") + b"\n")
+        # The main thread reads stdin, and must not wait for a client that sends all before it reads.
+        if threading.current_thread() is threading.main_thread():
+            self._background.submit(self.flush)
+        else:
+            self.flush()
+
+    def flush(self) -> None:
+        """Write the lines that wait."""
+        with self._lock, suppress(OSError):  # The client has gone, and the end of its input follows.
+            while self._lines:
+                self._stream.write(self._lines.popleft())
+            self._stream.flush()
+
+
 class StdioTransport:
     """Reads the client's messages, passes its requests to the server, and writes what comes back."""
 
     def __init__(self) -> None:
         """Take stdin and stdout for the protocol. Whatever else prints goes to stderr from then on."""
         self._stdin: BinaryIO = os.fdopen(os.dup(0), "rb", closefd=False)
-        self._stdout: BinaryIO = os.fdopen(os.dup(1), "wb", closefd=False)
+        self._output = _LineWriter(os.fdopen(os.dup(1), "wb", closefd=False))
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
         self._client = ClientProfile()
-        self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._replies: dict[Future[Data], RequestId] = {}  # the client's requests that are still open
         self._questions: dict[str, Future[Any]] = {}  # and ours, by id
         self._question_ids = itertools.count(1)
@@ -55,17 +82,13 @@ class StdioTransport:
     def serve(self, server: ToolServer) -> None:
         """Serve the client until its input ends, or until SIGINT or SIGTERM."""
         self._server = server
-        # Writing has a thread of its own, so that a client which is not reading yet can go on sending.
-        writer = threading.Thread(target=self._write_lines, daemon=True)
-        writer.start()
         with suppress(KeyboardInterrupt):
             _on_signals(signal.default_int_handler)
             with suppress(OSError):
                 while line := self._stdin.readline(MAX_REQUEST_BYTES + 1):
                     self._receive_line(line)
             self._finish_open_requests()
-            self._outgoing.put(None)
-            writer.join()
+            self._output.flush()
         _on_signals(lambda *_: None)  # Closing must not be cut short.
 
     def _receive_line(self, line: bytes) -> None:
@@ -80,12 +103,12 @@ class StdioTransport:
         except ProtocolError as error:
             # Nobody waits for the answer to a line with no id, such as a blank one.
             if found := _FIRST_ID.match(line[:200]) or _LAST_ID.search(end):
-                self._send(_response(int(found[1]) if found[1] else found[2].decode(), error))
+                self._output.send(_response(int(found[1]) if found[1] else found[2].decode(), error))
             return
         if isinstance(message, list):
             self._receive_batch(message)
         else:
-            self._receive(message, self._send)
+            self._receive(message, self._output.send)
 
     def _receive_batch(self, messages: list[Any]) -> None:
         """Answer a list of messages with a list of responses. Protocol 2025-03-26 allows that."""
@@ -96,7 +119,7 @@ class StdioTransport:
             with lock:
                 responses.append(response)
                 if len(responses) == len(messages):
-                    self._send([each for each in responses if each])
+                    self._output.send([each for each in responses if each])
 
         for message in messages:
             self._receive(message, collect)
@@ -169,7 +192,7 @@ class StdioTransport:
                 self._notify("notifications/cancelled", {"requestId": question_id})
 
         answer.add_done_callback(close)
-        self._send({"jsonrpc": "2.0", "id": question_id, "method": "elicitation/create", "params": form})
+        self._output.send({"jsonrpc": "2.0", "id": question_id, "method": "elicitation/create", "params": form})
         return answer
 
     def _receive_answer(self, message: Data) -> None:
@@ -186,17 +209,7 @@ class StdioTransport:
             protocol.settle(reply, ProtocolError(protocol.CONNECTION_CLOSED, "Connection closed"))
 
     def _notify(self, method: str, params: Data) -> None:
-        self._send({"jsonrpc": "2.0", "method": method, "params": params})
-
-    def _send(self, message: Data | list[Data] | None) -> None:
-        if message:
-            self._outgoing.put(to_json(message, inf_nan_mode="null") + b"\n")
-
-    def _write_lines(self) -> None:
-        with suppress(OSError):  # The client has gone, and the end of its input follows.
-            while line := self._outgoing.get():
-                self._stdout.write(line)
-                self._stdout.flush()
+        self._output.send({"jsonrpc": "2.0", "method": method, "params": params})
 
 
 def _response(request_id: RequestId, outcome: Data | ProtocolError) -> Data:
