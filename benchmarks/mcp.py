@@ -1,4 +1,4 @@
-"""The start and a small read over stdio, beside @modelcontextprotocol/server-filesystem. Policy and audit are on."""
+"""Start and small read over stdio, beside @modelcontextprotocol/server-filesystem, with policy and audit."""
 
 import json
 import os

@@ -4,8 +4,8 @@ A tool's schema, its command line and the paths that the policy sees all derive 
 """
 
 import inspect
-import os
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum

@@ -23,6 +23,7 @@ from deskhand.gate.tool import Data
 from deskhand.mcp.server import protocol
 from deskhand.mcp.server.app import ToolServer, stamped
 from deskhand.mcp.server.protocol import MAX_REQUEST_BYTES, ClientProfile, ClientRequest, ProtocolError
+from deskhand.mcp.server.results import encodable
 
 FINISH_SECONDS = 3
 
@@ -192,7 +193,9 @@ class StdioTransport:
                 self._notify("notifications/cancelled", {"requestId": question_id})
 
         answer.add_done_callback(close)
-        self._output.send({"jsonrpc": "2.0", "id": question_id, "method": "elicitation/create", "params": form})
+        self._output.send(
+            {"jsonrpc": "2.0", "id": question_id, "method": "elicitation/create", "params": form}
+        )
         return answer
 
     def _receive_answer(self, message: Data) -> None:
@@ -213,8 +216,9 @@ class StdioTransport:
 
 
 def _response(request_id: RequestId, outcome: Data | ProtocolError) -> Data:
-    member = {"error": outcome.as_dict()} if isinstance(outcome, ProtocolError) else {"result": outcome}
-    return {"jsonrpc": "2.0", "id": request_id, **member}
+    if isinstance(outcome, ProtocolError):
+        return {"jsonrpc": "2.0", "id": request_id, "error": encodable(outcome.as_dict())}
+    return {"jsonrpc": "2.0", "id": request_id, "result": outcome}
 
 
 def _on_signals(handler: Callable[..., Any]) -> None:
