@@ -93,6 +93,8 @@ def test_another_model_takes_over_in_mid_job(strict, work, workspace, first, sec
     server = strict(second, *JOB[1:])
     assert work(server, "", name=name, resume=stopped.value.run).answer == "Done."
     assert (workspace / "out.txt").exists()
+    assert "Thought" not in str(server.requests[0])
+    assert len(server.refusals) <= (bool(name) or second is real.Groq)  # a model's name spares the one try
 
 
 @pytest.mark.parametrize("kind", [real.DeepSeek, real.Qwen, real.Kimi, real.Glm, real.Xai, real.Groq])

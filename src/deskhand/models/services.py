@@ -27,7 +27,7 @@ class Dialect:
 
 # The openai SDK: reasoning models refuse `max_tokens`.
 _OPENAI = Dialect(limit_field="max_completion_tokens")
-# api-docs.deepseek.com/guides/thinking_mode, MoonshotAI/kimi-cli#2141
+# pydantic/pydantic-ai, providers/deepseek.py; MoonshotAI/kimi-cli#2141
 _DEEPSEEK = Dialect(
     "thinking", ("low", "high", "max"), needs_reasoning_content=True, model_prefixes=("deepseek-",)
 )
@@ -108,7 +108,7 @@ SERVICES = (
         "openai",
         "https://api.deepseek.com",
         "DEEPSEEK_API_KEY",
-        "api-docs.deepseek.com/guides/thinking_mode",
+        "pydantic/pydantic-ai, providers/deepseek.py",
         dialect=_DEEPSEEK,
     ),
     Service(
@@ -180,7 +180,7 @@ SERVICES = (
         "openai",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
-        "Google's guide to OpenAI compatibility",
+        "the address that public clients use; earendil-works/pi for the key",
         dialect=_GEMINI,
     ),
     AZURE,
@@ -216,7 +216,7 @@ SERVICES = (
         "openai",
         "http://127.0.0.1:1234/v1",
         None,
-        "its default port",
+        "lmstudio.ai/docs/api/openai-api",
     ),
     Service(
         "vllm",
@@ -224,7 +224,7 @@ SERVICES = (
         "openai",
         "http://127.0.0.1:8000/v1",
         None,
-        "docs.vllm.ai, OpenAI-Compatible Server",
+        "pydantic/pydantic-ai, providers/vllm.py",
         dialect=_OWN_SERVER,
     ),
     Service(
@@ -233,7 +233,7 @@ SERVICES = (
         "openai",
         "http://127.0.0.1:8080/v1",
         None,
-        "ggml-org/llama.cpp, tools/server/README.md",
+        "llama-server --help",
         dialect=_OWN_SERVER,
     ),
 )
@@ -292,7 +292,7 @@ ERROR_STATUSES = {
 }
 
 # What a `finish_reason` means. The first pattern that is found decides, and any other reason is an error.
-# The sources are BerriAI/litellm, core_helpers.py, and mozilla-ai/any-llm#1204.
+# The sources are BerriAI/litellm, core_helpers.py, and pydantic/pydantic-ai, models/zai.py.
 Ending = Literal["whole", "cut off", "overflow", "withheld", "failed"]
 FINISH_REASONS: dict[Ending, str] = {
     "whole": r"^(?:stop(?:ped|_sequence|_word)?|end(?:_turn|_of_turn)?|eo[st](?:_token)?|complete[d]?"
