@@ -31,46 +31,102 @@ def has_entry(path: Path, section: str, name: str) -> bool:
 
 def set_entry(path: Path, section: str, name: str, entry: dict[str, Any] | None) -> None:
     """Add, replace or (None) remove one server in a JSON or TOML file, and leave the rest as it is."""
-    try:
-        # Every client reads these files as UTF-8, so one in another encoding is not to be rewritten.
-        stored = read_bytes(path, MAX_BYTES).decode() if path.exists() else ""
-    except UnicodeDecodeError:
-        raise _file_error(path, "is not UTF-8") from None
-    source = stored.removeprefix("\ufeff")
-    bom = stored[: len(stored) - len(source)]
-    edit = _set_in_toml if path.suffix == ".toml" else _set_in_json
-    data = (bom + edit(path, source, section, name, entry)).encode()
-    write_atomically(Path(os.path.realpath(path)), data, mode=None if path.exists() else 0o600)
+    file = ConfigFile(path)
+    file.set(section, name, entry)
+    file.save()
 
 
-def _set_in_json(path: Path, source: str, section: str, name: str, entry: dict[str, Any] | None) -> str:
-    if not isinstance(_parse_json(path, source).get(section) or {}, dict):
-        raise _file_error(path, f"has a `{section}` that is not an object")
-    if entry is None:
-        return jsonc.without_member(source, section, name)
-    return jsonc.with_member(source, section, name, entry)
+class ConfigFile:
+    """Edits a JSON or TOML file in memory, keeping its comments and layout, and saves all edits at once."""
+
+    def __init__(self, path: Path, start_from: Path | None = None) -> None:
+        """Read the file, or in its place the one to start from. A missing file counts as empty."""
+        self.path = path
+        origin = start_from or path
+        try:
+            # Every client reads these files as UTF-8, so one in another encoding is not to be rewritten.
+            stored = read_bytes(origin, MAX_BYTES).decode() if origin.exists() else ""
+        except UnicodeDecodeError:
+            raise _file_error(origin, "is not UTF-8") from None
+        self._source = stored.removeprefix("\ufeff")
+        self._bom = stored[: len(stored) - len(self._source)]
+        self._is_toml = path.suffix == ".toml"
+        self._is_edited = False
+        self.values = self._parse(origin)
+
+    def section(self, section: str) -> dict[str, Any]:
+        """Return the members of a top-level object or table, which are none if it is missing."""
+        members = self.values.get(section) or {}
+        if not isinstance(members, dict):
+            kind = "a table" if self._is_toml else "an object"
+            raise _file_error(self.path, f"has a `{section}` that is not {kind}")
+        return members
+
+    def set(self, section: str, name: str, value: Any, *, after: str | None = None) -> None:
+        """Add, replace or (None) remove a member. In JSON, a new one comes first, or follows `after`."""
+        self.section(section)
+        if self._is_toml:
+            self._take(_set_in_toml(self._source, section, name, value))
+        elif value is None:
+            self._take(jsonc.without_member(self._source, section, name))
+        else:
+            self._take(jsonc.with_member(self._source, section, name, value, after))
+
+    def replace_section(self, section: str, name: str, value: Any) -> None:
+        """Put an object with this one member in the place of a top-level JSON value that is not an object."""
+        self._take(jsonc.with_member(self._source, section, name, value))
+
+    def save(self) -> None:
+        """Write the edits, if there are any. A new file is private, and a link stays a link."""
+        if self._is_edited:
+            mode = None if self.path.exists() else 0o600
+            write_atomically(
+                Path(os.path.realpath(self.path)), (self._bom + self._source).encode(), mode=mode
+            )
+
+    def _take(self, source: str) -> None:
+        self._source, self._is_edited = source, True
+        self.values = self._parse(self.path)
+
+    def _parse(self, origin: Path) -> dict[str, Any]:
+        return (_parse_toml if self._is_toml else _parse_json)(origin, self._source)
 
 
-def _set_in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, Any] | None) -> str:
+def _set_in_toml(source: str, section: str, name: str, entry: dict[str, Any] | None) -> str:
     import tomlkit
-    from tomlkit.exceptions import TOMLKitError
     from tomlkit.items import InlineTable
 
-    try:
-        document = tomlkit.parse(source)
-    except TOMLKitError as error:
-        raise _file_error(path, f"is not valid TOML: {error}") from None
+    document = tomlkit.parse(source)
     servers = document.setdefault(section, tomlkit.table(is_super_table=True))
-    if not isinstance(servers, dict):
-        raise _file_error(path, f"has a `{section}` that is not a table")
     if entry is None:
         del servers[name]
     else:
-        table = tomlkit.inline_table() if isinstance(servers, InlineTable) else tomlkit.table()
-        table.update(entry)
-        servers[name] = table
+        if not isinstance(servers.get(name), dict):
+            servers[name] = tomlkit.inline_table() if isinstance(servers, InlineTable) else tomlkit.table()
+        _update_table(servers[name], entry)
     edited = tomlkit.dumps(document)
     return edited.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in source else edited
+
+
+def _update_table(table: Any, values: dict[str, Any]) -> None:
+    """Change a table key by key, since it also holds the comments that stand before the next table."""
+    for key in table.keys() - values.keys():
+        del table[key]
+    for key, value in values.items():
+        if isinstance(table.get(key), dict) and isinstance(value, dict):
+            _update_table(table[key], value)
+        elif table.get(key) != value:
+            table[key] = value
+
+
+def _parse_toml(path: Path, source: str) -> dict[str, Any]:
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    try:
+        return tomlkit.parse(source).unwrap()
+    except TOMLKitError as error:
+        raise _file_error(path, f"is not valid TOML: {error}") from None
 
 
 def _parse_json(path: Path, source: str) -> dict[str, Any]:

@@ -20,15 +20,18 @@ def loads(source: str) -> Any:
     return json.loads(strict) if strict.strip() else {}
 
 
-def with_member(source: str, section: str, name: str, value: Any) -> str:
-    """Return `source` with `section.name` set to `value`. All other characters stay as they are."""
+def with_member(source: str, section: str, name: str, value: Any, after: str | None = None) -> str:
+    """Return `source` with `section.name` set to `value`. All other characters stay as they are.
+
+    A new member comes first in its object, or follows the member `after` if there is one.
+    """
     if not _to_strict(source).strip():
         source = f"{source.rstrip()}\n{{}}\n".lstrip()
     strict = _to_strict(source)
     root = strict.index("{")
     span = dict(_members(strict, root)).get(section)
     if span and strict[span[0]] == "{":
-        return _set_member(source, strict, span[0], name, value, depth=2)
+        return _set_member(source, strict, span[0], name, value, depth=2, after=after)
     return _set_member(source, strict, root, section, {name: value}, depth=1)
 
 
@@ -52,7 +55,9 @@ def without_member(source: str, section: str, name: str) -> str:
     return source[:start] + source[rest.end() if rest else end :]
 
 
-def _set_member(source: str, strict: str, opening: int, name: str, value: Any, depth: int) -> str:
+def _set_member(
+    source: str, strict: str, opening: int, name: str, value: Any, depth: int, after: str | None = None
+) -> str:
     """Set a member of the object that opens at `opening`, in the file's own indentation and line endings."""
     newline = "\r\n" if "\r\n" in source else "\n"
     indent = found[1] if (found := re.search(r'\n([ \t]+)"', strict)) else "  "
@@ -62,9 +67,17 @@ def _set_member(source: str, strict: str, opening: int, name: str, value: Any, d
     if name in members:
         start, end = members[name]
         return source[:start] + written + source[end:]
+    if after is not None and after in members:
+        end = members[after][1]
+        # A comment on that member's line stays there.
+        rest = re.compile(r"[ \t]*(,?)[ \t]*(?=\r?\n)").match(_without_comments(source), end)
+        if rest and "/*" not in source[end : rest.end()]:
+            line = source[end : rest.end()] if rest[1] else f",{source[end : rest.end()]}"
+            return f"{source[:end]}{line}{margin}{json.dumps(name)}: {written}{rest[1]}{source[rest.end() :]}"
+        return f"{source[:end]},{margin}{json.dumps(name)}: {written}{source[end:]}"
     # First in its object, so that no comma has to be fitted in among the comments of the last member.
-    after = "," if members else newline + indent * (depth - 1)
-    return f"{source[: opening + 1]}{margin}{json.dumps(name)}: {written}{after}{source[opening + 1 :]}"
+    ending = "," if members else newline + indent * (depth - 1)
+    return f"{source[: opening + 1]}{margin}{json.dumps(name)}: {written}{ending}{source[opening + 1 :]}"
 
 
 def _members(strict: str, opening: int) -> Iterator[tuple[str, tuple[int, int]]]:

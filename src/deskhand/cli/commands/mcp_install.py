@@ -1,14 +1,18 @@
 """Defines `mcp install`, which adds deskhand to another MCP client."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from deskhand.cli import options, output
+from deskhand.mcp.install_targets import TARGETS
+
+if TYPE_CHECKING:
+    from deskhand.mcp.install import Installed
 
 
 @click.command("install")
-@click.argument(
-    "client", type=click.Choice(["claude-code", "claude-desktop", "cursor", "vscode", "codex"], False)
-)
+@click.argument("client", type=click.Choice(list(TARGETS), False))
 @options.workspace
 @options.mode
 @click.option("--file", metavar="FILE", help="Change this file, such as a project's, instead of the user's.")
@@ -16,7 +20,7 @@ from deskhand.cli import options, output
 def install_command(
     client: str, workspace: str | None, mode: str | None, file: str | None, as_json: bool
 ) -> None:
-    """Add deskhand to a client's MCP servers. The rest of its configuration stays as it is.
+    """Add deskhand to a client's MCP servers, or upgrade its entry. Other servers stay as they are.
 
     \b
       deskhand mcp install cursor --workspace ~/work --mode ask
@@ -24,9 +28,30 @@ def install_command(
     from deskhand.mcp.install import install
 
     with options.open_gate(workspace, mode, default_mode="ask") as gate:
-        root = gate.workspace.root
-        path = install(client, root, gate.mode.value, file)
-    message = f"Added deskhand to {path}, for {root} in {gate.mode} mode. Restart {client}."
-    output.print_result(
-        as_json, None, {"file": str(path), "workspace": str(root), "mode": gate.mode}, message
-    )
+        root, mode = gate.workspace.root, gate.mode.value
+        done = install(client, root, mode, file)
+    approvals = _who_asks(client, mode, done)
+    message = f"Added deskhand to {done.file}, for {root} in {mode} mode.\n{approvals}\nRestart {client}."
+    data = {"file": str(done.file), "workspace": str(root), "mode": mode, "approvals": approvals}
+    output.print_result(as_json, None, data, message)
+
+
+def _who_asks(client: str, mode: str, done: "Installed") -> str:
+    """Say who asks before a change from now on, and what runs with no question from deskhand."""
+    if done.client_asks:
+        return (
+            f"{client} asks you itself, and cannot show deskhand's questions. So deskhand allows the file "
+            "changes in the workspace that can be undone, and undoing them. It denies whatever else needs "
+            "approval, such as commands and desktop actions, until `deskhand policy allow` permits it."
+        )
+    ours = {
+        "read-only": "deskhand denies every change.",
+        "ask": "deskhand asks before each change, and shows it.",
+        "auto": "deskhand allows changes in the workspace, commands and desktop actions without asking.",
+    }[mode]
+    if done.deskhand_alone_asks:
+        where = f" (set in {done.permissions_file})" if done.permissions_file else ""
+        return f"{client} now runs deskhand's tools with no question of its own{where}. {ours}"
+    if mode == "ask":
+        return f"{ours} To be asked only once, let {client} always allow deskhand's tools."
+    return ours

@@ -24,7 +24,7 @@ _FILE = click.Path(exists=True, dir_okay=False)
     "--client-desktop", is_flag=True, help="On Linux, use the client's desktop if it passes none on."
 )
 @click.option(
-    "--client-asks", is_flag=True, help="The client asks before each call: allow what undo can take back."
+    "--client-asks", is_flag=True, help="The client asks its user: allow file changes that can be undone."
 )
 @options.workspace
 @options.mode

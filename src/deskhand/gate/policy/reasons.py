@@ -36,6 +36,7 @@ MAX_POINTED_FILE_BYTES = 5_000_000
 _ADDRESS = re.compile(
     r"://(?:[^\s/@]*+@)?(\[[\da-f:]++\]|[\w.-]++)|(?<![\w.@/-])((?:[a-z\d-]++\.)+[a-z\d]++)", re.I
 )
+_MARKED_UNTRUSTED = re.compile(r"<untrusted-data>.*?(?:</untrusted-data>|\Z)", re.S)
 _WORD = re.compile(r'"([^"\n]{1,255})"|\'([^\'\n]{1,255})\'|`([^`\n]{1,255})`|([^\s"\'`,;()]+)')
 # These end file names far more often than domains: `report.md` names no site.
 _FILE_ENDINGS = (".md", ".py", ".sh", ".zip", ".rs", ".pl", ".ps", ".so", ".cc", ".mov", ".tf", ".pm")
@@ -288,6 +289,9 @@ class Exposure:
     def note_task(self, task: str) -> None:
         """Take the domains from the user's words and the files they name, before a model can edit those."""
         self._has_task = True
+        # A prompt of another MCP server is a task too, and what it embeds is not the user's words.
+        task, marked = _MARKED_UNTRUSTED.subn(" ", task)
+        self.read_untrusted |= bool(marked)
         for source in (task, *self._pointed_files(task)):
             for in_url, bare in _ADDRESS.findall(source):
                 if in_url or not bare.lower().endswith(_FILE_ENDINGS):

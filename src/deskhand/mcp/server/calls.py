@@ -136,7 +136,7 @@ class CallRunner:
 
     def _ask(self, call: _PendingCall, question: Question) -> Answer:
         """Put a question to the client's user, and block the call's thread until the answer comes."""
-        form = elicitation.form(question)
+        form = elicitation.form(question, call.request.client.name)
         if call.request.elicit and not call.request.client.is_stateless:
             answer = call.answer = call.request.elicit(form)
         else:

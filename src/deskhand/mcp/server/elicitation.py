@@ -1,13 +1,21 @@
 """Asks the user to approve a call by elicitation: the server sends a form, and the client shows it."""
 
+import re
 from typing import Any
 
 from deskhand.envelope import to_json
 from deskhand.gate.policy.approval import Answer, Question
+from deskhand.mcp.server.known_clients import cuts_messages_short
 from deskhand.mcp.server.results import encodable
 
 MAX_PREVIEW_CHARACTERS = 20_000
 
+# All that stands before a unified diff's first changed line.
+_DIFF_OPENING = re.compile(r"\A--- (.+)\n\+\+\+ \1\n@@ -\S+ \+(\d+)\S* @@\n((?: .*\n)*)")
+_DECLINED = (
+    "the client declined the question. Where it runs unattended and so declines every one, "
+    "the user can allow changes with `deskhand mcp install CLIENT --mode auto`"
+)
 _ANSWERS = {
     "once": Answer("once"),
     "until deskhand stops": Answer("chat"),
@@ -22,24 +30,24 @@ def is_supported(capabilities: dict[str, Any]) -> bool:
     return isinstance(kinds, dict) and (kinds.get("form") is not None or kinds.get("url") is None)
 
 
-def form(question: Question) -> dict[str, Any]:
+def form(question: Question, client_name: str) -> dict[str, Any]:
     """Build the parameters of `elicitation/create`: what the call would do, and for how long to allow it."""
-    # Clients fold a long message after its first lines, so the change comes before the reasons.
-    reasons = "".join(f"\n- {reason}" for reason in question.reasons)
-    # Some clients show no field's description, so the message says it too.
-    lasting = "".join(f"\nMore than once allows: {rule}" for rule in question.allows)
+    change = _change(question)
+    reasons = [f"{question.tool} needs your approval:", *(f"- {reason}" for reason in question.reasons)]
+    lasting = [f"More than once allows: {rule}" for rule in question.allows]
+    # Clients fold a long message, so the change comes first. Some show no field's description.
+    message = "\n".join([change, "", *reasons, *lasting])
+    description = message if cuts_messages_short(client_name) else "\n".join(lasting)
     allow = {
         "type": "string",
         "title": "Allow",
-        "description": encodable(lasting.strip() or "This can only be allowed once"),
+        "description": encodable(description or "This can only be allowed once"),
         "enum": list(_ANSWERS) if lasting else ["once"],
         "default": "once",
     }
     return {
         "mode": "form",
-        "message": encodable(
-            f"{_change(question)}\n\n{question.tool} needs your approval:{reasons}{lasting}"
-        ),
+        "message": encodable(message),
         "requestedSchema": {"type": "object", "properties": {"allow": allow}},
     }
 
@@ -47,7 +55,7 @@ def form(question: Question) -> dict[str, Any]:
 def to_answer(reply: object) -> Answer:
     """Read the client's `ElicitResult` as the user's answer. Anything but "accept" is a no."""
     if not isinstance(reply, dict) or reply.get("action") != "accept":
-        return Answer("no")
+        return Answer("no", _DECLINED)
     content = reply.get("content")
     chosen = content.get("allow") if isinstance(content, dict) else None
     return Answer("no") if chosen is False else _ANSWERS.get(str(chosen), Answer("once"))
@@ -56,6 +64,15 @@ def to_answer(reply: object) -> Answer:
 def _change(question: Question) -> str:
     """Return what the call would do: its preview, or else the tool with its arguments."""
     shown = question.preview.rstrip("\n") or f"{question.tool} {to_json(question.args)}"
+    if "command" not in question.args:  # a command could pose as a diff, and is shown to the letter
+        shown = _DIFF_OPENING.sub(_path_and_line, shown)
     if (more := len(shown) - MAX_PREVIEW_CHARACTERS) > 0:
         return f"{shown[:MAX_PREVIEW_CHARACTERS]}\n[{more:,} more characters are NOT shown]"
     return shown
+
+
+def _path_and_line(opening: re.Match[str]) -> str:
+    """Shorten a diff's opening to one line, so that the first changed lines show above the fold."""
+    path, first_line, context = opening.groups()
+    line = max(int(first_line), 1) + context.count("\n")
+    return f"{path}, from line {line}:\n"

@@ -13,6 +13,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect
 from deskhand.gate.tool import Data, Tool
 from deskhand.mcp.client.servers import McpServers
+from deskhand.mcp.server.input_schemas import portable_schema
 
 # Each line of the server's instructions is given only to a client that is offered the tool it is filed under.
 _ADVICE = {
@@ -91,10 +92,11 @@ class ToolList:
         reads = tool.effect == Effect.READ and not changes
         only_adds = tool.effect in (Effect.READ, Effect.WRITE) and changes == {Access.CREATE}
         only_fetches = tool.effect == Effect.WEB and "method" not in tool.input_schema["properties"]
+        arguments = portable_schema(tool.input_schema) if tool.name in self._local else tool.input_schema
         described = {
             "name": self._prefix + tool.name,
             "description": self._prefix_names(tool.description),
-            "inputSchema": tool.input_schema | {"type": "object"},  # which another server may leave out
+            "inputSchema": arguments | {"type": "object"},  # which another server may leave out
             "annotations": {
                 "readOnlyHint": reads,
                 "destructiveHint": not (reads or only_adds or only_fetches),
