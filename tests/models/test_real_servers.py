@@ -99,6 +99,21 @@ def test_a_reply_ends_at_max_output_tokens_and_is_known_to_be_cut_off(config):
     assert (reply.output_tokens, reply.cut_off) == (16, True)
 
 
+@pytest.mark.parametrize("config", ["openai llama", "responses llama"], indirect=True)
+def test_a_reply_that_fills_the_window_is_known_to_be_cut_off(config):
+    asked = Request("one two three " * 331, (UserMessage("Tell a long story about a fox."),))
+    with closing(open_model(config)) as model:
+        reply = model.reply(asked, Listener())
+    assert (reply.input_tokens + reply.output_tokens, reply.cut_off) == (WINDOW, True)
+
+
+def test_the_embedded_model_follows_the_settings():
+    config = Config(model=f"embedded:{real_models.TINY}", reasoning="low", max_output_tokens=8)
+    with closing(open_model(config)) as model:
+        reply = model.reply(Request("", (UserMessage("Tell a long story about a fox."),)), Listener())
+    assert (reply.output_tokens, reply.cut_off) == (8, True)
+
+
 def test_a_call_is_made_and_its_result_is_read(config):
     assert "answers" in check(config)
     asked = (UserMessage("What is the weather in Paris?"),)

@@ -166,6 +166,7 @@ def test_a_key_in_a_message_does_not_go_back_with_its_phase(strict, workspace):
     assert server.requests[-1]["input"][2]["phase"] == "commentary"
 
 
+@pytest.mark.full
 def test_the_sdk_reads_the_servers_stream_as_we_do(strict, reach):
     server = strict(Say("Looking.", [("look", {"at": "é"})]))
     with (
@@ -213,12 +214,14 @@ def test_a_model_that_does_not_reason_is_asked_for_none_of_that(strict, reach):
     ("name", "asked", "sent"),
     [(SOL, "none", "none"), (SOL, "minimal", "low"), (ASTRA, "none", "low"), ("gpt-5.4", "max", "xhigh")],
 )
-def test_a_model_gets_the_nearest_effort_that_it_takes(strict, reach, name, asked, sent):
+@pytest.mark.parametrize("path", ["/responses", ""])
+def test_a_model_gets_the_nearest_effort_that_it_takes(strict, reach, name, asked, sent, path):
     server, notices = strict("Hello."), []
-    model = reach(server, name, reasoning=asked, max_output_tokens=5000)
+    model = reach(server, name, path, reasoning=asked, max_output_tokens=5000)
     model.reply(replace(ASKED, temperature=0, max_tokens=100), Listener(notice=notices.append))
-    assert server.requests[0]["reasoning"]["effort"] == sent
-    assert server.requests[0]["max_output_tokens"] == 5000
+    [body] = server.requests
+    assert (body.get("reasoning_effort") or body["reasoning"]["effort"]) == sent
+    assert 5000 in (body.get(name) for name in ("max_output_tokens", "max_tokens", "max_completion_tokens"))
     assert len(notices) == (asked != sent)
 
 
@@ -243,6 +246,19 @@ FLAT_ERROR = {"type": "error", "code": "invalid_prompt", "message": "Flagged her
 def test_a_reply_that_ends_in_an_error_is_neither_an_answer_nor_a_call(strict, reach, waits, entry, words):
     with fails("MODEL_ERROR", words):
         reach(strict(entry)).reply(ASKED, Listener())
+
+
+def test_commentary_is_neither_an_answer_nor_a_part_of_the_json(strict, reach, workspace):
+    aside = message("I will look now.", "commentary")
+    server = strict(Output([aside]), "Done.", Output([aside, message("{}", "final_answer")]))
+    assert Agent(f"openai:{SOL}", f"{server.url()}/responses", workspace).run("Go").answer == "Done."
+    assert reach(server).reply(replace(ASKED, schema=LOOK.schema), Listener()).text == "{}"
+
+
+def test_a_reply_that_has_used_up_the_limit_is_cut_off_whatever_its_status(strict, reach):
+    server = strict(Output([message("Half a sen")], fields={"usage": {"output_tokens": 16}}))
+    assert reach(server, max_output_tokens=5).reply(ASKED, Listener()).cut_off
+    assert not reach(server, max_output_tokens=17).reply(ASKED, Listener()).cut_off
 
 
 def test_a_reply_that_is_cut_off_while_it_reasons_is_asked_for_again(strict, workspace):
@@ -272,6 +288,14 @@ def test_reasoning_that_another_account_encrypted_is_dropped_once(strict, reach)
     model.reply(after(request, model.reply(request, Listener())), Listener())
     assert len(server.refused) == 1
     assert [it for it in server.requests[-1]["input"] if it["type"] == "reasoning"] == [server.reasoning(1)]
+
+
+def test_reasoning_that_is_refused_inside_the_stream_is_dropped_too(strict, reach):
+    error = {"code": "invalid_encrypted_content", "message": "It could not be verified."}
+    server = strict(call("look"), Output([], "failed", {"error": error}), "Seen.")
+    model = reach(server)
+    assert model.reply(after(ASKED, model.reply(ASKED, Listener())), Listener()).text == "Seen."
+    assert ["reasoning" in kinds(body) for body in server.requests] == [False, True, False]
 
 
 def test_a_gateway_that_changes_accounts_is_sent_no_more_reasoning(strict, reach):

@@ -40,7 +40,7 @@ def test_a_wrong_effort_is_told_the_right_ones(monkeypatch):
         config.load()
 
 
-@pytest.mark.parametrize(("chosen", "effort"), [("openai:m", "low")])
+@pytest.mark.parametrize(("chosen", "effort"), [("deep", "high"), ("quick", "minimal"), ("openai:m", "low")])
 def test_a_resumed_run_has_the_settings_that_it_began_with(home, serve, command, chosen, effort):
     server = serve(call("list_directory", path="."), refusal("no credit", 402), "Done.")
     entry = f'model = "openai:m"\nbase_url = "{server.url()}"\n'
@@ -51,3 +51,14 @@ def test_a_resumed_run_has_the_settings_that_it_began_with(home, serve, command,
     run = command("run", "--json", "--model", chosen, "Look").lines[0]["run"]
     assert command("run", "--resume", run).stdout == "Done.\n"
     assert [body["reasoning_effort"] for body in server.requests] == [effort] * 3
+
+
+def test_the_planner_has_its_own_settings(home, serve, command):
+    server = serve(call("propose_plan", goal="Look", steps=["Look"]), "Done.")
+    entry = f'base_url = "{server.url()}"\nmodel = "openai:m"\n'
+    (home / "config.toml").write_text(
+        f'{entry}max_output_tokens = 900\n[models.deep]\n{entry}reasoning = "high"\n'
+    )
+    assert command("run", "Look", "--planner", "deep").stdout == "Done.\n"
+    sent = [(body.get("reasoning_effort"), body["max_tokens"]) for body in server.requests]
+    assert sent == [("high", 900), (None, 900)]

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from deskhand.config import ModelSettings
 from deskhand.envelope import to_json
@@ -60,6 +61,24 @@ class Responses(ServedModel):
     def served_context_tokens(self) -> int | None:
         """Ask the server for the window, unless it is OpenAI's, whose list does not tell."""
         return None if self.service.name == "openai" else super().served_context_tokens()
+
+    def reply(self, request: Request, listener: Listener) -> Reply:
+        """Send a request, and mark a reply as cut off also where only its counts or its phase show that."""
+        reply = super().reply(request, listener)
+        messages = [part for part in reply.opaque.get(_OPAQUE_KEY, ()) if part["type"] == "message"]
+        if request.schema and messages:  # commentary may come before the JSON
+            reply = replace(
+                reply, text=_split_text(reply.text, [it["length"] for it in messages])[-1], opaque={}
+            )
+        # Commentary announces work, so without a call it is no answer.
+        elif messages and not reply.calls and all(it.get("phase") == "commentary" for it in messages):
+            reply = replace(reply, cut_off=True)
+        # llama.cpp and Ollama call a reply complete also when it ran into a limit.
+        at_limit = reply.output_tokens == self._options(request).get("max_output_tokens")
+        fills_window = self.transport.server == "llama.cpp" and (
+            reply.input_tokens + reply.output_tokens == self.context_tokens
+        )
+        return replace(reply, cut_off=reply.cut_off or at_limit or fills_window)
 
     def body(self, request: Request) -> Json:
         """Write a request without the options that this server has refused. The history comes last."""

@@ -137,10 +137,13 @@ class ModelRoles:
     def restore(self, used: events.Started | events.Resumed) -> None:
         """Go back to the models that a stored run used, unless others were chosen."""
         options = replace(self.options, planner=self.options.planner or used.planner)
-        if options.model in (None, used.model):
+        # Several entries may name one model, each with settings of its own.
+        entry = self._gate.config.models.get(used.model_entry or "")
+        spec = used.model_entry if entry and _is_named(entry, used.model) else used.model
+        if options.model in (None, used.model, spec):
             # Without its own address, a local server's run would be sent to the provider's public one.
             url, window = options.base_url or used.base_url, options.context_tokens or used.context_tokens
-            options = replace(options, model=used.model, base_url=url, context_tokens=window)
+            options = replace(options, model=options.model or spec, base_url=url, context_tokens=window)
         self.options = options
 
     def replace_worker(self, spec: str) -> None:
@@ -183,6 +186,11 @@ class ModelRoles:
             if settings not in self._open:
                 self._open[settings] = OpenModel(open_resolved(settings), bool(settings.local))
             return self._open[settings]
+
+
+def _is_named(entry: ModelSettings, name: str) -> bool:
+    """Tell whether an entry still stands for this model. `embedded` alone learns its name when it starts."""
+    return entry.model in (name, name.partition(":")[0])
 
 
 def consult(

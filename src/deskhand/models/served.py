@@ -93,7 +93,12 @@ class ServedModel(ABC):
 
     def recover(self, error: DeskhandError, request: Request, listener: Listener) -> bool:
         """Change what is sent after an error, and tell the user if it matters. Return False to give up."""
-        return isinstance(error, RequestRefused) and self.adapt_to(error.message, request)
+        if not isinstance(error, RequestRefused):
+            return False
+        # OpenAI's sentence may leave out which parameter it is about.
+        named = re.search(r'"param":\s*"([\w.]{1,80})"', error.body)
+        about = f" ({named[1]})" if named and named[1] not in error.message else ""
+        return self.adapt_to(error.message + about, request)
 
     def adapt_to(self, refusal: str, request: Request) -> bool:
         """Stop sending what the server has just refused. Return False if there is nothing to leave out."""

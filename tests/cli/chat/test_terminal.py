@@ -154,6 +154,7 @@ def test_a_reply_is_shown_as_it_arrives_and_a_long_one_only_once(terminal):
     assert re.findall(r"item (\d+)\.", screen.text()) == [str(number) for number in range(100)]
 
 
+@pytest.mark.full
 def test_reasoning_shows_dim_while_it_streams_with_keys_masked(terminal):
     rest = threading.Event()
     key = "ghp_" + "a1B2" * 9

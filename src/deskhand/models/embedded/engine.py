@@ -91,12 +91,12 @@ class Embedded:
 
     constrained = False
     base_url = None
-    max_output_tokens = None
 
     def __init__(self, model: str, settings: ModelSettings) -> None:
         require_extra()
         self.name = f"embedded:{model}".rstrip(":")
         self.context_tokens = settings.context_tokens or DEFAULT_CONTEXT_TOKENS
+        self.max_output_tokens = settings.max_output_tokens
         self._settings = settings
         self._model = model
         self._running: tuple[Engine, OpenAI] | None = None
