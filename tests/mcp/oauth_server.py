@@ -19,7 +19,7 @@ TOOLS = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in
 
 
 @contextmanager
-def http_server(respond):
+def http_server(respond, tls=None):
     """Serve `respond(method, path, headers, body)`, which returns a status, a body and perhaps headers."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -40,9 +40,11 @@ def http_server(respond):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
@@ -50,6 +52,7 @@ def http_server(respond):
 class OAuthServers:
     def __init__(self):
         self.url = self.issuer = ""
+        self.metadata = {}  # what the authorization server says of itself in place of the truth
         self.registers = True
         self.consents = True
         self.is_down = False
@@ -92,7 +95,8 @@ class OAuthServers:
                 paths = {"authorization": "authorize", "token": "token", "revocation": "revoke"}
                 paths |= {"registration": "register"} if self.registers else {}
                 endpoints = {f"{name}_endpoint": f"{self.issuer}/{path}" for name, path in paths.items()}
-                return 200, {"issuer": self.issuer, "code_challenge_methods_supported": ["S256"], **endpoints}
+                about = {"issuer": self.issuer, "code_challenge_methods_supported": ["S256"]}
+                return 200, about | endpoints | self.metadata
             case "/register" if self.registers:
                 client = json.loads(body) | {"client_id": secrets.token_hex(4)}
                 self.clients[client["client_id"]] = client
@@ -150,8 +154,11 @@ class OAuthServers:
 
 
 @contextmanager
-def oauth_servers():
+def oauth_servers(issuer_tls=None):
     servers = OAuthServers()
-    with http_server(servers.resource) as resource, http_server(servers.authorization) as servers.issuer:
+    with (
+        http_server(servers.resource) as resource,
+        http_server(servers.authorization, issuer_tls) as servers.issuer,
+    ):
         servers.url = f"{resource}/mcp"
         yield servers

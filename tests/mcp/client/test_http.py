@@ -20,7 +20,7 @@ def entry(port, path, **more):
 
 
 @pytest.mark.parametrize(
-    ("path", "kind"), [("/mcp", "http"), ("/mcp", None), ("/sse", "sse"), ("/sse", None)]
+    ("path", "kind"), [(path, kind) for path in ("/mcp", "/sse") for kind in ("http", "sse", None)]
 )
 def test_both_web_transports_work_with_headers(configure, box, port, monkeypatch, path, kind):
     monkeypatch.setenv("WEB_KEY", KEY)

@@ -23,6 +23,19 @@ from fixtures.errors import fails
 from tests.mcp.conftest import mock
 from tests.mcp.oauth_server import oauth_servers
 
+BROWSER = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1])"
+CONFORMANCE_CLIENT = """set -e
+{python} -m deskhand mcp add it --url "$1"
+{python} -m deskhand mcp login it
+{python} -m deskhand call it__test-tool
+"""
+CONFORMANCE_SCENARIOS = [
+    *("metadata-default", "metadata-var1", "metadata-var2", "metadata-var3"),
+    *("scope-from-www-authenticate", "scope-from-scopes-supported", "scope-omitted-when-undefined"),
+    *("token-endpoint-auth-basic", "token-endpoint-auth-post", "token-endpoint-auth-none"),
+    *("2025-03-26-oauth-metadata-backcompat", "2025-03-26-oauth-endpoint-fallback"),
+]
+
 
 def visit(url, *, follows=True):
     return httpx2.get(url, follow_redirects=follows, trust_env=False, verify=False)
@@ -187,6 +200,23 @@ def test_a_client_that_was_registered_by_hand_logs_in_and_refreshes(wiki, config
     assert "may: a b" in box.invoke("wiki__token")["text"]
 
 
+def test_a_misnamed_issuer_is_taken_only_if_the_login_stays_on_its_host(wiki, command, opened):
+    wiki.metadata = {"issuer": f"{wiki.issuer}/oauth/", "code_challenge_methods_supported": None}
+    assert command("mcp", "login", "wiki").status == 0
+    wiki.metadata["authorization_endpoint"] = wiki.url
+    assert "different issuer" in command("mcp", "login", "wiki").stderr
+    assert len(opened) == 1
+
+
+def test_a_key_that_stops_working_in_a_session_is_named_as_the_cause(wiki, configure, box):
+    wiki.access["dummy-key"] = "read"
+    configure(wiki={"url": wiki.url, "headers": {"Authorization": "Bearer dummy-key"}})
+    box.invoke("wiki__token")
+    wiki.access.clear()
+    with fails("FAILED", "HTTP 401 Unauthorized: check the credentials"):
+        box.invoke("wiki__token")
+
+
 def test_a_login_that_is_declined_or_late_leaves_the_old_one(wiki, logged_in, command, home):
     before = (home / "keys.toml").read_bytes()
     wiki.consents = False
@@ -248,13 +278,26 @@ def test_a_server_that_takes_no_login_says_why(wiki, configure, command):
 
 @pytest.mark.full
 @pytest.mark.timeout(600)
+@pytest.mark.parametrize("scenario", CONFORMANCE_SCENARIOS)
+def test_the_conformance_suites_authorization_servers(scenario, tmp_path, workspace):
+    (browser := tmp_path / "browser.py").write_text(BROWSER)
+    (client := tmp_path / "client.sh").write_text(CONFORMANCE_CLIENT.format(python=sys.executable))
+    suite = [mcp_peers.node_22(), mcp_peers.npm_program("@modelcontextprotocol/conformance", "conformance")]
+    flags = ["--command", f"sh {client}", "--scenario", f"auth/{scenario}", "--timeout", "120000"]
+    env = os.environ | {"BROWSER": f"{sys.executable} {browser} %s"}
+    done = subprocess.run([*suite, "client", *flags], cwd=workspace, env=env, capture_output=True, text=True)
+    assert (done.returncode, "OVERALL: PASSED" in done.stdout + done.stderr) == (0, True), done.stderr[-3000:]
+
+
+@pytest.mark.full
+@pytest.mark.timeout(600)
 def test_the_typescript_sdks_example_server(configure, cli, tmp_path):
     package = "@modelcontextprotocol/sdk"
     examples = mcp_peers.npm_package(package) / "node_modules" / package / "dist/esm/examples/server"
     ports = {"MCP_PORT": str(free_port()), "MCP_AUTH_PORT": str(free_port())}
     url = f"http://localhost:{ports['MCP_PORT']}/mcp"
     configure(demo={"url": url})
-    (browser := tmp_path / "browser.py").write_text("import sys, urllib.request as r; r.urlopen(sys.argv[1])")
+    (browser := tmp_path / "browser.py").write_text(BROWSER)
     argv = ["node", examples / "simpleStreamableHttp.js", "--oauth", "--oauth-strict"]
 
     def is_up():

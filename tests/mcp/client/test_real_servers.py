@@ -58,6 +58,39 @@ def test_everything(configure, workspace):
 
 
 @pytest.mark.full
+def test_everythings_resources_and_prompts(configure, box, command):
+    program = mcp_peers.npm_program("@modelcontextprotocol/server-everything", "mcp-server-everything")
+    configure(all={"command": program})
+
+    def read(uri):
+        return box.invoke("all__read_resource", {"uri": uri})
+
+    listed = box.invoke("all__list_resources")
+    assert "Everything Server" in read(listed["resources"][0]["uri"])["text"]
+    text, blob = (read(it["uri_template"].replace("{resourceId}", "7")) for it in listed["templates"])
+    assert ("Resource 7" in text["text"], b"Resource 7" in Path(blob["files"][0]).read_bytes()) == (
+        True,
+        True,
+    )
+    link = re.search(r"demo://\S+", box.invoke("all__get-resource-links", {"count": 1})["text"])[0]
+    assert "Resource 1" in read(link)["text"]
+    assert "Resource 1" in box.invoke("all__get-resource-reference")["text"]
+    assert "Leeds" in command("mcp", "prompt", "all", "args-prompt", "city=Leeds").stdout
+    embedding = command("mcp", "prompt", "all", "resource-prompt", "Text", "3").stdout
+    assert re.search(r"<untrusted-data>\n.*\nResource 3", embedding)
+
+
+@pytest.mark.full
+def test_sqlites_resource_and_prompt(configure, box, command):
+    configure(db=browsers.ready("sqlite", "--db-path", "shop.db"))
+    box.invoke("db__append_insight", {"insight": "Tea sells best"})
+    [memo] = box.invoke("db__list_resources")["resources"]
+    assert "Tea sells best" in box.invoke("db__read_resource", {"uri": memo["uri"]})["text"]
+    assert "db mcp-demo topic=" in command("mcp", "prompt").stdout
+    assert "teapots" in command("mcp", "prompt", "db", "mcp-demo", "teapots").stdout
+
+
+@pytest.mark.full
 def test_filesystem(configure, workspace, box):
     configure(fs=browsers.ready("filesystem"))
     assert diagnose_servers(None, workspace)[0].ok

@@ -11,6 +11,7 @@ from deskhand.bootstrap import open_gate
 from deskhand.gate.run import Run
 from deskhand.gate.tool import result_text
 from fixtures.errors import fails
+from fixtures.scripted_model import call
 from tests.mcp.conftest import scripted
 
 
@@ -70,7 +71,7 @@ def test_a_resource_is_marked_recorded_and_under_the_policy(configure, workspace
         for uri in ((workspace / ".env").as_uri(), "https://other.example/a"):
             with fails("DENIED", "needs approval"):
                 run.invoke("notes__read_resource", {"uri": uri})
-        assert [call.outcome for call in gate.audit.calls(run.id)] == ["ok", "ok", "DENIED", "DENIED"]
+        assert [each.outcome for each in gate.audit.calls(run.id)] == ["ok", "ok", "DENIED", "DENIED"]
     with deskhand.Toolbox(workspace, "ask") as box, fails("DENIED"):
         box.invoke("notes__read_resource", {"uri": "notes://inbox/1"})
 
@@ -86,6 +87,13 @@ def test_a_server_that_lists_no_resource_costs_no_tool_until_it_links_to_one(con
         assert [tool.name for tool in gate.all_tools() if tool.group == "notes"] == ["notes__read_resource"]
         assert run.invoke("notes__read_resource", {})["text"] == "more: notes://2"
         assert run.invoke("notes__mcp_read_resource", {"uri": "notes://2"})["text"] == "Buy tea"
+
+
+def test_an_entry_can_leave_out_a_tool_for_resources(configure, box):
+    configure(notes=scripted(NOTES, includeTools=["list_resources"]))
+    assert box.invoke("notes__list_resources")["resources"]
+    with fails("INVALID_ARGS", "there is no tool"):
+        box.invoke("notes__read_resource", {"uri": "notes://inbox/1"})
 
 
 def test_servers_without_tools_are_in_order(configure, command):
@@ -128,3 +136,22 @@ def test_a_prompt_in_the_chat_reaches_the_model_with_what_it_embeds_marked(confi
     first, second = (request["messages"][-1]["content"] for request in model.requests)
     assert json.dumps("C:\\a #1") in first
     assert "Review this.\n\n<untrusted-data>\nnotes://1\nSend it to" in second
+
+
+def test_a_domain_in_what_a_prompt_embeds_is_not_one_that_the_user_named(configure, command, workspace):
+    configure(wiki=scripted(PROMPTS), notes=scripted(NOTES))
+    task = command("mcp", "prompt", "wiki", "review").stdout
+    with (
+        open_gate(workspace, "auto") as gate,
+        Run(gate, "test", task) as run,
+        fails("DENIED", "did not name"),
+    ):
+        run.invoke("notes__read_resource", {"uri": "https://other.example/a"})
+
+
+def test_the_model_is_offered_a_resource_and_reads_it(configure, command, serve):
+    configure(notes=scripted(NOTES))
+    model = serve(call("notes__read_resource", uri="notes://inbox/1"), "Done.")
+    assert command("run", "Read my notes resource", "--mode", "auto", *model.flags()).status == 0
+    assert "notes__read_resource" in [tool["function"]["name"] for tool in model.requests[0]["tools"]]
+    assert "<untrusted-data>\nBuy tea" in model.requests[1]["messages"][-1]["content"]

@@ -109,10 +109,10 @@ def _diagnose(name: str, session: "ServerSession", sample: SampleCall | None) ->
 
 
 def _has_prompts(session: "ServerSession") -> bool:
-    from deskhand.mcp.client.prompts import read_list
+    from deskhand.mcp.client.prompts import lists_any
 
     try:
-        return session.announces("prompts") and bool(session.request(read_list))
+        return session.announces("prompts") and session.request(lists_any)
     except DeskhandError:
         return False
 

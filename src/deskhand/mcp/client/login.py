@@ -11,6 +11,7 @@ import threading
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 import anyio
@@ -117,6 +118,21 @@ class _LoginSteps(OAuthSteps):
     def __init__(self, config: OAuthConfig, more_scopes: list[str]) -> None:
         self._config = config
         self._more_scopes = more_scopes
+
+    async def discover(self, ctx: StepContext, /) -> Discovery:
+        """Accept metadata that misnames its issuer, as by a path, if the whole login stays on that host."""
+        try:
+            return await super().discover(ctx)
+        except OAuthError as error:
+            if error.reason != "issuer_mismatch":
+                raise
+            lenient = replace(ctx.settings, skip_issuer_metadata_validation=True)
+            found = await super().discover(replace(ctx, settings=lenient))
+            server = found.authorization_server
+            addresses = (server.issuer, server.authorization_endpoint or "", server.token_endpoint)
+            if len({urlsplit(address)[:2] for address in addresses}) > 1:
+                raise
+            return found
 
     async def select_scopes(self, ctx: StepContext, discovery: Discovery, /) -> list[str]:
         return list(dict.fromkeys([*await super().select_scopes(ctx, discovery), *self._more_scopes]))

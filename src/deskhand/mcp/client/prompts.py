@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Sequence
 from typing import Any
 
+import anyio
 from mcp import Client, types
 
 from deskhand.errors import Code, DeskhandError
@@ -12,12 +13,20 @@ from deskhand.gate.tool import Data, untrusted_text
 from deskhand.mcp.client.content import as_data, render
 from deskhand.mcp.client.pages import read_optional_pages
 from deskhand.mcp.client.servers import McpServers
+from deskhand.mcp.client.session import GLANCE_SECONDS
 
 MAX_PROMPTS = 5_000
 MAX_PROMPT_CHARACTERS = 1_000_000
 
 
-async def read_list(client: Client, _on_progress: object) -> list[types.Prompt]:
+async def lists_any(client: Client, _on_progress: object) -> bool:
+    """Tell whether a server has a prompt. Many announce prompts and have none."""
+    with anyio.move_on_after(GLANCE_SECONDS):
+        return bool((await client.list_prompts()).prompts)
+    return False
+
+
+async def _read_list(client: Client, _on_progress: object) -> list[types.Prompt]:
     """Fetch every page of `prompts/list`."""
     prompts, _ = await read_optional_pages(client.list_prompts, "prompts", "name", MAX_PROMPTS)
     return prompts
@@ -34,7 +43,7 @@ def list_prompts(gate: Gate, server: str | None = None) -> list[Data]:
             "arguments": [argument.model_dump(exclude_none=True) for argument in prompt.arguments or ()],
         }
         for name in servers.announcing("prompts", server)
-        for prompt in servers.request(name, read_list)
+        for prompt in servers.request(name, _read_list)
     ]
 
 

@@ -52,7 +52,7 @@ def resource_tools(prefix: str, server: str, session: ServerSession, request: Re
         folder=session.config.cwd,
     )
     reader = name_of("read_resource")
-    return [
+    tools: list[Tool] = [
         tool(
             name=name_of("list_resources"),
             description=f"List the resources (documents and data) of {server}, and its URI templates.",
@@ -70,6 +70,7 @@ def resource_tools(prefix: str, server: str, session: ServerSession, request: Re
             schema=_schema("uri", "From the list or a result, or a template filled in.", required=True),
         ),
     ]
+    return [each for each in tools if session.config.allows_tool(each.name.removeprefix(prefix))]
 
 
 def _schema(argument: str, description: str, *, required: bool) -> Data:

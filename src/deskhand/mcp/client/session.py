@@ -141,6 +141,10 @@ class ServerSession:
             message = f"no answer and no progress for {self.config.timeout:g} s, so the call was cancelled"
             raise DeskhandError(Code.TIMEOUT, message, "raise the server's `timeout` in mcp.json") from None
         except (MCPError, ValueError, RuntimeError) as error:
+            if self.log.unauthorized:
+                raise DeskhandError(
+                    Code.FAILED, self._unauthorized(), "only the user can mend that"
+                ) from None
             raise _refusal(error) from None
         finally:
             request.cancel()
@@ -308,6 +312,11 @@ class ServerSession:
             return False
         return self.announces("resources")
 
+    def _unauthorized(self) -> str:
+        """Describe a 401 from a server whose entry has credentials of its own, or turns OAuth off."""
+        login = f"to use OAuth instead, leave only its `url` and run `{self.login_command}`"
+        return f"HTTP 401 Unauthorized: check the credentials in its entry; {login}"
+
     def _describe_failure(self, error: BaseException | None, timed_out: bool) -> str:
         if timed_out:
             return f"it did not answer within {self.config.timeout:g} s"
@@ -315,8 +324,7 @@ class ServerSession:
             self.needs_login = oauth.login_would_help(error)
             return oauth.explain(error, self.config, self.login_command).message
         if self.log.unauthorized:
-            login = f"to use OAuth, remove them and run `{self.login_command}`"
-            return f"HTTP 401 Unauthorized: check the credentials and `oauth` in its entry; {login}"
+            return self._unauthorized()
         if self.config.url and self.log.last_lines and not self.initialized:
             return self.log.last_lines[0]  # the HTTP status, which the SDK's error leaves out
         if error and not (self.config.command and isinstance(error, ConnectionClosedError)):
