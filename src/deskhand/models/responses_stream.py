@@ -17,7 +17,7 @@ def read_response(events: Iterator[Json], listener: Listener, separator: str) ->
 
     The listener is given `separator` between two messages, and between two parts of the reasoning.
     """
-    text, reasoning = _Paragraphs(listener.text, separator), _Paragraphs(listener.reasoning, separator)
+    text, reasoning = _SeparatedText(listener.text, separator), _SeparatedText(listener.reasoning, separator)
     streamed = _StreamedItems()
     for event in events:
         if response := _final_response(event):
@@ -47,7 +47,7 @@ def text_of(item: Json, kind: str = "text") -> str:
 
 
 @dataclass
-class _Paragraphs:
+class _SeparatedText:
     """Passes pieces of text on, with a separator wherever they begin to belong to another part."""
 
     _receive: Callable[[str], None]

@@ -143,7 +143,7 @@ class ChatView:
         if time.monotonic() - self._split_at > 1 / REDRAWS_PER_SECOND:
             whole, rest = split_complete("".join(self._text))
             self._text = [rest]
-            self._animate(_PartialBlock(self._text, max(self._console.height - 2, 1)))
+            self._animate(_UnfinishedBlock(self._text, max(self._console.height - 2, 1)))
             self.show_markdown(whole)
             self._split_at = time.monotonic()
 
@@ -184,7 +184,7 @@ class ChatView:
 
 
 @dataclass
-class _PartialBlock:
+class _UnfinishedBlock:
     """Renders the end of a block that is still being written, as it is at each redraw."""
 
     pieces: list[str]
