@@ -60,7 +60,7 @@ def test_a_chat_asks_shows_diffs_takes_a_correction_and_undoes(terminal, serve, 
     screen.say("leave the zip files alone")
     screen.expect("Left alone.")
     task, correction = said(server.requests[-1])[-2:]
-    assert task == "Sort these:\n/a\n/b"
+    assert task.endswith("The mode is auto.\n\nSort these:\n/a\n/b")
     assert "leave the zip files alone" in correction
 
     screen.say("/undo")
