@@ -27,6 +27,8 @@ JAPANESE = "これは日本語の文章です。今日は天気がとても良�
         ("Jméno;Město\nŠťastný;Žďár\n", "iso8859-2", "iso8859-2"),
         ("Jméno;Město\nŠťastný;Žďár\n", "cp1250", "cp1250"),
         ("size 5 m² ½ µm\n", "cp1252", "cp1252"),
+        ('<meta charset="windows-1251">only ASCII so far', "cp1251", "cp1251"),
+        ("Привет", "utf-8", "utf-8"),
     ],
 )
 def test_text_comes_back_as_it_was_typed(box, workspace, content, encoding, reported):

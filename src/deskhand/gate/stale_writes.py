@@ -62,7 +62,7 @@ class FileVersion(NamedTuple):
                 digest = ""
                 if 0 < status.st_size <= MAX_HASHED_BYTES:
                     with open(path, "rb") as file:
-                        digest = hashlib.sha256(file.read(status.st_size)).hexdigest()
+                        digest = hashlib.file_digest(file, "sha256").hexdigest()
                 return cls(status.st_size, status.st_mtime_ns, digest)
         return None
 

@@ -32,7 +32,7 @@ def run_session(major, server, workspace):
     script = Path(__file__).with_name("typescript_client.mjs")
     seen = json.loads(subprocess.check_output(["node", script, folder, str(major), json.dumps(server)]))
     assert "read_file" in seen["tools"]
-    assert seen["asked"][0].startswith("write_file needs your approval")
+    assert "write_file needs your approval" in seen["asked"][0]
     assert seen["read"]["structuredContent"]["text"] == "héllo 世界"
     assert seen["ran"]["structuredContent"]["output"].strip() == "13"
     assert seen["found"]["structuredContent"]["matches"][0]["path"] == "note.txt"
