@@ -54,7 +54,9 @@ def install(client: str, workspace: Path, mode: str, file: str | None = None) ->
     config.save()
     if settings:
         settings.save()
-    alone = bool(settings) or entry.get("default_tools_approval_mode") == "approve"
+    alone = (
+        bool(settings) or entry.get("default_tools_approval_mode") == "approve" or entry.get("trust") is True
+    )
     return Installed(config.path, client_asks, alone, settings.path if settings else None)
 
 
@@ -91,8 +93,8 @@ def _entry(client: str, old: dict[str, Any], workspace: Path, mode: str, client_
     entry |= {"command": command} if client == "opencode" else {"command": command[0], "args": command[1:]}
     if places := _places():
         entry[env_key] = old[env_key] | places if isinstance(old.get(env_key), dict) else places
-    if client == "gemini" and client_asks:
-        entry["trust"] = False  # or else nobody would ask
+    if client == "gemini":
+        entry["trust"] = mode == "auto"  # It asks about other servers' tools, and hides them when unattended.
     return entry | {key: value for key, value in target.defaults.items() if key not in entry}
 
 

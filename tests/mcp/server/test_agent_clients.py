@@ -1,7 +1,6 @@
 """codex, Claude Code, opencode and gemini-cli use deskhand after `mcp install`, each in its own terminal."""
 
 import asyncio
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,8 +58,8 @@ def visit(request, tmp_path_factory):
     rows = "".join(f"Article {number},{number}.50,in stock\n" for number in range(40))
     (workspace / "prices.csv").write_text(f"name,price,state\n{rows}")
     client = AgentClient(request.param, folder, workspace)
-    for words in (["mcp", "install", client.name], ["policy", "allow", "--domain", "127.0.0.1"]):
-        subprocess.run([sys.executable, "-m", "deskhand", *words], cwd=workspace, env=client.env, check=True)
+    client.deskhand("mcp", "install", client.name)
+    client.deskhand("policy", "allow", "--domain", "127.0.0.1")
     return Visit(client.name, workspace, client.run(*CALLS.values()))
 
 
@@ -106,3 +105,15 @@ def test_a_command_runs_only_where_deskhand_can_ask(visit):
     assert len(visit.questions("command")) == 1
     assert (visit.workspace / "by-command").exists() == (visit.client in HAVE_ELICITATION)
     assert ("DENIED" in visit.result("command")) == (visit.client not in HAVE_ELICITATION)
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_an_unattended_client_has_the_tools_at_once_and_makes_a_change_in_auto_mode(
+    name, tmp_path, workspace
+):
+    (workspace / "notes.txt").write_text(NOTES)
+    client = AgentClient(name, tmp_path, workspace)
+    client.deskhand("mcp", "install", name, "--mode", "auto")
+    run = client.run(CALLS["edit"], unattended=True)
+    assert "edit_file" in run.tools
+    assert (workspace / "notes.txt").read_text() == NOTES.replace("line 9 ", "line nine ")
