@@ -124,10 +124,10 @@ class Rule(Settings):
 
     def place(self, root: Path) -> Path | None:
         """Return the existing file or folder that `path` names whole, if it names one."""
-        if self.exact:
+        if self.exact or not self.path:
             return None
-        base, rest = _split_glob(self.path or "", root)
-        return base if self.path and rest in ("", "*", "**", "**/*") and base.exists() else None
+        base, rest = _split_glob(self.path, root)
+        return base if rest in ("", "*", "**", "**/*") and base.exists() else None
 
     def label(self, name: str) -> str:
         """Return how the audit, and the `only` of an answer to an ask rule, refer to this rule."""

@@ -2,7 +2,10 @@
 
 # These hand a result straight to a model. Some pass on `structuredContent` in place of the text, although
 # for a listing it is several times as long.
-_AGENTS = ("claude-code", "claude-ai", "codex-mcp-client", "opencode", "gemini-cli-mcp-client")
+_AGENTS = (
+    *("claude-code", "codex-mcp-client", "opencode", "gemini-cli-mcp-client"),
+    *("claude-ai", "cursor-vscode", "Visual Studio Code"),  # not run; the first is Claude Desktop
+)
 
 
 def wants_text_only(client_name: str) -> bool:
