@@ -3,6 +3,7 @@
 import pytest
 
 from deskhand import events
+from deskhand.shell import dialects
 from fixtures.errors import fails
 from fixtures.scripted_model import call
 from tests.agent.requests import of, offered, results, size, system
@@ -65,6 +66,15 @@ def test_agents_md_cannot_bring_in_a_file_that_would_ask(run, serve, seen, works
     run(server)
     assert "private words" not in system(server.requests[0])
     assert "AGENTS.md is left out" in of(seen, events.Notice)[0].text
+
+
+@pytest.mark.parametrize("guided", ["true", "false"])
+def test_the_model_is_told_of_a_shell_other_than_bash(run, serve, monkeypatch, guided):
+    monkeypatch.setenv("DESKHAND_GUIDED", guided)
+    monkeypatch.setattr(dialects, "title", lambda: "Windows PowerShell 5.1")
+    server = serve('{"answer": "Hello."}', "Hello.")
+    run(server, "Who are you?")
+    assert "Windows PowerShell 5.1" in system(server.requests[0])
 
 
 def test_skills_are_listed_and_read_only_on_demand(run, serve, workspace, home):

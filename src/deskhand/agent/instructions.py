@@ -1,5 +1,6 @@
 """Reads what the user has written down for the agent: `AGENTS.md`, skills and memory."""
 
+import platform
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, tool
+from deskhand.shell import dialects
 from deskhand.tools import memory
 
 INSTRUCTIONS = "AGENTS.md"
@@ -104,6 +106,12 @@ def read_skill(call: Call, name: str, file: str = SKILL) -> Data:
     if not path.is_relative_to(folder.resolve()):
         raise DeskhandError(Code.DENIED, f"{file} is not in the skill's folder", "name a file inside it")
     return {"text": _content(path)}
+
+
+def system_name() -> str:
+    """Name the operating system for a model, with its shell unless that is bash, which models assume."""
+    system, shell = platform.system().replace("Darwin", "macOS"), dialects.title()
+    return system if shell == "bash" else f"{system}, and commands run in {shell}"
 
 
 def _content(file: Path) -> str:

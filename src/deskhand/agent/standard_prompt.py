@@ -4,14 +4,13 @@ Servers cache a request's prefix, and some sign reasoning over it. So both are s
 and whatever changes afterwards is said in a later message, through an `Informed` event.
 """
 
-import platform
 from dataclasses import dataclass, replace
 from datetime import date
 
 from deskhand import events
 from deskhand.agent.context import FRAMING_TOKENS, ContextWindow, estimate_tokens
 from deskhand.agent.indirect_calls import CALL_TOOL, as_written, unwrap
-from deskhand.agent.instructions import Instructions
+from deskhand.agent.instructions import Instructions, system_name
 from deskhand.agent.prompt import PromptStyle
 from deskhand.agent.repair import replies
 from deskhand.agent.state import FixedPrompt, Purpose
@@ -67,7 +66,7 @@ class StandardPrompt(PromptStyle):
         prompt = self._latest = self._fixed_prompt(run, selector, facts, window)
         self._inform(run, prompt, facts | _unlisted_tools(selector, prompt))
         opening = _SYSTEM.format(
-            untrusted=UNTRUSTED_INSTRUCTION, workspace=run.gate.workspace.root, system=platform.system()
+            untrusted=UNTRUSTED_INSTRUCTION, workspace=run.gate.workspace.root, system=system_name()
         )
         closing = [_PLANNING] if prompt.purpose == "plan" else []
         return Request("\n\n".join([opening, *prompt.facts.values(), *closing]), (), _specs(run, prompt))
@@ -146,7 +145,7 @@ def _unlisted_tools(selector: ToolSelector, prompt: FixedPrompt) -> dict[str, st
     """Return, by topic, a sentence on each tool that the model should know of but the prompt lacks."""
     unlisted = [tool for tool in selector.available if tool.name not in prompt.tools]
     facts = {
-        _TOOL_TOPIC + tool.name: f"With call_tool you can call {tool.name}: {with_schema(tool)}"
+        _TOOL_TOPIC + tool.name: f"From now on you can call {tool.name}: {with_schema(tool)}"
         for tool in unlisted
         if tool.name in selector.pinned
     }

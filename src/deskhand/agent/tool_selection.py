@@ -209,7 +209,8 @@ def short_spec(tool: Tool, error: str = "", wanted: set[str] | None = None) -> T
 
 def with_schema(tool: Tool) -> str:
     """Describe a tool in a message, with all that a model needs to call it."""
-    return f"{' '.join(tool.description.split())}\n  arguments: {to_json(plain_schema(tool.input_schema))}"
+    schema = to_json(plain_schema(tool.input_schema))
+    return f"{' '.join(tool.description.split())}\n  its arguments, for call_tool: {schema}"
 
 
 def first_sentence(tool: Tool) -> str:

@@ -72,6 +72,7 @@ class Anthropic(ServedModel):
     spare_suffixes = ("/v1",)
     _binds_thinking = True
     _takes_cache_marks = True
+    _has_warned = False
 
     @property
     def max_output_tokens(self) -> int:
@@ -99,6 +100,9 @@ class Anthropic(ServedModel):
             if overflow.window:  # some servers count all of `max_tokens` against the window
                 self._options.fit_into(overflow.window)
             raise
+        if not self._has_warned and (shortfall := self._options.shortfall(exchange.options)):
+            self._has_warned = True
+            listener.notice(f"{self.name} {shortfall}")
         blocks = reply.opaque.get(BLOCKS, ())
         self._options.thinks_unasked |= any(block.get("thinking") == "" for block in blocks)
         notes: Json = {_PREFIX_LENGTH: exchange.prefix_length} if blocks else {}

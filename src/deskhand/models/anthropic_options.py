@@ -74,6 +74,15 @@ class ReplyOptions:
             return False
         return True
 
+    def shortfall(self, sent: Json) -> str | None:
+        """Say of the model how the `fields` that were sent fall short of `reasoning`, if they do."""
+        level, kind = self._settings.reasoning, _at(sent, "thinking", "type")
+        if level == "none" and kind == "adaptive":
+            return "always thinks, so it is asked to think as little as it can"
+        if level not in (None, "none") and not (kind or "output_config" in sent):
+            return f'could not be asked for reasoning = "{level}", so its server decides'
+        return None
+
     def fit_into(self, context_tokens: int) -> None:
         """Lower the default limit on a reply, as the server has named a smaller context window."""
         if not self._settings.max_output_tokens:

@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 
 from deskhand import events
 from deskhand.agent.context import FRAMING_TOKENS, ContextWindow, estimate_tokens
-from deskhand.agent.instructions import Instructions
+from deskhand.agent.instructions import Instructions, system_name
 from deskhand.agent.plans import call_in_step
 from deskhand.agent.prompt import PromptStyle
 from deskhand.agent.repair.replies import describe_unreadable
@@ -25,6 +25,7 @@ from deskhand.gate.tool import UNTRUSTED_INSTRUCTION, Tool
 from deskhand.models.constrained import ConstrainedRequest, call_as_json
 from deskhand.models.messages import Message, Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
 from deskhand.redaction.keys import MASK
+from deskhand.shell import dialects
 
 MAX_EARLY_STEPS = 3  # for this many steps, a model that has changed nothing may not call a change done
 MAX_REPEATED_CHARACTERS = 300  # a longer task is not said again at the end of the prompt
@@ -93,7 +94,7 @@ class SmallModelPrompt(PromptStyle):
         may_answer = _may_answer(profile, made)
         may_be_done = may_answer and (not past[-1].result.failed if past else profile.scene_may_answer)
         return ConstrainedRequest(
-            "\n\n".join([_SYSTEM, *instructions.sections(window.size).values()]),
+            "\n\n".join([_system(), *instructions.sections(window.size).values()]),
             (UserMessage(profile.scene_text),),
             tuple(_with_real_lines(run, spec, past) for spec in specs),
             allowed=frozenset(tool.name for tool in offered) - barred,
@@ -263,6 +264,11 @@ def _closing(task: str, profile: TaskProfile, past: list[_PastCall], may_be_done
             f'{restated}Can you answer that now? Then reply {{"done": true, "answer": YOUR FULL SENTENCE}}.'
         )
     return f'{restated}Is that done? Then reply {{"done": true, "answer": "I have ..."}}.'
+
+
+def _system() -> str:
+    """Return the system prompt. A small model is told of the system only if it must not write for bash."""
+    return _SYSTEM if dialects.title() == "bash" else f"{_SYSTEM} The system is {system_name()}."
 
 
 def _restated(task: str) -> str:
