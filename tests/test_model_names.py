@@ -9,6 +9,8 @@ from anthropic.resources.messages.messages import DEPRECATED_MODELS
 from anthropic.types import Model
 from openai.types.shared import chat_model
 
+from deskhand.models.services import SERVICES
+
 ROOT = Path(__file__).parent.parent
 # The changelog may name what users have to move away from.
 TEXTS = [*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("src/**/*.py")]
@@ -46,3 +48,12 @@ def test_examples_name_models_that_the_makers_sdk_lists(pattern, served):
 
 def test_no_example_names_the_qwen3_that_always_thinks():  # ollama/ollama#12917
     assert "qwen3:4b" not in named(r"ollama(?::| pull )([\w.:-]+)")
+
+
+def test_the_manual_gives_each_services_address_and_key():
+    rows = [
+        line for line in (ROOT / "docs/models.md").read_text("utf-8").splitlines() if line.startswith("|")
+    ]
+    for service in SERVICES:
+        facts = service.name, service.base_url.replace("{resource}", "RESOURCE"), service.key_variable or ""
+        assert any(all(fact in row for fact in facts) for row in rows), service.name

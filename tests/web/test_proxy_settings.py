@@ -66,7 +66,7 @@ def test_a_proxy_that_cannot_work_names_its_variable_and_not_its_password(chosen
     "host",
     [
         *("localhost", "LOCALHOST.", "app.localhost", "127.0.0.1", "127.8.9.1", "127.1", "2130706433"),
-        *("0.0.0.0", "[::1]", "[::ffff:127.0.0.1]"),
+        *("127.0.0.1.", "0.0.0.0", "[::1]", "[::ffff:127.0.0.1]"),
     ],
 )
 def test_loopback_has_no_proxy_whatever_is_set(chosen, host):

@@ -55,5 +55,5 @@ def literal_address(host: str) -> IPv4Address | IPv6Address | None:
         return getattr(address, "ipv4_mapped", None) or address
     if re.fullmatch(r"[0-9a-fx.]+", host):  # inet_aton would ignore whatever follows a space
         with suppress(OSError):
-            return IPv4Address(socket.inet_aton(host))
+            return IPv4Address(socket.inet_aton(host.removesuffix(".")))
     return None

@@ -90,7 +90,11 @@ class ProxyTransport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         with self._lock:
             if key not in pools:
                 proxy = httpx2.Proxy(route.proxy.url, auth=route.proxy.login) if route.proxy else None
-                pools[key] = kind(proxy=proxy, verify=is_secure)  # certificates load slowly
+                try:
+                    pools[key] = kind(proxy=proxy, verify=is_secure)  # certificates load slowly
+                except OSError as error:
+                    message = f"the certificates in SSL_CERT_FILE cannot be read ({error})"
+                    raise httpx2.ConnectError(message) from error
             return pools[key]
 
 

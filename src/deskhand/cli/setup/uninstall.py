@@ -19,7 +19,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.undo.store import Store
 from deskhand.gate.workspace import is_too_wide
 from deskhand.home import LOCATION_PREFIX, home
-from deskhand.mcp import config_files, install
+from deskhand.mcp import install
 from deskhand.schedule import registry
 from deskhand.schedule import store as entries
 from deskhand.system.processes import facts_of
@@ -44,7 +44,7 @@ def find(*, keep_data: bool) -> list[Leftover]:
     """List what to remove, in order: first what would start deskhand again, last what it is running from."""
     found = [Leftover(f"the schedule {name}", partial(registry.remove, name)) for name in entries.names()]
     for file, section in install.installed():
-        removal = partial(config_files.set_entry, file, section, "deskhand", None)
+        removal = partial(install.remove, file, section)
         found.append(Leftover(f"deskhand's entry in {file}", removal))
     if not keep_data:
         found += [*_models(), *_undo_folders(), _home()]
