@@ -63,7 +63,7 @@ def passes(wine, paths, selection="", *options, **env):
         ("desktop/platforms/test_contract.py", "messages"),
         ("desktop/platforms/windows/test_forms.py", ""),
         ("desktop/platforms/windows/test_controls.py", ""),
-        ("desktop/platforms/windows/test_screen.py", ""),
+        ("desktop/platforms/windows/test_screen.py desktop/platforms/windows/test_uia.py", ""),
         ("desktop/platforms/windows/test_actions.py", ""),
         ("desktop/platforms/windows/test_wines_programs.py", ""),
     ],

@@ -5,21 +5,26 @@ Not run on Windows. The numbers are those of `uiautomationclient.h`.
 
 import ctypes
 import sys
+import threading
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
+
+SEARCH_SECONDS = 3.0  # less than the silence after which the worker is killed
 
 _CLASS_ID = uuid.UUID("ff48dba4-60ef-4201-aa87-54103eef594e").bytes_le  # CUIAutomation
 _INTERFACE_ID = uuid.UUID("30cbe57d-d9d0-452a-ab13-7ac5ac4825ee").bytes_le  # IUIAutomation
-_IN_PROCESS, _MULTITHREADED, _DESCENDANTS = 1, 0, 4
+_IN_PROCESS, _MULTITHREADED, _SUBTREE = 1, 0, 7
 _VT_I4, _VT_BOOL = 3, 11
 _HAS_TOGGLE_PATTERN, _TOGGLE_STATE = 30041, 30086
 
 # Each method's place in the table of its interface.
 _RELEASE = 2
 _ELEMENT_FROM_HANDLE, _CREATE_PROPERTY_CONDITION = 6, 23  # IUIAutomation
-_FIND_ALL, _GET_PROPERTY, _GET_BOUNDS = 6, 10, 43  # IUIAutomationElement
+_FIND_ALL, _GET_PROPERTY_EX, _GET_BOUNDS = 6, 11, 43  # IUIAutomationElement
 _GET_LENGTH, _GET_ELEMENT = 3, 4  # IUIAutomationElementArray
+
+_too_slow: set[int] = set()  # the windows that are not searched again
 
 
 class _Variant(ctypes.Structure):
@@ -42,10 +47,18 @@ class FoundNumber(NamedTuple):
 
 def toggle_states(hwnd: int) -> dict[tuple[int, int, int, int], str]:
     """Return "off", "on" or "mixed" for a window's toggles, by their boxes. What is unclear is left out."""
-    try:
-        found = set(numbers_where(hwnd, _HAS_TOGGLE_PATTERN, _TOGGLE_STATE))
-    except OSError:
-        return {}
+    results: list[FoundNumber] = []
+
+    def search() -> None:
+        with suppress(OSError):
+            results.extend(numbers_where(hwnd, _HAS_TOGGLE_PATTERN, _TOGGLE_STATE))
+
+    if hwnd not in _too_slow:
+        (thread := threading.Thread(target=search, daemon=True)).start()
+        thread.join(SEARCH_SECONDS)
+        if thread.is_alive():
+            _too_slow.add(hwnd)
+    found = set(results)
     boxes = [each.box for each in found]
     names = dict(enumerate(("off", "on", "mixed")))
     return {box: names[number] for box, number in found if number in names and boxes.count(box) == 1}
@@ -67,11 +80,12 @@ def numbers_where(hwnd: int, flag: int, wanted: int) -> list[FoundNumber]:
         is_true = _Variant(kind=_VT_BOOL, number=-1)
         condition = get(automation, _CREATE_PROPERTY_CONDITION, ctypes.c_int(flag), is_true)
         count, found = ctypes.c_int(), []
-        if elements := get(window, _FIND_ALL, ctypes.c_int(_DESCENDANTS), condition):
+        if elements := get(window, _FIND_ALL, ctypes.c_int(_SUBTREE), condition):
             _call(elements, _GET_LENGTH, ctypes.pointer(count))
         for index in range(count.value):
             element = get(elements, _GET_ELEMENT, ctypes.c_int(index))
-            _call(element, _GET_PROPERTY, ctypes.c_int(wanted), ctypes.pointer(value := _Variant()))
+            value, no_default = _Variant(), ctypes.c_int(1)
+            _call(element, _GET_PROPERTY_EX, ctypes.c_int(wanted), no_default, ctypes.pointer(value))
             _call(element, _GET_BOUNDS, ctypes.pointer(edges := (ctypes.c_int32 * 4)()))
             left, top, right, bottom = edges
             if value.kind == _VT_I4:
@@ -90,7 +104,7 @@ def window_class(hwnd: int) -> str:
 def _create_automation() -> ctypes.c_void_p:
     automation = ctypes.c_void_p()
     if sys.platform == "win32":
-        ctypes.windll.ole32.CoInitializeEx(None, _MULTITHREADED)  # xa11y may have done so already.
+        ctypes.windll.ole32.CoInitializeEx(None, _MULTITHREADED)
         create = ctypes.oledll.ole32.CoCreateInstance
         create(_CLASS_ID, None, _IN_PROCESS, _INTERFACE_ID, ctypes.byref(automation))
     return automation

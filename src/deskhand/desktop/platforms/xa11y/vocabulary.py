@@ -167,7 +167,7 @@ def _uia_toggle(source: ElementSource, path: Path, element: xa11y.Element, facts
     """Read the state of a toggle button, a switch or a menu item, which xa11y reads only for check boxes."""
     if "toggle" in element.actions and element.checked is None:
         facts.role = "menuitemcheckbox" if facts.role == "menuitem" else facts.role
-        state = None if "hidden" in facts.states else source.toggle_state(element)
+        state = source.toggle_state(element)
         facts.states |= {"checkable", *(_TOGGLE_STATES[state] if state else {"checked-unknown"})}
 
 
