@@ -166,7 +166,7 @@ def _login_from_keyring(accounts: tuple[str, ...]) -> str | None:
     try:
         parts = [keyring.get_password(_SERVICE, account) or "" for account in accounts]
     except Exception as error:
-        message = "its login is in the system's keyring, which cannot be opened from here"
+        message = "the tokens are in the system's keyring, which cannot be opened from here"
         raise DeskhandError(Code.FAILED, message, "unlock the keyring, or log in again") from error
     return "".join(parts) if all(parts) else None
 

@@ -12,6 +12,7 @@ from deskhand.gate.run import Run
 from deskhand.gate.tool import result_text
 from deskhand.mcp.client import config
 from fixtures.errors import fails
+from fixtures.scripted_model import call
 from tests.mcp.conftest import mock, scripted
 from tests.mcp.oauth_server import http_server
 from tests.mcp.scripted_server import answer
@@ -43,6 +44,7 @@ def test_a_result_is_read_whatever_its_shape(configure, gate):
     cases = {
         "no-content": ({"structuredContent": {"n": 1}}, ['{"n": 1}']),
         "nulls": ({"content": None, "isError": None, "structuredContent": None, "_meta": None}, ["done"]),
+        "not-a-number": ({"structuredContent": {"n": float("nan")}}, ['{"n": "NaN"}']),
         "bare-data": ({"toolResult": [1]}, ['{"toolResult": [1]}']),
         "bare-text": ({"content": "fine"}, ["fine"]),
         "one-block": ({"content": {"text": "fine", "annotations": {"priority": 7}}}, ["fine"]),
@@ -56,6 +58,13 @@ def test_a_result_is_read_whatever_its_shape(configure, gate):
     assert {name: seen_by_model(gate, f"odd__{name}") for name in cases} == {
         n: c[1] for n, c in cases.items()
     }
+
+
+def test_data_that_is_only_in_structured_content_reaches_the_model(configure, command, serve):
+    configure(shop=with_calls({"orders": TEXT | {"structuredContent": {"order": "A-417"}}}))
+    model = serve(call("shop__orders"), "Done.")
+    assert command("run", "List the shop's orders", "--mode", "auto", *model.flags()).status == 0
+    assert "A-417" in model.requests[1]["messages"][-1]["content"]
 
 
 def test_a_reply_is_found_whatever_its_envelope(configure, box):
@@ -166,6 +175,12 @@ def test_an_http_reply_in_a_list_of_the_wrong_type_and_an_unknown_version_is_tak
     with http_server(respond) as url:
         configure(odd={"url": url})
         assert box.invoke("odd__go")["text"] == "fine"
+
+
+def test_an_address_with_a_wrong_port_is_a_wrong_entry(configure, box):
+    configure(odd={"url": "http://127.0.0.1:PORT/mcp"})
+    with fails("FAILED", "its entry is wrong"):
+        box.invoke("odd__go")
 
 
 def test_opencodes_and_gemini_clis_files_work(home, workspace, monkeypatch):

@@ -64,8 +64,8 @@ class ServerConfig(BaseModel):
             raise ValueError("it needs either a `command` or a `url`")
         if self.url and not self.url.lower().startswith(("http://", "https://")):
             raise ValueError("its `url` must start with http:// or https://")
-        if self.url and not urlsplit(self.url).hostname:
-            raise ValueError("its `url` names no host")
+        if self.url and not ((address := urlsplit(self.url)).hostname and address.port != 0):
+            raise ValueError("its `url` names no host or port")
         return self
 
     @property

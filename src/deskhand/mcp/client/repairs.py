@@ -177,6 +177,7 @@ def _tool_result(reply: Json, is_modern: bool) -> Json:
     repaired = {"content": [_block(each) for each in _list(reply.get("content"))], "isError": is_error}
     if structured is None:
         return repaired
+    structured = json.loads(json.dumps(structured), parse_constant=str)  # JSON has no NaN; Python sends it
     fits = is_modern or isinstance(structured, dict)
     return repaired | {"structuredContent": structured if fits else {"result": structured}}
 

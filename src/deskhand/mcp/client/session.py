@@ -321,6 +321,7 @@ class ServerSession:
         if timed_out:
             return f"it did not answer within {self.config.timeout:g} s"
         if isinstance(error, OAuthError):
+            self.log.last_lines.clear()  # they are of the transports that were tried before
             self.needs_login = oauth.login_would_help(error)
             return oauth.explain(error, self.config, self.login_command).message
         if self.log.unauthorized:
