@@ -59,7 +59,7 @@ def test_a_plain_command_is_allowed_by_its_first_words_and_the_question_says_so(
         box.invoke("execute_command", {"command": "mkdir -p a && touch a/b | cat"})
     expected = ["commands that start with `mkdir -p a`", "commands that start with `touch a/b`"]
     assert person.questions[0].allows == expected
-    assert all(words in elicitation.form(person.questions[0]).message for words in expected)
+    assert all(words in elicitation.form(person.questions[0], "any")["message"] for words in expected)
     assert runs_unasked(workspace, "touch a/b c")
 
 
@@ -190,7 +190,9 @@ def test_more_rules_than_a_question_can_show_are_not_offered(workspace, home):
     person = Person(Answer("always"))
     with Toolbox(workspace, "auto", person) as box:
         box.invoke("delete_path", {"path": "backup", "recursive": True})
-    assert elicitation.form(person.questions[0]).requested_schema["properties"]["allow"]["enum"] == ["once"]
+    assert elicitation.form(person.questions[0], "any")["requestedSchema"]["properties"]["allow"]["enum"] == [
+        "once"
+    ]
     assert not (home / "policy.toml").exists()
 
 
