@@ -105,12 +105,10 @@ class AuditLog:
     def start_call(self, run: str, step: int, parent: int | None, tool: str, args: Any) -> int:
         """Store a call before it runs, and return its id."""
         stored = self._storable_arguments(args)
-        rows = self._database.query(
-            "INSERT INTO calls (run, step, parent, tool, args, started) "
-            "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
+        return self._database.insert(
+            "INSERT INTO calls (run, step, parent, tool, args, started) VALUES (?, ?, ?, ?, ?, ?)",
             (run, step, parent, _encodable(self._masker.text(tool[:200])), stored, time.time()),
         )
-        return int(rows[0]["id"])
 
     def complete_arguments(self, call: int, args: Any) -> None:
         """Record the arguments again, once a text that was held back has turned out to be no password."""
@@ -161,7 +159,7 @@ class AuditLog:
         return to_json(self._passwords.data(self._masker.data(_for_the_record(args))))
 
     def _storable(self, text: str) -> str:
-        return _encodable(self._passwords.text(self._masker.text(text)))
+        return text and _encodable(self._passwords.text(self._masker.text(text)))
 
 
 def _encodable(text: str) -> str:

@@ -138,6 +138,13 @@ class Database:
                 self._reserve.make_room()
             return self._db.execute(sql, values).fetchall()
 
+    def insert(self, sql: str, values: Sequence[Any]) -> int:
+        """Run one INSERT, and return the new row's id. That is quicker than `RETURNING`."""
+        with self._lock, self._explained():
+            if not self._db.in_transaction:
+                self._reserve.make_room()
+            return self._db.execute(sql, values).lastrowid or 0
+
     def query_each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         """Run one statement for each row of values."""
         with self._lock, self._explained():

@@ -80,7 +80,8 @@ class Run:
         self._entry_point = entry_point
         self._steps = itertools.count(gate.audit.last_step(resume) + 1 if resume else 1)
         self._is_recorded = self.can_resume  # Any other run enters the history with its first call.
-        gate.passwords.add(passwords.in_arguments(task))
+        if task:
+            gate.passwords.add(passwords.in_arguments(task))
         if self._is_recorded:
             with before_running():
                 self._record_start()
@@ -148,7 +149,8 @@ class Run:
 
     def authorize(self, call: "Call", intent: Intent) -> None:
         """Return if the policy or a person allows the call, and otherwise raise DENIED."""
-        intent = replace(intent, effect=intent.effect or self.gate.find(call.tool)[0].effect)
+        if not intent.effect:
+            intent = replace(intent, effect=self.gate.find(call.tool)[0].effect)
         decision = self._decide(call, intent)
         if decision.action != "allow" or not call.rule:
             call.rule = decision.rule

@@ -59,10 +59,7 @@ class FileVersion(NamedTuple):
         with suppress(OSError):
             status = os.stat(path)
             if stat.S_ISREG(status.st_mode):
-                digest = ""
-                if 0 < status.st_size <= MAX_HASHED_BYTES:
-                    with open(path, "rb") as file:
-                        digest = hashlib.file_digest(file, "sha256").hexdigest()
+                digest = _digest(path) if 0 < status.st_size <= MAX_HASHED_BYTES else ""
                 return cls(status.st_size, status.st_mtime_ns, digest)
         return None
 
@@ -76,6 +73,15 @@ class FileVersion(NamedTuple):
         if self.size != other.size:
             return False
         return self.digest == other.digest if self.size <= MAX_HASHED_BYTES else self.mtime == other.mtime
+
+
+def _digest(path: Path) -> str:
+    # `hashlib.file_digest` would first clear a large buffer, which takes longer than hashing a small file.
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while piece := file.read(65_536):
+            digest.update(piece)
+    return digest.hexdigest()
 
 
 class ReadTracker:

@@ -148,7 +148,11 @@ class Tool:
                 yield from filter(is_secret_link, [link])
 
     def _accesses(self, bound: Data) -> Iterator[tuple[str, Access]]:
-        return ((name, access) for name, access in self.marked(Access).items() if bound[name] is not None)
+        return ((name, access) for name, access in self._path_arguments.items() if bound[name] is not None)
+
+    @cached_property
+    def _path_arguments(self) -> dict[str, Access]:
+        return self.marked(Access)
 
     @cached_property
     def _hints(self) -> dict[str, Any]:

@@ -153,14 +153,17 @@ def mask_for_file(call: Call, path: Path) -> Callable[[str], str]:
 
     A command may have saved git's output, or checked out a secret under another name.
     """
-    values: set[str] = set()
     top = repositories.enclosing(path if os.path.isdir(path) else path.parent)
-    is_named_secret = sensitive.is_secret(path)  # which the policy has let this call read
-    if top and not is_named_secret and (git := trusted_program("git", [call.workspace.root, top])):
-        history = SecretScanner.of(call.gate).history(git, top, patient=False)
-        secrets = {blob for blob, it in history.hidden().items() if sensitive.SECRET_NAME.fullmatch(it.name)}
-        values = {value for text in history.contents(secrets).values() for value in _pieces(text)[0]}
-
+    # A file that is itself a secret is one that the policy has let this call read.
+    if (
+        not top
+        or sensitive.is_secret(path)
+        or not (git := trusted_program("git", [call.workspace.root, top]))
+    ):
+        return lambda text: text
+    history = SecretScanner.of(call.gate).history(git, top, patient=False)
+    secrets = {blob for blob, it in history.hidden().items() if sensitive.SECRET_NAME.fullmatch(it.name)}
+    values = {value for text in history.contents(secrets).values() for value in _pieces(text)[0]}
     is_public = cache(lambda value: bool(history.in_ordinary_files({value})))
 
     def mask(text: str) -> str:
