@@ -221,6 +221,13 @@ def test_half_a_sentence_before_an_error_is_not_the_commands_answer(command, ser
     assert len(server.requests) == (1 if reason == "sensitive" else 5)
 
 
+def test_a_pipe_gets_the_whole_answer_and_nothing_of_a_reply_that_failed(command, serve, waits):
+    broken = deltas({"content": "The total is 1"}, finish="network_error")
+    server = serve(broken, "The total is 12.")
+    assert command("run", "Add it up", *server.flags()).stdout == "The total is 12.\n"
+    assert command("run", "Add it up", *serve(broken).flags()).stdout == ""
+
+
 @pytest.mark.parametrize("kind", real.SERVICES)
 def test_each_service_obeys_the_settings_for_reasoning_and_output(strict, kind):
     server = strict(kind, "ok")

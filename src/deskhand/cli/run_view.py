@@ -88,6 +88,7 @@ class RunView:
     def __init__(self, *, streamed: bool = True) -> None:
         self._live = sys.stderr.isatty() and os.getenv("TERM") != "dumb"
         self._streamed = streamed
+        self._waits_for_whole_reply = not streamed
         self._in_text = False
         self._reasoning: _ReasoningPrinter | None = None
         self._status_shown = False
@@ -98,13 +99,17 @@ class RunView:
     def __call__(self, event: events.Event) -> None:
         """Print one event: the model's words on stdout, and the rest on stderr."""
         if isinstance(event, events.TextDelta):
-            self._print_reply(event.text)
+            if not self._waits_for_whole_reply:
+                self._print_reply(event.text)
             return
         if isinstance(event, events.ReasoningDelta):
             self._print_reasoning(event.text)
             return
-        if isinstance(event, events.Replied) and event.text and not self._streamed:
+        if isinstance(event, events.Replied) and event.text and self._waits_for_whole_reply:
             self._print_reply(event.text)
+        if self._streamed and not sys.stdout.isatty():
+            # A reply may yet end in an error, and its start must not reach a file or a pipe as an answer.
+            self._waits_for_whole_reply = not isinstance(event, events.Finished)
         self._usage.add(event)
         self.pause()
         self._show_unreviewed(event)
@@ -127,7 +132,7 @@ class RunView:
     def _print_reasoning(self, text: str) -> None:
         if self._reasoning is None:
             self._clear_status()
-            if self._in_text and sys.stdout.isatty():  # in a file, the answer stays as it was written
+            if self._in_text:
                 self.pause()
             self._reasoning = _ReasoningPrinter()
         self._reasoning.add(text)

@@ -1,5 +1,6 @@
 """Reaches a model over HTTP: streams its reply, and retries what is worth retrying."""
 
+import json
 import random
 import re
 import threading
@@ -80,8 +81,7 @@ class Transport:
         """Fetch a JSON document, with no retry."""
         try:
             with closing(self._send("GET", path, timeout=10)) as response:
-                response.read()
-                return response.json()
+                return json.loads(b"".join(_limited(response)))
         except (httpx2.HTTPError, ValueError, TransientFailure) as error:
             raise self._unreachable(error) from error
 
