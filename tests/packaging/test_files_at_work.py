@@ -197,7 +197,7 @@ def test_a_flow_is_recorded_on_windows_and_replays_new_rows(windows, own_desktop
 
 
 # The modules that pause a command.
-PAUSING = ("syscalls", "syscall_listener", "syscall_guard", "tracker", "consent")
+PAUSING = ("syscalls", "syscall_listener", "syscall_guard", "tracker", "tracker_consent")
 
 
 def test_every_module_loads(machine):

@@ -189,6 +189,7 @@ def test_opencodes_and_gemini_clis_files_work(home, workspace, monkeypatch):
     local = {"type": "local", "command": words, "environment": {"SEEN": "{env:COLOUR}"}, "timeout": 20_000}
     opencode = {"on": local, "off": local | {"enabled": False}}
     entry = mock(env={"SEEN": "$COLOUR", "KEPT": "pa$COLOUR"}, timeout=20_000, excludeTools=["crash"])
+    entry["trust"] = False
     gemini = {"mcp": {"excluded": ["off"]}, "mcpServers": {"on": entry, "off": entry}}
     for file in ({"mcp": opencode}, {"mcp": {"servers": opencode}}, gemini):
         (home / "mcp.json").write_text(json.dumps(file))
@@ -212,7 +213,7 @@ def test_opencodes_and_gemini_clis_files_work(home, workspace, monkeypatch):
             {"type": "http", "uses_oauth": False},
         ),
         ({"httpUrl": "https://a.example", "timeout": 1500}, {"url": "https://a.example", "timeout": 1.5}),
-        ({"type": "streamable_http", "url": "https://a.example", "timeout": 3600}, {"timeout": 3600}),
+        ({"type": "streamable_http", "url": "https://a.example", "timeout": 6000}, {"timeout": 6000}),
         (
             {"command": "git log 'a b'", "env": {"DEBUG": True}},
             {"args": ["log", "a b"], "env": {"DEBUG": "true"}},

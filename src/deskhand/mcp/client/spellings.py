@@ -97,7 +97,7 @@ def _seconds(given: dict[str, Any]) -> Any:
     if not isinstance(timeout, int | float) or timeout < 1000:
         return timeout
     is_theirs = given.get("type") in ("local", "remote") or given.keys() & {"httpUrl", "trust"}
-    return timeout / 1000 if is_theirs or (timeout >= 5000 and timeout % 1000 == 0) else timeout
+    return timeout / 1000 if is_theirs else timeout
 
 
 def _usual_oauth(oauth: Any) -> Any:
