@@ -20,7 +20,7 @@ from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, tool
 from deskhand.tools.desktop.targets import desktop_of
 from deskhand.tools.forms import read_rows, summary
-from deskhand.tools.tables import DateFormat, TablePath
+from deskhand.tools.tables.read import DateFormat, TablePath
 
 if TYPE_CHECKING:
     from deskhand.automation.flow.file import Flow

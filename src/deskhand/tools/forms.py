@@ -23,7 +23,7 @@ from deskhand.tools.desktop.targets import (
     window_intent,
     window_of,
 )
-from deskhand.tools.tables import DateFormat, TablePath
+from deskhand.tools.tables.read import DateFormat, TablePath
 
 if TYPE_CHECKING:
     from deskhand.automation.input_table import InputTable

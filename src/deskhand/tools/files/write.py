@@ -1,9 +1,8 @@
 """Holds the tools `write_file`, `edit_file` and `convert_encoding`."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -11,14 +10,12 @@ from typing_extensions import TypedDict
 from deskhand import text
 from deskhand.documents import reader
 from deskhand.errors import Code, DeskhandError
-from deskhand.files import edit, previews, walk
-from deskhand.files.write import write_atomically, write_under_names
+from deskhand.files import edit, previews
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Refers, WritablePath, tool
 from deskhand.tools.files.read import holds_document
-
-WriteMode = Literal["create", "overwrite", "append"]
+from deskhand.tools.files.save import WriteMode, paths_written, save_bytes
 
 
 class WrittenFile(TypedDict):
@@ -41,40 +38,9 @@ class ConvertedFile(WrittenFile):
     previous_encoding: str
 
 
-class _HardLinks(NamedTuple):
-    """Holds a file's other names that change with it, and counts those that do not."""
-
-    changing: list[Path]
-    left: int  # how many keep the old content
-
-
-def _paths_written(call: Call, path: Path) -> tuple[PathUse, ...]:
-    """Name the file and the hard links that change with it, so that policy and undo cover them all."""
-    others = walk.find_hard_links(path, call.workspace.root, call.checkpoint)
-    left = 0
-    with suppress(OSError):
-        left = path.stat().st_nlink - 1 - len(others) if path.is_file() else 0
-    if left > 0:
-        left -= call.gate.journal.store.count_links_to(str(path))
-    call.prepared = _HardLinks(others, left)
-    return tuple(PathUse(name, Access.WRITE) for name in (path, *others))
-
-
 def _save(call: Call, path: Path, revision: edit.Revision, *, replace: bool = True) -> WrittenFile:
-    """Write a revision under the file's name and those of its hard links, and describe the result."""
-    names: _HardLinks = call.prepared if replace else _HardLinks([], 0)
-    # One may have been replaced while the user was asked.
-    if others := [name for name in names.changing if name.exists() and name.samefile(path)]:
-        write_under_names(path, others, revision.data)
-        shown = text.name_some([call.workspace.show(name) for name in others])
-        call.notes.append(f"its hard links changed with it: {shown}")
-    else:
-        write_atomically(path, revision.data, replace=replace)
-    if names.left > 0:
-        call.notes.append(
-            "it is now a file of its own: its hard links outside the workspace or among installed packages "
-            "keep the old content"
-        )
+    """Write a revision, and describe the result."""
+    save_bytes(call, path, revision.data, replace=replace)
     return {"path": call.workspace.show(path), "size": len(revision.data), "encoding": revision.encoding}
 
 
@@ -125,7 +91,7 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
         return lost + _diff(call, path, revision)
 
     return Intent(
-        paths=(PathUse(path, Access.CREATE),) if mode == "create" else _paths_written(call, path),
+        paths=(PathUse(path, Access.CREATE),) if mode == "create" else paths_written(call, path),
         appends=mode == "append",
         preview=preview,
     )
@@ -149,7 +115,7 @@ def write_file(call: Call, path: WritablePath, content: str, mode: WriteMode = "
 def _edit_intent(call: Call, path: Path, old: str, new: str, encoding: str | None) -> Intent:
     # An edit reads too: its errors quote the file.
     return Intent(
-        paths=(*_paths_written(call, path), PathUse(path, Access.READ)),
+        paths=(*paths_written(call, path), PathUse(path, Access.READ)),
         edits=True,
         preview=lambda: _diff(call, path, edit.replace_text(path, old, new, encoding)),
     )
@@ -181,7 +147,7 @@ def _convert_intent(call: Call, path: Path, to: str, encoding: str | None) -> In
         start = "\n".join(revision.after[:1000].splitlines()[:10])
         return f"{call.workspace.show(path)}: {previous} -> {revision.encoding}. It begins:\n{start}"
 
-    return Intent(paths=_paths_written(call, path), edits=True, preview=preview)
+    return Intent(paths=paths_written(call, path), edits=True, preview=preview)
 
 
 @tool(effect=Effect.WRITE, intent=_convert_intent)

@@ -1,0 +1,1 @@
+"""Holds the tools that read, query and write tables."""
