@@ -1,4 +1,4 @@
-"""Holds the tools `file_info`, `list_directory` and `search_files`, which also looks inside documents."""
+"""Holds the tools `list_directory` and `search_files`, which also looks inside documents."""
 
 import os
 import re
@@ -79,7 +79,8 @@ class SearchMatches(TypedDict):
     truncated: bool
 
 
-def _entry(shown: str, status: os.stat_result) -> FileEntry:
+def describe_entry(shown: str, status: os.stat_result) -> FileEntry:
+    """Describe a file, folder or link by its status."""
     kind = _TYPES.get(stat.S_IFMT(status.st_mode), "other")
     modified = datetime.fromtimestamp(status.st_mtime, UTC).astimezone().isoformat(timespec="seconds")
     return {
@@ -111,12 +112,6 @@ def _render_entry(entry: FileEntry) -> str:
     return f"{entry['path']}  {about}  {entry['modified'][:10]}"
 
 
-@tool(effect=Effect.READ)
-def file_info(call: Call, path: InspectedPath) -> FileEntry:
-    """The type, size, modification time and permissions of one file or folder."""
-    return _entry(call.workspace.show(path), path.stat())
-
-
 @tool(
     effect=Effect.READ,
     core=True,
@@ -138,7 +133,9 @@ def list_directory(
     selects = make_filter(glob, min_size, max_size, newer_than, older_than)
     found = list(sort_entries(filter(selects, Walk(path, max_depth=1)), sort))
     prefix, end = _prefix(call, path), offset + limit
-    entries = [_entry(prefix + name, status) for name, e in found[offset:end] if (status := status_of(e))]
+    entries = [
+        describe_entry(prefix + name, status) for name, e in found[offset:end] if (status := status_of(e))
+    ]
     if len(found) > end:
         call.notes.append(f"cut at {end} of {len(found)}; for the rest, call again with offset={end}")
     return {"entries": entries, "total": len(found), "truncated": len(found) > end}
@@ -256,7 +253,7 @@ def _name_matches(found: Iterator[Found], prefix: str) -> Iterator[SearchMatch]:
         if is_folder(entry):
             yield {"path": prefix + name, "line": None, "text": None}
         elif status := status_of(entry):
-            about = _entry(name, status)
+            about = describe_entry(name, status)
             yield SearchMatch(
                 path=prefix + name, line=None, text=None, size=about["size"], modified=about["modified"]
             )
