@@ -13,13 +13,15 @@ from typing import Literal
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import entries
+from deskhand.files.name_patterns import NOT_TAKEN, NamePattern
+from deskhand.files.photos import time_taken
 from deskhand.files.read import require_regular
 from deskhand.files.walk import Found, Walk, is_folder
 from deskhand.files.write import make_parents, remove, require_free, staged_entry
 
 MAX_MOVES = 100_000
 
-Grouping = Literal["type", "extension", "month", "year"]
+Grouping = Literal["type", "extension", "month", "year", "taken"]
 OnClash = Literal["rename", "skip", "fail"]
 MoveRule = tuple[Callable[[Found], bool], str]  # which files, and the folder that they go to
 
@@ -183,20 +185,37 @@ def add_listed(plan: MovePlan, pairs: list[tuple[Path, Path]]) -> None:
         plan.add(source, destination.parent, destination.name)
 
 
+@dataclass(frozen=True)
+class SortOrder:
+    """Says which files of a folder move, where to, and under which names."""
+
+    rules: list[MoveRule]
+    by: Grouping | None
+    selects: Callable[[Found], bool]
+    rename: NamePattern | None
+
+    def target(self, found: Found) -> str | None:
+        """Return the folder of a file's first rule, or else of its group. None leaves it alone."""
+        ruled = next((to for selects, to in self.rules if selects(found)), None)
+        if ruled is None and self.by:
+            return _group(found[1], self.by)
+        return ruled if self.rules else "."
+
+
 def add_sorted(
     plan: MovePlan,
     folder: Path,
-    rules: list[MoveRule],
-    by: Grouping | None,
+    order: SortOrder,
     place: Callable[[str], Path],
     why_spared: Callable[[Path], str | None],
 ) -> None:
-    """Plan to move the files directly in `folder` where their first rule says, or else to their group."""
-    for name, entry in Walk(folder, max_depth=1):
-        if entry.is_dir(follow_symlinks=False):
+    """Plan to move and rename the files directly in `folder`."""
+    targets: dict[Path, str] = {}
+    for found in Walk(folder, max_depth=1):
+        name, entry = found
+        if entry.is_dir(follow_symlinks=False) or not order.selects(found):
             continue
-        target = next((to for selects, to in rules if selects((name, entry))), by and _group(entry, by))
-        if target is None:
+        if not order.by and order.target(found) is None:
             continue
         source = folder / name
         if _OF_THE_SYSTEM.fullmatch(name):
@@ -205,11 +224,23 @@ def add_sorted(
             plan.skipped.append((source, "a link or a special file"))
         elif reason := why_spared(source):
             plan.skipped.append((source, reason))
+        elif (target := order.target(found)) is None:
+            plan.skipped.append((source, NOT_TAKEN))
         else:
-            plan.add(source, place(target), name)
+            targets[source] = target
+    names = order.rename.names(targets) if order.rename else {source: source.name for source in targets}
+    for source, target in targets.items():
+        if new_name := names[source]:
+            subfolder, _, name = new_name.rpartition("/")
+            plan.add(source, place(f"{target}/{subfolder}" if subfolder else target), name)
+        else:
+            plan.skipped.append((source, NOT_TAKEN))
 
 
-def _group(entry: os.DirEntry[str], by: Grouping) -> str:
+def _group(entry: os.DirEntry[str], by: Grouping) -> str | None:
+    if by == "taken":
+        taken = time_taken(Path(entry.path))
+        return f"{taken:%Y-%m}" if taken else None
     if by in ("month", "year"):
         modified = time.localtime(entry.stat(follow_symlinks=False).st_mtime)
         return time.strftime("%Y-%m" if by == "month" else "%Y", modified)

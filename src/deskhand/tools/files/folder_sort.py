@@ -14,7 +14,17 @@ from typing_extensions import TypedDict
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files import previews
 from deskhand.files.globs import compile_glob
-from deskhand.files.move import MAX_MOVES, Grouping, MovePlan, OnClash, add_listed, add_sorted, move_entry
+from deskhand.files.move import (
+    MAX_MOVES,
+    Grouping,
+    MovePlan,
+    OnClash,
+    SortOrder,
+    add_listed,
+    add_sorted,
+    move_entry,
+)
+from deskhand.files.name_patterns import NamePattern
 from deskhand.files.walk import make_filter
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
@@ -70,15 +80,18 @@ def _plan(
     moves: list[Move] | None,
     on_clash: OnClash,
     leave: str | None,
+    glob: str | None,
+    rename: str | None,
 ) -> MovePlan:
-    if bool(moves) == bool(by or rules):
+    if bool(moves) == bool(by or rules or rename):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            "give either `moves`, or `by` or `rules`",
+            "give either `moves`, or `by`, `rules` or `rename`",
             'to sort a folder, pass `folder` and by="type"',
         )
-    if moves and leave:
-        raise DeskhandError(Code.INVALID_ARGS, "`leave` is for `by` and `rules`", "list only what is to move")
+    if moves and (leave or glob):
+        message = f"`{'leave' if leave else 'glob'}` is for `by`, `rules` and `rename`"
+        raise DeskhandError(Code.INVALID_ARGS, message, "list only what is to move")
     plan = MovePlan(on_clash)
     resolve = call.workspace.resolve
     if moves:
@@ -98,7 +111,10 @@ def _plan(
     from_elsewhere = ("~/", f"{call.workspace.show(folder)}/")  # "Downloads/PDF" is not meant to nest
     place = cache(lambda to: resolve(to if to.startswith(from_elsewhere) else folder / to))
     why_spared = _reasons_to_stay(call, _names_to_leave(call, folder, leave) if leave else set())
-    add_sorted(plan, folder, tests, by, place, why_spared)
+    order = SortOrder(tests, by, make_filter(glob), NamePattern(rename, glob) if rename else None)
+    add_sorted(plan, folder, order, place, why_spared)
+    for _, destination in plan.moves if rename else ():
+        resolve(destination, follow_link=False)  # which refuses a name that the system does not allow
     return plan
 
 
@@ -141,8 +157,10 @@ def _intent(
     dry_run: bool,
     on_clash: OnClash,
     leave: str | None,
+    glob: str | None,
+    rename: str | None,
 ) -> Intent:
-    call.prepared = plan = _plan(call, folder, by, rules, moves, on_clash, leave)
+    call.prepared = plan = _plan(call, folder, by, rules, moves, on_clash, leave, glob, rename)
     accesses = (Access.INSPECT, Access.INSPECT) if dry_run else (Access.MOVE, Access.CREATE)
     uses = [PathUse(path, access) for move in plan.moves for path, access in zip(move, accesses, strict=True)]
     return Intent(
@@ -198,10 +216,20 @@ def move_files(
     leave: Annotated[
         str | None, Field(max_length=1000, description="globs of files that stay, as in *.zip, *.iso")
     ] = None,
+    glob: Annotated[str | None, Field(description="only the files that fit it")] = None,
+    rename: Annotated[
+        str | None,
+        Field(
+            max_length=1000,
+            description="new names, with {name}, {n:03}, {taken:YYYY-MM-DD}, {modified}, "
+            "or {1} for the glob's first *; a / makes subfolders",
+        ),
+    ] = None,
 ) -> MovedFiles:
     """Sort a folder's files into subfolders `by` type or date, or move many by `rules` or a list of `moves`.
 
-    The first rule that fits a file wins, and `by` takes the rest. Never overwrites; `dry_run` shows the plan.
+    `rename` renames many by a pattern. `taken` is when a photo was taken. The first rule that fits a file
+    wins, and `by` takes the rest. Never overwrites; `dry_run` shows the plan.
     """
     plan: MovePlan = call.prepared
     failed = set()
