@@ -8,14 +8,8 @@ from itertools import islice
 
 from deskhand.errors import Code, DeskhandError
 
-# The encodings that people still save in. Among all that chardet knows, `5 €` passes for DOS Hebrew
-# and base64 for UTF-7.
-_GUESSED = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "utf-32-be", "utf-32-le"),
-    *("gb18030", "big5hkscs", "cp932", "cp949", "euc_jis_2004", "iso2022_jp_2"),
-    *(f"cp{page}" for page in (850, 874, *range(1250, 1259))),
-    *("koi8-r", "koi8-u", "mac-roman"),
-)
+# Hardly anybody saves files in these, and a short Western text such as `5 €` passes for them.
+_RARE_DOS_PAGES = tuple(f"cp{page}" for page in (437, 737, 775, 852, *range(855, 859), *range(860, 866), 869))
 _TEXT_BYTES = b"\t\n\r" + bytes(range(0x20, 0x100))
 _DECLARATION_BYTES = 4096  # in which chardet looks for the name of an encoding
 DAMAGED = "\ufffd"
@@ -43,8 +37,8 @@ def read(data: bytes, encoding: str | None = None, name: str = "the file", *, wh
     Unless `whole`, they may end in mid-character.
     """
     used = codec(encoding or _detect(data), data)
-    is_damaged = (not encoding or used == "utf-8") and _is_damaged_utf8(data, used, whole)
-    used, errors = ("utf-8", "replace") if is_damaged else (used, "strict")
+    is_damaged = used == "utf-8" and _is_damaged_utf8(data, whole)
+    errors = "replace" if is_damaged else "strict"
     try:
         text = codecs.getincrementaldecoder(used)(errors).decode(data, final=whole)
     except UnicodeError as error:
@@ -64,11 +58,6 @@ def guess_warnings(text: str, guessed: str) -> list[str]:
     found = () if guessed.startswith("utf") else islice(_FOREIGN_WORD.finditer(text[:200_000]), 50)
     words = ", ".join(list(dict.fromkeys(word[0] for word in found))[:5])
     return [f"{guessed} is a guess; if these look wrong, pass `encoding`: {words}"] if words else []
-
-
-def is_single_byte(encoding: str) -> bool:
-    """Tell whether an encoding has one byte for each character, so that almost any bytes are valid in it."""
-    return not encoding.startswith(("utf", "iso2022")) and len(b"\xe1\xa1".decode(encoding, "replace")) == 2
 
 
 def encode(text: str, encoding: str) -> bytes:
@@ -111,23 +100,15 @@ def _binary(name: str) -> DeskhandError:
     return DeskhandError(Code.UNREADABLE, f"{name} is binary, not text", hint)
 
 
-def _is_damaged_utf8(data: bytes, guessed: str, whole: bool) -> bool:
-    """Tell whether bytes are UTF-8 with a few faults. chardet rules UTF-8 out at the first one."""
-    if guessed.startswith(("utf-16", "utf-32")) or data.isascii():
-        return False
-    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
-    text = decoder.decode(data, final=whole)
-    valid = len(text.encode())
-    stray = len(data) - len(decoder.getstate()[0]) - valid
-    multibyte = valid - len(text.encode("ascii", "ignore"))
-    # Other scripts' bytes form a UTF-8 sequence by chance far more often than a few accented letters do.
-    is_latin = valid > 2 * multibyte and (guessed == "utf-8" or is_single_byte(guessed))
-    odds = 2 if is_latin else 8
-    return 0 < stray * odds <= multibyte
+def _is_damaged_utf8(data: bytes, whole: bool) -> bool:
+    """Tell whether bytes that are said to be UTF-8 have faults, but fewer than sound foreign characters."""
+    text = "" if data.isascii() else codecs.getincrementaldecoder("utf-8")("replace").decode(data, whole)
+    faults = text.count(DAMAGED) - data.count(DAMAGED.encode())
+    return 0 < 2 * faults <= len(text) - len(text.encode("ascii", "ignore"))
 
 
 def _is_plain_utf8(data: bytes) -> bool:
-    """Tell whether bytes can only be UTF-8. Most files can, and chardet takes long to load."""
+    """Tell whether bytes can only be UTF-8. Most can, which saves the 0.1 s that chardet takes to load."""
     # Control characters may mean UTF-16 or ISO 2022, and a page or a script may name its own encoding.
     start = data[:_DECLARATION_BYTES].lower()
     if b"charset" in start or b"coding" in start or data.translate(None, _TEXT_BYTES):
@@ -144,20 +125,14 @@ def _detect(data: bytes) -> str:
         return "utf-8"
     import chardet
 
-    guess = guess_common_encoding(data)
-    if guess not in ("cp1250", "cp1257"):
-        return guess
-    # These two also win for text in ISO 8859-2, and for a Western name or two, unless the ISO pages compete.
-    eras = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
-    second = chardet.detect(data, max_bytes=len(data), compat_names=False, encoding_era=eras)["encoding"]
-    return str(second) if second in ("iso8859-2", "cp1252") else guess
-
-
-def guess_common_encoding(data: bytes) -> str:
-    """Return chardet's best guess among the encodings that are still in common use."""
-    import chardet
-
-    result = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, include_encodings=_GUESSED)
+    era = chardet.EncodingEra
+    result = chardet.detect(
+        data,
+        encoding_era=era.MODERN_WEB | era.LEGACY_ISO | era.LEGACY_MAC | era.DOS,
+        exclude_encodings=_RARE_DOS_PAGES,
+        max_bytes=len(data),
+        compat_names=False,
+    )
     # chardet names no encoding for text with many control characters, such as a coloured log.
     return "utf-8" if result["encoding"] in (None, "ascii") else str(result["encoding"])
 

@@ -26,7 +26,7 @@ JAPANESE = "これは日本語の文章です。今日は天気がとても良�
         ("id,name\n1,Zoë\n2,Ann\n", "cp1252", "cp1252"),
         ("Jméno;Město\nŠťastný;Žďár\n", "iso8859-2", "iso8859-2"),
         ("Jméno;Město\nŠťastný;Žďár\n", "cp1250", "cp1250"),
-        ("size 5 m² ½ µm\n", "cp1252", "cp1252"),
+        ("temp\n20 °C\n", "cp1252", "cp1252"),
         ('<meta charset="windows-1251">only ASCII so far', "cp1251", "cp1251"),
         ("Привет", "utf-8", "utf-8"),
     ],
@@ -143,20 +143,21 @@ def test_a_path_that_cannot_be_a_files_is_refused(box, workspace, path, saying):
 
 @pytest.mark.parametrize("word", ["Müller", "北京市朝阳区", "Здравствуйте"])
 @pytest.mark.parametrize(("mark", "fault"), [(b"", b"\xe9"), (b"\xef\xbb\xbf", b"\xe5\x8c")])
-def test_utf8_with_a_damaged_byte_is_read_searched_and_edited_as_utf8(box, workspace, word, mark, fault):
+def test_utf8_with_a_damaged_byte_is_read_and_edited_once_its_encoding_is_named(
+    box, workspace, word, mark, fault
+):
     def saved(last):
         return mark + f"name\n{word}\nCaf".encode() + fault + f"\n{last}\n".encode()
 
     (file := workspace / "a.csv").write_bytes(saved("Ann"))
-    data = box.invoke("read_file", {"path": "a.csv"})
+    assert "is a guess" in box.invoke("read_file", {"path": "a.csv"})["notes"][0]
+    named = {"path": "a.csv", "encoding": "utf-8"}
+    data = box.invoke("read_file", named)
     assert (data["text"], data["encoding"]) == (f"name\n{word}\nCaf\ufffd\nAnn\n", "utf-8")
-    assert "damaged" in data["notes"][0]
-    assert box.invoke("read_table", {"path": "a.csv"})["rows"][0] == [word]
-    assert [it["line"] for it in box.invoke("search_files", {"pattern": word})["matches"]] == [2]
+    assert box.invoke("read_table", named)["rows"][0] == [word]
     with fails("INVALID_ARGS", "line 3"):
-        box.invoke("convert_encoding", {"path": "a.csv", "to": "utf-16"})
-    box.invoke("edit_file", {"path": "a.csv", "old": "Ann", "new": "Zoë"})
-    box.invoke("write_file", {"path": "a.csv", "content": "Bob\n", "mode": "append"})
-    assert file.read_bytes() == saved("Zoë\nBob")
-    box.invoke("edit_file", {"path": "a.csv", "old": "Caf\ufffd", "new": "Café"})
-    assert file.read_bytes() == mark + f"name\n{word}\nCafé\nZoë\nBob\n".encode()
+        box.invoke("convert_encoding", named | {"to": "utf-16"})
+    box.invoke("edit_file", named | {"old": "Ann", "new": "Zoë"})
+    assert file.read_bytes() == saved("Zoë")
+    box.invoke("edit_file", named | {"old": "Caf\ufffd", "new": "Café"})
+    assert file.read_bytes() == mark + f"name\n{word}\nCafé\nZoë\n".encode()

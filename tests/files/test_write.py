@@ -254,7 +254,10 @@ def test_a_conversion_goes_there_and_back(box, file, content, encoding):
     file.write_bytes(f"{content}\r\n".encode())
     box.invoke("convert_encoding", {"path": "a.txt", "to": encoding})
     assert file.read_bytes() == f"{content}\r\n".encode(encoding)
-    box.invoke("convert_encoding", {"path": "a.txt"})
+    if not encoding.startswith("utf"):  # only a byte-order mark or valid UTF-8 is more than a guess
+        with fails("INVALID_ARGS", "is a guess"):
+            box.invoke("convert_encoding", {"path": "a.txt"})
+    box.invoke("convert_encoding", {"path": "a.txt", "encoding": None if "utf" in encoding else encoding})
     assert file.read_bytes() == f"{content}\r\n".encode()
 
 

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from deskhand.automation.first_encoding import guess_common_encoding
 from deskhand.automation.row_loop import TableRow
 from deskhand.desktop.fields.dates import LONGEST_DATE, DateFormat, column_formats, day_and_time
 from deskhand.desktop.fields.values import split_amount
@@ -22,7 +23,6 @@ from deskhand.tables.cells import date_pattern
 from deskhand.tables.reader import parse_table
 from deskhand.tables.table import MAX_BYTES, Table
 from deskhand.tables.workbooks import read_plain_sheet
-from deskhand.text import guess_common_encoding
 
 Key = TypeVar("Key")
 

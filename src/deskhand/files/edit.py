@@ -75,7 +75,7 @@ def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision,
             f"{path.name} is UTF-8 with a damaged character in line {line}, which would be lost",
             f"replace the {text.DAMAGED} with edit_file first",
         )
-    if not source and text.is_single_byte(decoded.encoding):
+    if not source and not decoded.bom and decoded.encoding != "utf-8":
         message = ". ".join(
             [f"{path.name} was not converted", *text.guess_warnings(decoded.text, decoded.encoding)]
         )
