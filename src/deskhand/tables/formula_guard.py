@@ -1,0 +1,17 @@
+"""Keeps a spreadsheet program from running a CSV cell as a formula, in a way that a reader can undo."""
+
+import re
+
+_SIGNED_AMOUNT = r"[-+][\d .,$€£¥￥]*(?:[eE][-+]?\d+|%)?\Z"
+# Text that already has apostrophes before such a start gets one more, so that no two texts look the same.
+_FORMULA = re.compile(rf"'*\s*(?!{_SIGNED_AMOUNT})[-+=@]")
+
+
+def guard(text: str) -> str:
+    """Put an apostrophe before text that would be run as a formula. A signed number stays as it is."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguard(cell: str) -> str:
+    """Take off the apostrophe that `guard` adds, and no other."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
