@@ -55,7 +55,7 @@ def value_xml(value: TypedCell) -> str:
     if len(text) * 2 > MAX_CHARACTERS and len(text.encode("utf-16-le")) > MAX_CHARACTERS * 2:
         raise DeskhandError(
             Code.LIMIT,
-            f"the cell that begins {text[:30]!r} is longer than the {MAX_CHARACTERS:,} characters that Excel holds",
+            f"the cell that begins {text[:30]!r} is over Excel's limit of {MAX_CHARACTERS:,} characters",
             "shorten it, or write a .csv file",
         )
     space = ' xml:space="preserve"' if "\n" in text or text != text.strip() else ""

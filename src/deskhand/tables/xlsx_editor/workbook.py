@@ -214,7 +214,7 @@ class EditableWorkbook:
         return as_text(value)
 
     def forget_calculation_order(self) -> None:
-        """Drop the list of formulas, which Excel makes again. It takes an entry with no formula for damage."""
+        """Drop the list of formulas, which Excel makes again. An entry with no formula is damage to it."""
         for link in self.package.links(self.part):
             if link.kind == "calcChain":
                 self.package.remove(self.part, link)
