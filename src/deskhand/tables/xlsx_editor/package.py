@@ -65,7 +65,7 @@ class XlsxPackage:
     def checksum(self, part: str) -> int | None:
         """Return the checksum that a part had when the file was opened."""
         entry = self._entries.get(_key(part))
-        return entry and entry.CRC
+        return entry.CRC if entry else None
 
     def text(self, part: str) -> str:
         """Return an XML part, with any change made to it so far."""
