@@ -53,7 +53,8 @@ class ToolArgument(NamedTuple):
     @property
     def flag(self) -> str:
         """Return the argument as a command line spells it."""
-        return f"--{self.name}" if self.value is True else f"--{self.name} {self._spelled}"
+        flag = f"--{self.name.replace('_', '-')}"
+        return flag if self.value is True else f"{flag} {self._spelled}"
 
     @property
     def _spelled(self) -> str:

@@ -160,7 +160,7 @@ def test_a_cut_result_says_how_to_get_the_rest(read):
 def test_too_many_cells_are_refused(read, monkeypatch):
     monkeypatch.setattr(table, "MAX_CELLS", 10)
     with fails("LIMIT", "more than 10 cells"):
-        read("a,b,c\n" * 4)
+        read("a,b,c\n" + "1,2,3\n" * 4)
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)

@@ -1,28 +1,17 @@
 """Reads a table's columns for a job: what a cell means, and by what the ledger knows a row again."""
 
-import hashlib
-import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
 from functools import cached_property
-from pathlib import Path
 from typing import TypeVar
 
-from deskhand.automation.first_encoding import guess_common_encoding
 from deskhand.automation.row_loop import TableRow
 from deskhand.desktop.fields.dates import LONGEST_DATE, DateFormat, column_formats, day_and_time
 from deskhand.desktop.fields.values import split_amount
-from deskhand.errors import DeskhandError
-from deskhand.files.read import read_bytes
-from deskhand.tables.cells import date_pattern
-from deskhand.tables.reader import parse_table
-from deskhand.tables.table import MAX_BYTES, Table
-from deskhand.tables.workbooks import read_plain_sheet
 
 Key = TypeVar("Key")
 
@@ -172,33 +161,3 @@ class InputTable:
         cells = [dict(zip(names, line, strict=True)) for line in lines]
         columns = {name: Column(name, [row[name] for row in cells], dates) for name in names}
         return cls(columns, [TableRow(number, row) for number, row in enumerate(cells[:limit], 1)], dates)
-
-
-def version_1_keys(
-    path: Path, sheet: str | None, date_format: str | None, encoding: str | None
-) -> dict[str, int]:
-    """Return each row's number by its key in a version 1 ledger, which digested the row as then read."""
-    data = read_bytes(path, MAX_BYTES)
-    table = parse_table(data, path.name, sheet=sheet, date_format=date_format, encoding=encoding)
-    numbers = {line: number for number, line in enumerate(table.line_numbers, 1)}
-    keys = _version_1_lines(table)
-    with suppress(DeskhandError):  # Version 1 could not read it either.
-        if table.sheet is None:
-            keys |= _version_1_lines(
-                parse_table(data, path.name, encoding=(encoding or guess_common_encoding(data)))
-            )
-        else:
-            keys |= _version_1_lines(
-                read_plain_sheet(data, path.name, table.sheet, date_pattern(date_format))
-            )
-    return {key: numbers[line] for key, line in keys.items() if line in numbers}
-
-
-def _version_1_lines(table: Table) -> dict[str, int]:
-    """Index the rows' lines by all their cells, and their count among equal rows."""
-    digests = []
-    for row in InputTable.of(table.columns, table.rows, None, None).rows:
-        cells = sorted((name.casefold(), cell.strip()) for name, cell in row.cells.items() if cell.strip())
-        digests.append(hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:32])
-    keys = [f"{digest}-{nth}" for digest, nth in occurrences(digests)]
-    return dict(zip(keys, table.line_numbers, strict=True))

@@ -115,11 +115,28 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
+def _digests_of(cells: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    return {label: [*map(digest, cells[label])] for label in sorted(cells)}
+
+
+def _index_rows(
+    spellings: Iterable[Mapping[str, Sequence[str]]], labels: tuple[str, ...]
+) -> dict[tuple[str, ...], list[int]]:
+    """Index the rows' numbers by their digests under these labels, in each spelling."""
+    index = defaultdict(list)
+    for digests in spellings:
+        for number, key in enumerate(zip(*(digests[label] for label in labels), strict=True), 1):
+            index[key].append(number)
+    return index
+
+
 class Ledger:
     """Holds what is known of one table's rows at one target. Rows are numbered from 1.
 
     `cells` has each label's cells, spelled by `Column.identities`. `version_1_keys` gives the rows' numbers
     by their keys in a ledger of version 1, and is called only if there is such a job.
+    `other_cells` gives the same cells in other spellings, such as an earlier release's, and is called only if
+    the ledger has rows that this table seems to lack.
     With `again`, earlier jobs of this table are forgotten. With `dry_run`, changes are kept in memory only.
     """
 
@@ -131,16 +148,19 @@ class Ledger:
         cells: Mapping[str, Sequence[str]],
         version_1_keys: Callable[[], Mapping[str, int]],
         *,
+        other_cells: Callable[[], Iterable[Mapping[str, Sequence[str]]]] = list,
         again: bool = False,
         dry_run: bool = False,
     ) -> None:
         database.require(SCHEMA)
         self._database, self._run, self._target, self._dry_run = database, run, target, dry_run
         self._read_version_1_keys = version_1_keys
-        self._digests = {label: [*map(digest, cells[label])] for label in sorted(cells)}
+        self._read_other_cells = other_cells
+        self._digests = _digests_of(cells)
         self._constants = digest(json.dumps(sorted(target.constants.items())))
         self._names = {(target.form, target.document, target.place)}
-        self._keys = cache(self._index_rows)
+        self._keys = cache(lambda labels: _index_rows([self._digests], labels))
+        self._other_keys = cache(lambda labels: _index_rows(self._other_digests, labels))
         self._continued: list[int] = []  # The jobs whose saved rows are all in this table.
         self._job: int | None = None  # The one that new rows are added to.
         self.entries: dict[int, LedgerEntry] = {}  # The rows that the continued jobs sent.
@@ -270,31 +290,29 @@ class Ledger:
         self, job: _LedgerJob, entries: Sequence[LedgerEntry], taken: Iterable[int] = ()
     ) -> dict[int, LedgerEntry]:
         """Pair a job's entries with the rows that are equal to them. Equal rows pair off in their order."""
+        shared = tuple(label for label in job.labels or () if label in self._digests)
         if job.labels is None:
             keys, places = self._version_1_keys, [0]
+        elif not shared or len(shared) * 2 < len(job.labels):
+            return {}
         else:
-            shared = [label for label in job.labels if label in self._digests]
-            if not shared or len(shared) * 2 < len(job.labels):
-                return {}
-            keys = self._keys(tuple(shared))
-            places = [job.labels.index(label) for label in shared]
+            keys, places = self._keys(shared), [job.labels.index(label) for label in shared]
+        keyed = [(tuple(map(entry.cells.split().__getitem__, places)), entry) for entry in entries]
         remaining: dict[tuple[str, ...], Iterator[int]] = {}
         unavailable = set(taken)
         pairs = {}
-        for entry in entries:
-            cells = entry.cells.split()
-            key = tuple(cells[place] for place in places)
-            numbers = remaining.setdefault(key, iter(keys.get(key, [])))
+        # Other spellings go first, since rounding can make rows equal that were not.
+        for key, entry in sorted(keyed, key=lambda pair: pair[0] in keys):
+            found = keys.get(key) or (self._other_keys(shared).get(key, []) if shared else [])
+            numbers = remaining.setdefault(key, iter(found))
             if number := next((each for each in numbers if each not in unavailable), None):
                 pairs[number] = entry
+                unavailable.add(number)
         return pairs
 
-    def _index_rows(self, labels: tuple[str, ...]) -> dict[tuple[str, ...], list[int]]:
-        """Index the rows' numbers by their cells under these labels."""
-        index = defaultdict(list)
-        for number, key in enumerate(zip(*(self._digests[label] for label in labels), strict=True), 1):
-            index[key].append(number)
-        return index
+    @cached_property
+    def _other_digests(self) -> list[dict[str, list[str]]]:
+        return [_digests_of(cells) for cells in self._read_other_cells()]
 
     @cached_property
     def _version_1_keys(self) -> dict[tuple[str, ...], list[int]]:

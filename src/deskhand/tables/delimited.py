@@ -1,48 +1,199 @@
-"""Reads CSV and other text tables, whichever of the usual separators they have."""
+"""Streams the rows of CSV and other text tables, whichever of the usual separators they have."""
 
 import csv
 import io
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate, islice
+from typing import TextIO
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.tables.table import SAMPLE_LINES, GridLine, Table, arrange, first_index, is_number, lines_of
+from deskhand.tables.formula_guard import unguard
+from deskhand.tables.grid import Block
+from deskhand.tables.header import SAMPLE_LINES
+from deskhand.tables.row_count import count_records
+from deskhand.tables.table import RecordTest, RowSource
+
+CHUNK_CHARACTERS = 2**16
+MAX_LINE_CHARACTERS = 2**24
 
 # In order of preference where two fit as well: a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=(.)"?\1*[\r\n]', re.IGNORECASE)
 _MARKUP = re.compile(r"\s*<(!doctype|html|table|\?xml|[a-z!][^<>]*>.*<(table|tr)\b)", re.I | re.S)
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_GUARDED = re.compile(r"'\s*[-+=@]")
+_SCORED_CHARACTERS = 10_000  # among which a stray quote does not count against a separator
 _NO_SEPARATOR = "\x1f"
+_MOST_QUOTED_LINES = 50  # by which a chunk is lengthened to end outside quotes, before it is parsed
 
 
-def read_delimited(text: str, name: str, header_row: int | None = None) -> Table:
-    """Parse text as a table, with the separator that it declares or else the one that fits best."""
-    if _MARKUP.match(text[:5000]):
-        raise DeskhandError(
-            Code.UNREADABLE,
-            f"{name} holds HTML or XML, not a table",
-            "open it in a spreadsheet program and save it as XLSX",
-        )
-    text = text.removesuffix("\x1a")  # the end-of-file mark of DOS programs
+def delimited_rows(stream: TextIO, name: str) -> RowSource:
+    """Open text as a grid of cells."""
+    reader = _ChunkReader(stream, name)
+    return RowSource(reader.blocks(), overflow_error=reader.overflow_error, skip=reader.skip)
+
+
+def separator_of(text: str) -> str:
+    """Return the separator that the start of a table declares, or else the one that fits it best."""
     if declared := _DECLARED.match(text):
-        separator, text = declared[1], text[declared.end() - 1 :]
-    else:
-        separator = max((_NO_SEPARATOR, *_SEPARATORS), key=lambda candidate: _score(text, candidate))
-    lines = lines_of(_records(text, separator, name), name)
-    if header_row != 0:
-        _refuse_overflow(lines[first_index(lines, header_row, name) :], text, separator, name)
-    return arrange(lines, name, header_row)
+        return declared[1]
+    return max((_NO_SEPARATOR, *_SEPARATORS), key=lambda candidate: _score(text, candidate))
+
+
+class _ChunkReader:
+    """Reads text in chunks of whole records, each of which is either parsed or only counted."""
+
+    def __init__(self, stream: TextIO, name: str) -> None:
+        self._stream, self._name = stream, name
+        self._number = 1  # of the line that `_chunk` starts on
+        text = self._read()
+        if (is_json := _JSON.match(text[:5000])) or _MARKUP.match(text[:5000]):
+            raise DeskhandError(
+                Code.UNREADABLE,
+                f"{name} holds {'JSON' if is_json else 'HTML or XML'}, not a table",
+                "read_file shows it as text, and read_config reads JSON",
+            )
+        separator = separator_of(text)
+        if declared := _DECLARED.match(text):
+            text = text[declared.end() - 1 :]
+        mark = re.escape(separator)
+        self._separator = separator
+        self._is_padded = bool(re.match(rf"[^\r\n{mark}]+({mark} [^\r\n]+)[\r\n]", text))
+        self._chunk, self._next = text, self._read()
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield each chunk's records, with the numbers of the lines that they start on."""
+        while self._chunk:
+            rows, lines = self._parse()
+            if "'" in self._chunk and _GUARDED.search(self._chunk):
+                rows = [[unguard(cell) for cell in row] for row in rows]
+            if lines == len(rows):
+                block = Block(range(self._number, self._number + lines), rows)
+            else:
+                heights = (1 + _line_breaks(" ".join(row)) for row in rows[:-1])
+                block = Block(list(accumulate(heights, initial=self._number)), rows)
+            self._advance(lines)
+            yield block
+
+    def skip(self, width: int, names: list[str], is_record: RecordTest) -> int:
+        """Pass over the next chunks while they hold only ordinary records, and count those."""
+        total = 0
+        while self._next and (found := count_records(self._chunk, self._separator, width, names, is_record)):
+            total += found.records
+            self._advance(found.lines)
+        return total
+
+    def overflow_error(self, number: int, count: int, width: int) -> DeskhandError:
+        """Refuse a row that is wider than the header, as an unquoted separator has shifted its cells."""
+        return DeskhandError(
+            Code.UNREADABLE,
+            f"{self._name}, line {number}: {count} cells under a header of {width}",
+            f"put quotes around the cell that holds {self._separator!r}, or name the extra column; "
+            "if the header is another row, pass its number as `header`, or header=0 for none",
+        )
+
+    def _advance(self, lines: int) -> None:
+        self._number += lines
+        self._chunk, self._next = self._next, self._read()
+
+    def _read(self) -> str:
+        """Read a chunk that ends with a line, and outside quotes as far as their number tells."""
+        text = self._stream.read(CHUNK_CHARACTERS)
+        quotes = text.count('"') if '"' in text else 0
+        lines = []
+        for _ in range(_MOST_QUOTED_LINES):
+            lines.append(line := self._stream.readline(MAX_LINE_CHARACTERS))
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise DeskhandError(
+                    Code.LIMIT,
+                    f"{self._name} has a line of more than {MAX_LINE_CHARACTERS:,} characters",
+                    "check that it is a table, with a line for each row",
+                )
+            quotes += line.count('"')
+            if quotes % 2 == 0 or not line:
+                break
+        return (text + "".join(lines)).removesuffix("\x1a")  # the end-of-file mark of DOS programs
+
+    def _parse(self) -> tuple[list[list[str]], int]:
+        """Parse the chunk, and count its lines. If it ends inside quotes, the next one is added to it."""
+        text, is_mended = self._chunk, False
+        while True:
+            reader = csv.reader(
+                io.StringIO(text, newline=""),
+                delimiter=self._separator,
+                strict=True,
+                skipinitialspace=self._is_padded,
+            )
+            rows: list[list[str]] = []
+            try:
+                rows.extend(reader)
+            except csv.Error as error:
+                if "end of data" in str(error) and self._next:
+                    self._chunk, self._next = self._chunk + self._next, self._read()
+                    text, is_mended = self._chunk, False
+                elif "expected after" in str(error) and not is_mended:
+                    text, is_mended = _mend_quotes(text, self._separator, self._is_padded), True
+                else:
+                    number = self._number + sum(1 + _line_breaks(" ".join(row)) for row in rows)
+                    raise _parse_error(f"{self._name}, line {number}", error) from None
+            else:
+                return rows, reader.line_num
+
+
+def _line_breaks(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
+def _mend_quotes(text: str, separator: str, is_padded: bool = False) -> str:
+    """Quote the cells that only start with a quote, such as `"Bob" Smith`, so that they read as typed."""
+    mark = re.escape(separator)
+    end = rf"(?![^{mark}\r\n])"
+    cell = re.compile(
+        rf"(?<![^{mark}\r\n]){' *' if is_padded else ''}"
+        rf'(?:"(?:[^"]|"")*+"{end}'
+        rf'|"(?P<escaped>(?:[^"\\\r\n]|\\.)*+)"{end}'
+        rf'|(?P<loose>"(?:[^"\r\n]|"")*+(?<!{mark})"[^{mark}\r\n]+))'
+    )
+
+    def mend(found: re.Match[str]) -> str:
+        if found["escaped"] is not None:
+            inner = found["escaped"].replace('\\"', '"')
+        elif not (inner := found["loose"]):
+            return found[0]
+        elif re.fullmatch(r'"(?:[^"]|"")*+" +', inner):
+            return inner.rstrip()
+        elif inner.endswith('"') and (inner.count('"') % 2 or re.match(r'"[^"]* "\S', inner)):
+            inner = inner[1:-1]  # The writer quoted the cell, and did not double the quotes in it.
+        return '"' + inner.replace('"', '""') + '"'
+
+    return cell.sub(mend, text)
+
+
+def _parse_error(place: str, error: csv.Error) -> DeskhandError:
+    if "field limit" in str(error):
+        return DeskhandError(
+            Code.LIMIT,
+            f"{place}: a cell has more than {csv.field_size_limit():,} characters",
+            "close a quote that opens there, or shorten it",
+        )
+    return DeskhandError(
+        Code.UNREADABLE,
+        f"{place}: {error}",
+        'close the quote that opens there; inside quotes, write a quote twice: "27"" screen"',
+    )
 
 
 def _score(text: str, separator: str) -> tuple[int, int]:
     """Score a separator by how many of the first lines it splits alike, and whether it splits the first."""
     records: list[list[str]] = []
     with suppress(csv.Error):
-        reader = csv.reader(io.StringIO(text[: 2**20], newline=""), delimiter=separator, strict=True)
-        records.extend(itertools.islice(filter(None, reader), SAMPLE_LINES))
+        mended = _mend_quotes(text[:_SCORED_CHARACTERS], separator) + text[_SCORED_CHARACTERS:]
+        reader = csv.reader(io.StringIO(mended, newline=""), delimiter=separator, strict=True)
+        records.extend(islice(filter(None, reader), SAMPLE_LINES))
     widths = Counter(len(record) for record in records if len(record) > 1)
     if not widths:
         return 0, 0
@@ -51,44 +202,5 @@ def _score(text: str, separator: str) -> tuple[int, int]:
         return score, 1
     # Either a title comes first, or there is one column, of values such as `1,50` or `Smith, Sons`.
     header = next(record for record in records if len(record) > 1)
-    titled = not is_number("".join(header)) and not any(cell.startswith(" ") for cell in header)
+    titled = not _NUMBER.fullmatch("".join(header).strip()) and not any(it.startswith(" ") for it in header)
     return (score, 0) if titled and widths.total() > 1 else (0, 0)
-
-
-def _records(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each record with the number of the line that it starts on."""
-    padded = re.match(rf"[^\r\n{re.escape(separator)}]+({re.escape(separator)} [^\r\n]+)[\r\n]", text)
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, strict=True, skipinitialspace=bool(padded)
-    )
-    number = 1
-    try:
-        for record in reader:
-            yield number, record
-            number = reader.line_num + 1
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise DeskhandError(
-                Code.LIMIT,
-                f"{name}, line {number}: a cell has more than {csv.field_size_limit():,} characters",
-                "close a quote that opens there, or shorten it",
-            ) from None
-        raise DeskhandError(
-            Code.UNREADABLE,
-            f"{name}, line {number}: {error}",
-            'close the quote that opens there; inside quotes, write a quote twice: "27"" screen"',
-        ) from None
-
-
-def _refuse_overflow(lines: list[GridLine], text: str, separator: str, name: str) -> None:
-    """Refuse a row that is wider than the header, as an unquoted separator has shifted its cells."""
-    if all(len(line.cells) <= len(lines[0].cells) for line in lines):
-        return
-    width = next(len(cells) for number, cells in _records(text, separator, name) if number == lines[0].number)
-    for line in lines:
-        if len(line.cells) > width:
-            raise DeskhandError(
-                Code.UNREADABLE,
-                f"{name}, line {line.number}: {len(line.cells)} cells under a header of {width}",
-                f"put quotes around the cell that holds {separator!r}, or name the extra column",
-            )

@@ -1,35 +1,36 @@
-"""Defines a table, and finds it in a grid of cells that may also hold a title and gaps."""
+"""Defines a table, and finds it in a grid of cells that may also hold titles, notes and other tables."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from statistics import median_low
-from typing import NamedTuple
+from itertools import chain, groupby, islice
+from operator import itemgetter
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.text import DAMAGED
+from deskhand.tables.body import TableBody
+from deskhand.tables.grid import Area, Block, GridLine, MergedRange, column_letters, join_blocks, lines_of
+from deskhand.tables.header import SAMPLE_LINES, Header, find_header
 
-MAX_BYTES = 100 * 2**20
-MAX_CELLS = 10_000_000
-SAMPLE_LINES = 60  # how far down the header and the separator are looked for
+MAX_BYTES = 300 * 2**20  # of a workbook or a document, which is read into memory
+MAX_TEXT_BYTES = 4 * 2**30  # of a text file, which is streamed
+MAX_CELLS = 30_000_000  # that are held in memory at once
 
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
-_AMOUNT = re.compile(r"[-+(]?([A-Z]{3}|[$€£¥￥])?\s?-?\d[\d.,'\s]*([A-Z]{3}|[$€£¥￥%元])?\)?")
-_TOTAL_WORD = r"(grand |sub-?)?totals?|(gesamt|zwischen)?summe|sum|gesamt|totale|合计|总计|小计|合計|小計"
-_TOTAL = re.compile(rf"(({_TOTAL_WORD})( ?[(（].*[)）]| for .+)?|.+ ((sub-?)?total|汇总))\s*[:：]?", re.I)
-_UNIT_WORD = (
-    r"[kcmµμ]?(g|m[23²³]?|l|s|wh?|v|pa|hz)|t|h|min|hours?|days?|lbs?|oz|ft|°[cf]?|%|[$€£¥￥]|usd|eur|gbp|chf|cny"
-    r"|rmb|jpy|pcs?|pieces?|each|units?|einheit|stk|stück|单位|万?元|个|件|吨|千克|公斤"
-)
-_UNIT = re.compile(rf"[(\[（].*[)\]）]|(in )?({_UNIT_WORD})(/\w+)?[.:]?", re.I)
-_ERRORS = frozenset(("#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"))
-# Values that hardly ever name a column of values like themselves. A whole number may be a year.
-_RECORD_VALUES = tuple(
-    map(
-        re.compile,
-        (r"\d{1,4}[-./]\d\d?[-./]\d{1,4}([T ][\d:]+)?", r"[-+]?\d+[.,]\d\d", r"[^@\s]+@[^@\s]+\.\w+"),
-    )
-)
+_HEAD_ROWS = 2000  # by which the columns are settled
+_RULE = re.compile(r"[-=_:+| ]{3,}")  # as under the header of a Markdown table
+
+RecordTest = Callable[[list[str]], bool]
+
+
+@dataclass
+class RowSource:
+    """Holds a grid's rows as they are read, and what its format knows about them."""
+
+    blocks: Iterator[Block]
+    merges: Sequence[MergedRange] = ()
+    # Set where a row with more cells than the header is a fault. It gets the row's number and both widths.
+    overflow_error: Callable[[int, int, int], DeskhandError] | None = None
+    # Passes over ordinary records without parsing them, and counts them. It gets the width and the names.
+    skip: Callable[[int, list[str], RecordTest], int] | None = None
 
 
 @dataclass(frozen=True)
@@ -46,156 +47,237 @@ class Table:
     line_numbers: list[int] = field(default_factory=list)  # where each row is in the file or sheet
 
 
-class GridLine(NamedTuple):
-    """Holds a row that is not empty, with its number in the file. Its last cell is not empty either."""
+class OpenTable:
+    """Holds a table whose columns are known, and whose rows can be gone through once.
 
-    number: int
-    cells: list[str]
+    `header` is the header's row, 0 for none, or None to find it. `notes` is complete after the last row.
+    """
 
+    def __init__(
+        self,
+        source: RowSource,
+        name: str,
+        header: int | None = None,
+        area: Area | None = None,
+        sheet: str | None = None,
+    ) -> None:
+        self.name, self.sheet = name, sheet
+        self.sheets: list[str] = []
+        self.encoding: str | None = None
+        self.columns: list[str] = []
+        self.positions: list[int] = []  # of the columns in the grid, from 0
+        self.title: list[str] = []
+        self.notes: list[str] = []
+        # The row and column, from 0, of each cell that only repeats a merged cell above it.
+        self.merged_copies: set[tuple[int, int]] = set()
+        self.has_rows = False
+        self.blocks: Iterator[Block] = iter(())  # the rows with their numbers in the grid, in batches
+        self._skipped: int | None = None  # counts the rows that were not parsed, once they need not be
+        self._has_unnamed_cells = False
+        self._start(source, header, area)
 
-def lines_of(grid: Iterable[tuple[int, list[str]]], name: str) -> list[GridLine]:
-    """Drop a grid's empty rows and trailing empty cells. Raises LIMIT if it has too many cells."""
-    lines, total = [], 0
-    for number, cells in grid:
-        total += len(cells) or 1
-        _limit_cells(total, name)
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if cells:
-            lines.append(GridLine(number, cells))
-    return lines
+    @property
+    def batches(self) -> Iterator[list[list[str]]]:
+        """Return the rows in lists of many, which is the fastest way through them."""
+        return map(itemgetter(1), self.blocks)
 
+    @property
+    def rows(self) -> Iterator[list[str]]:
+        """Return the rows one by one. Each is as long as `columns`."""
+        return chain.from_iterable(self.batches)
 
-def header_index(lines: list[GridLine]) -> int:
-    """Return where the header is: the first line that is as wide as the table under it."""
-    sample = lines[:SAMPLE_LINES]
-    widest = max((_filled(line) for line in sample), default=0)
-    for index, line in enumerate(sample[:-1]):
-        below = sample[index + 1 :]
-        reaches = len(line.cells) >= median_low(len(other.cells) for other in below)
-        if _filled(line) == 1 and line.cells[0].strip() and _is_header(below[0], widest):
-            continue
-        if _filled(line) * 2 > widest and (reaches or not _is_set_apart(line, below, widest)):
-            return index
-        if reaches and len(line.cells) == widest and not _is_set_apart(line, below, widest):
-            return index
-    return len(sample) - 1 if sample and _is_header(sample[-1], widest) else 0
+    def count_rest(self) -> tuple[int, list[str] | None]:
+        """Count the batches that are left, much faster than reading them. Also returns their last row."""
+        self._skipped, count, last = 0, 0, None
+        for batch in self.batches:
+            count, last = count + len(batch), batch[-1]
+        return count + self._skipped, last
 
-
-def first_index(lines: list[GridLine], header_row: int | None, name: str) -> int:
-    """Return where the table starts. `header_row` counts from 1, and is 0 for none and None if not known."""
-    if not header_row:
-        return header_index(lines) if header_row is None else 0
-    for index, line in enumerate(lines):
-        if line.number == header_row:
-            return index
-    raise DeskhandError(
-        Code.INVALID_ARGS,
-        f"row {header_row} of {name} is empty, so it cannot be the header",
-        "count rows from 1, empty ones too; pass header=0 if it has none",
-    )
-
-
-def arrange(lines: list[GridLine], name: str, header_row: int | None = None) -> Table:
-    """Split lines into a title, a header and rows of equal width, and drop the empty columns."""
-    if not lines:
-        return Table([], [])
-    start = first_index(lines, header_row, name)
-    header, *body = (line.cells for line in lines[start:])
-    notes = []
-    if header_row is None and body and _is_record(header, body[0]):
-        notes.append(
-            f"the first row looks like a record; if it is the header, pass header={lines[start].number}"
+    def read(self) -> Table:
+        """Read all the rows into memory."""
+        numbers: list[int] = []
+        rows: list[list[str]] = []
+        for block in self.blocks:
+            numbers += block.numbers
+            rows += block.rows
+            limit_cells(len(rows) * len(self.columns), self.name)
+        return Table(
+            self.columns, rows, self.title, self.sheet, self.sheets, self.encoding, self.notes, numbers
         )
-    if header_row == 0 or notes:
-        header, body = [], [header, *body]
-    width = max(len(line.cells) for line in lines[start:])
-    _limit_cells(width * len(body), name)
-    for cells in (header, *body):
-        cells.extend([""] * (width - len(cells)))
-    used = [at for at in range(width) if header[at].strip() or any(cells[at].strip() for cells in body)]
-    return Table(
-        columns=[header[at].strip() or f"column {at + 1}" for at in used],
-        rows=body if len(used) == width else [[cells[at] for at in used] for cells in body],
-        title=[" ".join(cell for cell in line.cells if cell) for line in lines[:start]],
-        notes=notes,
-        line_numbers=[line.number for line in lines[len(lines) - len(body) :]],
-    )
+
+    def _start(self, source: RowSource, header_row: int | None, area: Area | None) -> None:
+        """Read the grid's first rows, and settle the header and the columns by them."""
+        if area:
+            source = RowSource(area.crop(source.blocks), source.merges)
+        head, is_whole = _read_head(source.blocks, header_row)
+        lines = list(islice(_lines_from(head, header_row), 2 * SAMPLE_LINES))
+        header = self._find_header(lines, header_row, source.merges)
+        if not lines:
+            return
+        title, names, sample = lines[: header.start], lines[header.start : header.end], lines[header.end :]
+        if sample and all(_RULE.fullmatch(cell) for cell in sample[0].cells if cell.strip()):
+            sample = sample[1:]
+        start = head.numbers.index(sample[0].number) if sample else len(head.rows)
+        below = Block(head.numbers[start:], head.rows[start:])
+        is_strict = bool(source.overflow_error and names)
+        widths = [len(head.rows[head.numbers.index(line.number)]) for line in names]
+        width = max(widths if is_strict else chain(widths, map(len, below.rows)))
+        limit_cells(width * len(below.rows), self.name)
+
+        def fit(number: int, cells: list[str]) -> list[str]:
+            if "".join(cells[width:]).strip():
+                if is_strict and source.overflow_error:
+                    raise source.overflow_error(number, len(next(lines_of(Block([0], [cells]))).cells), width)
+                self._note_unnamed(number, len(cells))
+            return cells[:width] + [""] * (width - len(cells))
+
+        is_literal = not names or bool(area and area.bottom)
+        body = TableBody(names, title, sample[:SAMPLE_LINES], width, fit, is_literal=is_literal)
+        first = body.take(below)
+        if is_whole or body.next_header:
+            first = join_blocks([first, body.finish()])
+        self.title = [line.text for line in title]
+        if title:
+            self.notes.append(
+                f"left out above the header: {' / '.join(self.title)[:300]}"
+                + (
+                    "; if the header is another row, pass its number as `header`"
+                    if any(it.filled > 1 for it in title)
+                    else ""
+                )
+            )
+        self.has_rows = bool(first.rows)
+        named = GridLine(0, header.names)
+        self.positions = [
+            at
+            for at in range(width)
+            if named.cell(at)
+            or any(map(str.strip, map(itemgetter(at), first.rows)))
+            or (area and not is_whole and at >= area.left)
+        ]
+        if not area and (left := self._left_table(named, title, first.rows)):
+            rest = RowSource(chain([head], source.blocks), source.merges)
+            del self.notes[:-1]
+            self._start(rest, header_row, left)
+            return
+        self.columns = [named.cell(at).strip() or f"column {at + 1}" for at in self.positions]
+        blocks = chain([first], self._follow(source, body, width, names[0].cells if names else []))
+        self.blocks = self._select_columns(filter(itemgetter(1), blocks), width)
+
+    def _find_header(self, lines: list[GridLine], row: int | None, merges: Sequence[MergedRange]) -> Header:
+        if row:
+            for at, line in enumerate(lines):
+                if line.number == row:
+                    return Header(at, at + 1, line.cells)
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                f"row {row} of {self.name} is empty, so it cannot be the header",
+                "count rows from 1, empty ones too; pass header=0 if it has none",
+            )
+        if row == 0 or not lines:
+            return Header(0, 0, [])
+        found = find_header(lines, merges)
+        number = lines[found.start].number
+        if not found.names:
+            self.notes.append(f"the first row looks like a record; if it is the header, pass header={number}")
+        return found
+
+    def _follow(self, source: RowSource, body: TableBody, width: int, names: list[str]) -> Iterator[Block]:
+        """Yield the rows after the first ones, and at their end note what was left out."""
+        while not body.next_header:
+            if self._skipped is not None and source.skip and body.is_settled:
+                self._skipped += source.skip(width, names, body.is_record)
+            if (block := next(source.blocks, None)) is None:
+                break
+            yield body.take(block)
+        yield body.finish()
+        if body.repeated_headers:
+            self.notes.append(f"left out {body.repeated_headers} rows that repeat the header")
+        if body.footer:
+            self.notes.append(f"left out below the table: {' / '.join(it.text for it in body.footer)[:300]}")
+        if other := body.next_header:
+            self.notes.append(
+                f"another table starts at row {other.number} ({other.text[:80]}), and is left out; "
+                f"pass header={other.number} to read it"
+            )
+
+    def _select_columns(self, blocks: Iterator[Block], width: int) -> Iterator[Block]:
+        """Drop the columns that have no name and were empty in the first rows."""
+        dropped = sorted(set(range(width)) - set(self.positions), reverse=True)
+        for block in blocks:
+            for at in dropped:
+                cells = [row.pop(at) for row in block.rows]
+                if "".join(cells).strip():
+                    self._note_unnamed(
+                        next(n for n, it in zip(block.numbers, cells, strict=True) if it.strip()), width
+                    )
+            yield block
+
+    def _note_unnamed(self, number: int, width: int) -> None:
+        if not self._has_unnamed_cells:
+            self._has_unnamed_cells = True
+            self.notes.append(
+                f"cells in a column with no name are left out, the first in row {number}; "
+                f"pass sheet={self._reference(0, width - 1)} to read them"
+            )
+
+    def _left_table(self, header: GridLine, title: list[GridLine], rows: list[list[str]]) -> Area | None:
+        """Return the range of the first of several tables that stand side by side, if they clearly do."""
+        runs = groupby(enumerate(self.positions), lambda pair: pair[1] - pair[0])
+        groups = [[at for _, at in run] for _, run in runs]
+        if len(groups) < 2 or any(sum(bool(header.cell(at)) for at in group) < 2 for group in groups[:2]):
+            return None
+        left, right = groups[:2]
+        filled = [[any(row[at].strip() for at in group) for row in rows] for group in (left, right)]
+        is_uneven = filled[0] != filled[1] and all(each == sorted(each, reverse=True) for each in filled)
+        is_separate = (
+            (is_uneven and all(map(any, filled)))
+            or header.cell(left[0]) == header.cell(right[0])
+            or any(line.cell(left[0]) and line.cell(right[0]) for line in title[-1:])
+        )
+        each = " or ".join(self._reference(group[0], group[-1]) for group in groups[1:])
+        if not is_separate:
+            first = self._reference(left[0], left[-1])
+            self.notes.append(
+                f"an empty column divides this table; to read one part, pass sheet={first} or {each}"
+            )
+            return None
+        self.notes.append(
+            f"tables stand side by side, and only the first is read; pass sheet={each} for another, "
+            f"or {self._reference(left[0], groups[-1][-1])} to read them as one"
+        )
+        return Area(left[0], left[-1], None, None)
+
+    def _reference(self, left: int, right: int) -> str:
+        sheet = f"{self.sheet}!" if self.sheet else ""
+        return f'"{sheet}{column_letters(left)}:{column_letters(right)}"'
 
 
-def is_number(text: str) -> bool:
-    """Tell whether a cell has only digits and separators, perhaps after a sign."""
-    return bool(_NUMBER.fullmatch(text.strip()))
-
-
-def is_total(row: list[str]) -> bool:
-    """Tell whether a row is the word Total and some sums, rather than a record."""
-    first, *rest = [cell.strip() for cell in row if cell.strip()] or [""]
-    return bool(_TOTAL.fullmatch(first) and rest) and all(_AMOUNT.fullmatch(cell) for cell in rest)
-
-
-def starts_with_units(rows: list[list[str]]) -> bool:
-    """Tell whether the first row only has words such as `kg` or `(EUR)`, over columns of numbers."""
-    over_numbers: list[str] = []
-    others: list[str] = []
-    for first, *below in zip(*rows[:SAMPLE_LINES], strict=True):
-        values = [cell.strip() for cell in below if cell.strip()]
-        is_numeric = sum(bool(_AMOUNT.fullmatch(value)) for value in values) * 2 > len(values)
-        if first.strip(" -–"):
-            (over_numbers if is_numeric else others).append(first.strip())
-    if not over_numbers or any(_AMOUNT.fullmatch(cell) for cell in over_numbers):
-        return False
-    return all(map(_UNIT.fullmatch, over_numbers)) or all(map(_UNIT.fullmatch, others))
-
-
-def first_non_record(rows: list[list[str]]) -> tuple[int, str] | None:
-    """Find units, a total or a cell that is an error, and return the row's number and its fault."""
-    if starts_with_units(rows):
-        return 1, "looks like the columns' units, not a record"
-    for number, row in enumerate(rows, 1):
-        if is_total(row):
-            return number, "looks like a total, not a record"
-        if errors := _ERRORS.intersection(row):
-            return number, f"holds the formula error {min(errors)}"
-        if any(DAMAGED in cell for cell in row):
-            return number, f"holds a damaged character ({DAMAGED})"
-    return None
-
-
-def _is_record(first: list[str], second: list[str]) -> bool:
-    """Tell whether a supposed header has dates, amounts or addresses just where the next row has them."""
-
-    def kinds(cells: list[str]) -> set[tuple[int, re.Pattern[str]]]:
-        return {
-            (at, kind)
-            for at, cell in enumerate(cells)
-            for kind in _RECORD_VALUES
-            if kind.fullmatch(cell.strip())
-        }
-
-    return bool(kinds(first)) and kinds(first) == kinds(second)
-
-
-def _filled(line: GridLine) -> int:
-    return sum(1 for cell in line.cells if cell.strip())
-
-
-def _is_header(line: GridLine, widest: int) -> bool:
-    return _filled(line) == widest > 1 and not all(is_number(cell) for cell in line.cells if cell.strip())
-
-
-def _is_set_apart(line: GridLine, below: list[GridLine], widest: int) -> bool:
-    """Tell whether a short line is a remark such as `Printed: 3 May`, with the real header after it."""
-    if any(cell.rstrip().endswith((":", "：")) for cell in line.cells[:1]):
-        return True
-    header = next((other for other in below if _is_header(other, widest)), None)
-    return header is not None and header.number - line.number > below.index(header) + 1
-
-
-def _limit_cells(count: int, name: str) -> None:
+def limit_cells(count: int, name: str) -> None:
+    """Raise LIMIT if so many cells are too many to hold in memory."""
     if count > MAX_CELLS:
         raise DeskhandError(
             Code.LIMIT,
             f"{name} has more than {MAX_CELLS:,} cells",
-            "split it, or delete the columns that are not needed",
+            "read it in parts or with query_table, which take a CSV file of any number of cells",
         )
+
+
+def _read_head(blocks: Iterator[Block], header_row: int | None) -> tuple[Block, bool]:
+    """Read the first rows, or those around a given header. Also tells whether they are all the rows."""
+    read: list[Block] = []
+    count = 0
+    for block in blocks:
+        if block.rows and block.numbers[-1] < (header_row or 0):
+            read = [block]
+        else:
+            read.append(block)
+            count += sum(map(any, block.rows))
+        if count > _HEAD_ROWS:
+            return join_blocks(read), False
+    return join_blocks(read), True
+
+
+def _lines_from(head: Block, header_row: int | None) -> Iterator[GridLine]:
+    """Yield the lines, from not far above a given header."""
+    return (line for line in lines_of(head) if line.number > (header_row or 0) - SAMPLE_LINES)

@@ -7,17 +7,15 @@ import io
 import re
 import warnings
 import zipfile
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 from xml.parsers import expat
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.cells import cell_text, plain_text
-from deskhand.tables.table import GridLine, Table, arrange, header_index, is_number, lines_of
+from deskhand.tables.grid import Grid, MergedRange, Sheet
 
 MAX_UNPACKED_BYTES = 2**30
 
@@ -29,20 +27,11 @@ _Grid = Iterator[tuple[int, list[str]]]
 _Spell = Callable[[object, str], str]  # gives the text of a value that has this number format
 
 
-class _MergedRange(NamedTuple):
-    """Holds a merged range. Rows count from 1 and columns from 0, and both ends are included."""
-
-    top: int
-    bottom: int
-    left: int
-    right: int
-
-
 class _SheetLayout(NamedTuple):
     """Holds what a sheet shows beside its cells' values."""
 
     hidden_rows: set[int]
-    merges: list[_MergedRange]
+    merges: list[MergedRange]
 
 
 class _Sheet(NamedTuple):
@@ -59,25 +48,26 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def read_workbook(
-    data: bytes, name: str, sheet: str | None, dates: str | None, header_row: int | None, include_hidden: bool
-) -> Table:
-    """Read the sheet with this name or number, or else the first visible one that is no cover page."""
-    with _open_sheets(data, name, partial(cell_text, dates=dates)) as sheets:
-        found = Table([], [])
-        for each in [_find_sheet(sheets, sheet, name)] if sheet else (s for s in sheets if s.visible):
-            table = _read_sheet(each, name, header_row, include_hidden)
-            if _substance(table) > _substance(found) or found.sheet is None:
-                found = table
-            if all(_substance(found)):
-                break
-        return replace(found, sheets=[each.name for each in sheets])
+@contextmanager
+def open_sheets(
+    data: bytes,
+    name: str,
+    *,
+    dates: str | None = None,
+    raw: bool | str = False,
+    encoding: str | None = None,
+    spell: _Spell | None = None,
+) -> Iterator[list[Sheet]]:
+    """Yield a workbook's sheets. With `raw`, a number that is shown as a code is only that number."""
 
+    def read(sheet: _Sheet) -> Grid:
+        layout = sheet.layout()
+        return Grid(sheet.grid(), layout.merges, layout.hidden_rows)
 
-def read_plain_sheet(data: bytes, name: str, sheet: str, dates: str | None) -> Table:
-    """Read a sheet without its layout, and its numbers without the text that their formats add."""
-    with _open_sheets(data, name, partial(plain_text, dates=dates)) as sheets:
-        return arrange(lines_of(_find_sheet(sheets, sheet, name).grid(), name), name)
+    with _open_sheets(
+        data, name, spell or partial(plain_text if raw is True else cell_text, dates=dates)
+    ) as sheets:
+        yield [Sheet(each.name, each.visible, partial(read, each)) for each in sheets]
 
 
 def every_row(data: bytes, name: str) -> Iterator[tuple[str, int, list[str]]]:
@@ -101,44 +91,6 @@ def _open_sheets(data: bytes, name: str, spell: _Spell) -> Iterator[list[_Sheet]
             f"{name} is damaged, has a password, or is not an XLSX or XLS workbook ({error})",
             "open it in a spreadsheet program and save it as XLSX or CSV, with no password",
         ) from error
-
-
-def _read_sheet(sheet: _Sheet, name: str, header_row: int | None, include_hidden: bool) -> Table:
-    """Read a sheet as its owner sees it."""
-    lines, layout = lines_of(sheet.grid(), name), sheet.layout()
-    if header_row is None:
-        lines = _join_header(lines, layout.merges)
-    notes = []
-    if filled := _fill_merged(lines, layout.merges):
-        notes.append(f"{filled} cells repeat the value of a merged cell above them; count such a number once")
-    left_out = set() if include_hidden else layout.hidden_rows - {header_row}
-    shown = [line for line in lines if line.number not in left_out]
-    if hidden := len(lines) - len(shown):
-        notes.append(
-            f"{hidden} hidden or filtered rows are left out; read_table with include_hidden gives them"
-        )
-    table = arrange(shown, name, header_row)
-    return replace(table, sheet=sheet.name, notes=notes + table.notes)
-
-
-def _substance(table: Table) -> tuple[bool, bool, bool]:
-    """Rank a table by whether it has columns, rows, and more than one column."""
-    return bool(table.columns), bool(table.rows), len(table.columns) > 1
-
-
-def _find_sheet(sheets: list[_Sheet], wanted: str, name: str) -> _Sheet:
-    for sheet in sheets:
-        if sheet.name.strip().casefold() == wanted.strip().casefold():
-            return sheet
-    if wanted in map(str, range(1, len(sheets) + 1)):
-        return sheets[int(wanted) - 1]
-    names = [sheet.name for sheet in sheets]
-    raise DeskhandError(
-        Code.NOT_FOUND,
-        f"{name} has no sheet {wanted!r}",
-        f"its sheets are: {', '.join(names)}",
-        {"sheets": names},
-    )
 
 
 def _open_xlsx(data: bytes, name: str) -> tuple[Any, tuple[int | None, ...]]:
@@ -220,7 +172,7 @@ def _xlsx_layout(sheet: Any) -> _SheetLayout:
         elif tag.endswith(" mergeCell"):
             left, top, right, bottom = range_boundaries(attributes["ref"])
             if left and top and right and bottom:
-                layout.merges.append(_MergedRange(top, bottom, left - 1, right - 1))
+                layout.merges.append(MergedRange(top, bottom, left - 1, right - 1))
 
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.StartElementHandler = note
@@ -258,52 +210,9 @@ def _xls_sheets(data: bytes, _name: str, spell: _Spell) -> list[_Sheet]:
         hidden = {index + 1 for index, row in sheet.rowinfo_map.items() if row.hidden}
         return _SheetLayout(
             hidden,
-            [_MergedRange(top + 1, end, left, right - 1) for top, end, left, right in sheet.merged_cells],
+            [MergedRange(top + 1, end, left, right - 1) for top, end, left, right in sheet.merged_cells],
         )
 
     return [
         _Sheet(it.name, not it.visibility, partial(grid, it), partial(layout, it)) for it in book.sheets()
     ]
-
-
-def _join_header(lines: list[GridLine], merges: list[_MergedRange]) -> list[GridLine]:
-    """Make one line of a header such as "Billing" over "Street" and "City"."""
-    start = header_index(lines)
-    for at in range(max(start - 1, 0), min(start + 1, len(lines) - 1)):
-        upper, lower = lines[at : at + 2]
-        groups = [it for it in merges if it.top == it.bottom == upper.number and it.right > it.left]
-        if groups and lower.number == upper.number + 1 and (names := _joined_names(upper, lower, groups)):
-            return [*lines[:at], GridLine(upper.number, names), *lines[at + 2 :]]
-    return lines
-
-
-def _fill_merged(lines: list[GridLine], merges: list[_MergedRange]) -> int:
-    """Give each row the value of a cell that is merged down into it, and return how many cells got one."""
-    starting = defaultdict(list)
-    for merge in merges:
-        starting[merge.top].append(merge)
-    reaching: list[tuple[_MergedRange, str]] = []
-    filled = 0
-    for line in lines:  # an empty row is no line, so a record that is two rows high stays one
-        reaching = [(merge, value) for merge, value in reaching if merge.bottom >= line.number]
-        for merge, value in reaching:
-            line.cells.extend([""] * (merge.left + 1 - len(line.cells)))
-            line.cells[merge.left] = value
-        filled += len(reaching)
-        reaching += [(it, value) for it in starting[line.number] if (value := _cell(line, it.left))]
-    return filled
-
-
-def _joined_names(upper: GridLine, lower: GridLine, groups: list[_MergedRange]) -> list[str] | None:
-    """Return the columns' names, or None if the lower line may be a record."""
-    width = max(len(upper.cells), len(lower.cells))
-    group_of = {at: _cell(upper, it.left) for it in groups for at in range(it.left, min(it.right + 1, width))}
-    singles = [at for at in range(width) if at not in group_of and _cell(upper, at)]
-    has_subheadings = all(_cell(lower, at) and not is_number(_cell(lower, at)) for at in group_of)
-    if not (singles and has_subheadings) or any(_cell(lower, at) for at in singles):
-        return None
-    return [f"{group_of.get(at, _cell(upper, at))} {_cell(lower, at)}".strip() for at in range(width)]
-
-
-def _cell(line: GridLine, column: int) -> str:
-    return line.cells[column] if column < len(line.cells) and line.cells[column].strip() else ""

@@ -19,8 +19,8 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, tool
 from deskhand.tools.desktop.targets import desktop_of
-from deskhand.tools.forms import read_rows, summary
-from deskhand.tools.tables.read import DateFormat, TablePath
+from deskhand.tools.forms import NonRecords, read_rows, summary
+from deskhand.tools.tables.read import DateFormat, HeaderRow, Raw, TablePath
 
 if TYPE_CHECKING:
     from deskhand.automation.flow.file import Flow
@@ -85,6 +85,10 @@ def run_flow(
     sheet: str | None = None,
     date_format: DateFormat = None,
     encoding: str | None = None,
+    header: HeaderRow = None,
+    include_hidden: bool = False,
+    raw: Raw = False,
+    non_records: NonRecords = "stop",
     unknown: Unknown = "stop",
     repeats: Repeats = "stop",
     again: bool = False,
@@ -94,12 +98,21 @@ def run_flow(
 ) -> Data:
     """Run a flow: a saved list of steps, from list_flows. With `data`, once for each row."""
     from deskhand.automation.driver import Driver
+    from deskhand.automation.earlier_readings import EarlierReadings
     from deskhand.automation.flow.replay import Replay
-    from deskhand.automation.input_table import version_1_keys
+    from deskhand.automation.input_table import name_key
 
     _limit_depth(call)
     loaded = _load(call, flow)
-    table = data and read_rows(call, data, limit, sheet=sheet, date_format=date_format, encoding=encoding)
+    options = {
+        "sheet": sheet,
+        "date_format": date_format,
+        "encoding": encoding,
+        "header": header,
+        "include_hidden": include_hidden,
+        "raw": raw,
+    }
+    table = data and read_rows(call, data, limit, non_records, options)
     driver = Driver(call, partial(desktop_of, call), foreground=foreground)
     columns = table.columns if table else None
     _conceal_secrets(call, loaded, {name: [value] for name, value in (values or {}).items()})
@@ -119,7 +132,7 @@ def run_flow(
             replay.send(row)
         return result | replay.repair_offer()
 
-    state, path = call.gate.database, _path(call, flow)
+    state, path, earlier = call.gate.database, _path(call, flow), EarlierReadings(data, options)
     with (
         job_lock(state, f"{path} {data}", f"{loaded.name} is already running on this table"),
         session as checkpoint,
@@ -129,7 +142,11 @@ def run_flow(
             call.run.id,
             replay.target(path),
             replay.cells(),
-            partial(version_1_keys, data, sheet, date_format, encoding),
+            earlier.version_1_keys,
+            other_cells=lambda: [
+                {name_key(name): column.identities() for name, column in each.items()}
+                for each in earlier.columns()
+            ],
             again=again,
             dry_run=dry_run,
         )

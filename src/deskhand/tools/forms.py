@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -14,7 +14,7 @@ from deskhand.errors import Code, DeskhandError, ToolArgument
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, Refers, tool
-from deskhand.tables.table import MAX_CELLS, first_non_record
+from deskhand.text import name_some
 from deskhand.tools.desktop.targets import (
     WindowName,
     desktop_of,
@@ -23,12 +23,16 @@ from deskhand.tools.desktop.targets import (
     window_intent,
     window_of,
 )
-from deskhand.tools.tables.read import DateFormat, TablePath
+from deskhand.tools.tables.read import DateFormat, HeaderRow, Raw, TablePath
 
 if TYPE_CHECKING:
     from deskhand.automation.input_table import InputTable
 
 MAX_ROWS_SHOWN = 5
+
+NonRecords = Annotated[
+    Literal["stop", "skip", "enter"], Field(description="for totals, units and error cells")
+]
 
 
 def _intent(call: Call, window: str, data: Path, submit: str, limit: int | None, dry_run: bool) -> Intent:
@@ -90,20 +94,32 @@ def fill_form(
     sheet: str | None = None,
     date_format: DateFormat = None,
     encoding: str | None = None,
+    header: HeaderRow = None,
+    include_hidden: bool = False,
+    raw: Raw = False,
+    non_records: NonRecords = "stop",
 ) -> Data:
     """Enter the rows of a CSV or Excel file into a window's form, and save each one.
 
     It reads the file and finds the fields itself. Run again, it enters only the rows that are missing.
     """
     from deskhand.automation.driver import Driver
+    from deskhand.automation.earlier_readings import EarlierReadings
     from deskhand.automation.form.column_match import FormPlan, ledger_cells, sources_of
     from deskhand.automation.form.job import FormJob
-    from deskhand.automation.input_table import version_1_keys
 
     named = _form_window(call, window)
     if not (named.handle or dry_run):
         require_foreground(foreground, f"work {named} by sight, as it has no accessibility tree")
-    table = read_rows(call, data, limit, sheet=sheet, date_format=date_format, encoding=encoding)
+    options = {
+        "sheet": sheet,
+        "date_format": date_format,
+        "encoding": encoding,
+        "header": header,
+        "include_hidden": include_hidden,
+        "raw": raw,
+    }
+    table, earlier = read_rows(call, data, limit, non_records, options), EarlierReadings(data, options)
     sources = sources_of(
         table.columns, fields or {}, ignore or (), constants or {}, values or {}, table.date_format
     )
@@ -120,7 +136,8 @@ def fill_form(
             call.run.id,
             job.target,
             ledger_cells(job.form.bindings),
-            partial(version_1_keys, data, sheet, date_format, encoding),
+            earlier.version_1_keys,
+            other_cells=lambda: [ledger_cells(job.form.bindings, each) for each in earlier.columns()],
             again=again,
             dry_run=dry_run,
         )
@@ -132,28 +149,38 @@ def fill_form(
         return loop.run(table.rows, job) | {"mapping": job.mapping, "found_by": job.form.root.found_by}
 
 
-def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "InputTable":
+def read_rows(
+    call: Call, path: Path, limit: int | None, non_records: NonRecords, options: dict[str, Any]
+) -> "InputTable":
     """Read a table for a job. It is read whole, since the ledger and the dates need the rows past `limit`."""
     from deskhand.automation.input_table import InputTable
+    from deskhand.tables.non_records import find_non_records
+    from deskhand.tables.table import MAX_CELLS
 
-    given = {name: value for name, value in options.items() if value is not None}
-    table = call.invoke("read_table", {"path": str(path), "limit": MAX_CELLS, **given})
-    rows = table["rows"]
-    call.notes += table.get("notes", [])
-    found = first_non_record(rows)
-    if found and limit != len(rows) and (limit is None or found[0] <= limit):
-        number, fault = found
-        without, whole = ToolArgument("limit", number - 1), ToolArgument("limit", len(rows))
-        remedy = f"pass {without} to leave it out" if number == len(rows) else "mend or remove it"
-        raise DeskhandError(
-            Code.INVALID_ARGS,
-            f"row {number} of the table {fault}",
-            f"{remedy}, or pass {whole} to enter every row as it is",
-            arguments=(without, whole),
-        )
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    read = call.invoke("read_table", {"path": str(path), "limit": MAX_CELLS, **given})
+    rows = read["rows"]
+    call.notes += read.get("notes", [])
     if limit is not None and len(rows) < limit:
         call.notes.append(f"the table has only {len(rows)} rows")
-    return InputTable.of(table["columns"], rows, limit, given.get("date_format"))
+    table = InputTable.of(read["columns"], rows, limit, given.get("date_format"))
+    if non_records == "enter" or (non_records == "stop" and limit == len(rows)):
+        return table
+    found = {each.number: each.fault for each in find_non_records(rows) if each.number <= len(table.rows)}
+    if not found:
+        return table
+    named = name_some([str(table.rows[number - 1]) for number in found], MAX_ROWS_SHOWN)
+    if non_records == "skip":
+        call.notes.append(f"not entered, as they are no records: {named}")
+        return replace(table, rows=[row for row in table.rows if row.number not in found])
+    skip, enter = ToolArgument("non_records", "skip"), ToolArgument("non_records", "enter")
+    raise DeskhandError(
+        Code.INVALID_ARGS,
+        f"row {min(found)} of the table {found[min(found)]}",
+        f"pass {skip} to leave out {named}, or {enter} to enter every row as it is",
+        {"rows_in_doubt": list(found)},
+        arguments=(skip, enter),
+    )
 
 
 def _form_window(call: Call, name: str) -> Window:

@@ -169,14 +169,19 @@ def shows_most(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
     return sum(bool(_candidates(source.label, showing)) for source in sources) * 2 > len(sources)
 
 
-def ledger_cells(bindings: Sequence[Binding]) -> dict[str, list[str]]:
-    """Return the cells that the ledger knows a row by: those that are entered, by their fields' labels."""
+def ledger_cells(
+    bindings: Sequence[Binding], spelled: Mapping[str, Column] | None = None
+) -> dict[str, list[str]]:
+    """Return the cells that the ledger knows a row by: those that are entered, by their fields' labels.
+
+    `spelled` has the same table's columns in another spelling, to take the cells from.
+    """
     columns = [each for each in bindings if not each.source.is_constant]
     columns = [each for each in columns if not each.field.has("password")] or columns
     labels = occurrences(name_key(field.label) for _, field in columns)
     cells = {}
     for (label, nth), (source, field) in zip(labels, columns, strict=True):
-        texts = source.column.identities()
+        texts = (spelled[source.column.name] if spelled else source.column).identities()
         if field.kind == "check":
             texts = [text if (is_on := parse_switch(text)) is None else str(is_on) for text in texts]
         # Fields of one name, as in two addresses, are told apart by their order.

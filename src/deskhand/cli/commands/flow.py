@@ -34,9 +34,15 @@ def flow_command() -> None:
 @click.option("--data", metavar="TABLE", help="Run it once for each row that has not been done.")
 @click.option("--set", "pairs", metavar="NAME[=VALUE]", multiple=True, help="With no value, it is asked for.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the table's first N rows.")
-@click.option("--sheet", help="The sheet of a workbook.")
+@click.option("--sheet", help="A workbook's sheet, a document's table, or a range: May!B3:F20.")
 @click.option("--date-format", metavar="FORMAT", help="How the table writes its dates: DD.MM.YYYY.")
 @click.option("--encoding", help="For a text table that is misread.")
+@click.option("--header", type=click.IntRange(0), metavar="ROW", help="The header's row, or 0 for none.")
+@click.option("--include-hidden", is_flag=True, help="Also take a workbook's hidden and filtered rows.")
+@click.option("--raw", is_flag=True, help="Take a workbook's numbers as stored, not as shown.")
+@click.option(
+    "--non-records", type=click.Choice(["skip", "enter"]), help="For totals, units and error cells."
+)
 @click.option("--unknown", type=click.Choice(["retry", "skip"]), help="For a row that may have been done.")
 @click.option("--repeats", type=click.Choice(["skip", "enter"]), help="For rows done from another table.")
 @click.option("--again", is_flag=True, help="Do every row, also those done before.")

@@ -2,22 +2,26 @@
 
 import csv
 import io
-from typing import Annotated, NotRequired
+from typing import TYPE_CHECKING, Annotated, NotRequired
 
 from pydantic import Field, NonNegativeInt
 from typing_extensions import TypedDict
 
 from deskhand import text
-from deskhand.files.read import read_bytes
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, tool
 from deskhand.redaction import passwords
-from deskhand.tables.reader import parse_table
-from deskhand.tables.table import MAX_BYTES, is_total, starts_with_units
+
+if TYPE_CHECKING:
+    from deskhand.tables.table import OpenTable
+
+_CHECKED_ROWS = 1000  # among which totals are pointed out
 
 TablePath = Annotated[ReadablePath, Refers.TABLE]
 DateFormat = Annotated[str | None, Field(description="such as DD.MM.YYYY")]
+HeaderRow = Annotated[NonNegativeInt | None, Field(description="its row; 0 for none")]
+Raw = Annotated[bool, Field(description="numbers as stored, not as shown")]
 
 
 class TableRows(TypedDict):
@@ -50,45 +54,69 @@ def read_table(
     offset: NonNegativeInt = 0,
     date_format: DateFormat = None,
     encoding: str | None = None,
-    header: Annotated[NonNegativeInt | None, Field(description="its row; 0 for none")] = None,
+    header: HeaderRow = None,
     include_hidden: bool = False,
+    raw: Raw = False,
 ) -> TableRows:
-    """Read the rows of a CSV, TSV or Excel file."""
-    data = read_bytes(path, MAX_BYTES)
-    name = call.workspace.show(path)
-    table = parse_table(
-        data,
-        name,
+    """Read the rows of a CSV or Excel file, or of a table in a PDF, Word file or scan."""
+    from deskhand.tables.reader import open_table
+
+    with open_table(
+        path,
+        call.workspace.show(path),
         sheet=sheet,
-        date_format=date_format,
-        encoding=encoding,
         header=header,
         include_hidden=include_hidden,
-    )
+        raw=raw,
+        date_format=date_format,
+        encoding=encoding,
+        checkpoint=call.checkpoint,
+    ) as table:
+        rows, total, remarks = _read_page(call, table, offset, limit)
     end = offset + limit
-    result = TableRows(
-        columns=table.columns,
-        rows=table.rows[offset:end],
-        total_rows=len(table.rows),
-        truncated=end < len(table.rows),
-    )
+    result = TableRows(columns=table.columns, rows=rows, total_rows=total, truncated=end < total)
     secret = [at for at, name in enumerate(table.columns) if passwords.is_label(name)]
-    call.redact(row[at] for row in result["rows"] for at in secret)
+    call.redact(row[at] for at in secret for row in rows)
     if table.sheet is not None:
         result["sheet"], result["sheets"] = table.sheet, table.sheets
     if table.encoding:
         result["encoding"] = table.encoding
         if not encoding:
             call.notes += text.guess_warnings(
-                "\n".join(map(" ".join, [table.columns, *result["rows"]])), table.encoding
+                "\n".join(map(" ".join, [table.columns, *rows])), table.encoding
             )
-    call.notes += table.notes
-    if table.title:
-        call.notes.append(f"left out above the header: {' / '.join(table.title)[:300]}")
-    if starts_with_units(table.rows):
-        call.notes.append("the first row looks like the columns' units, not a record")
-    if table.rows and is_total(table.rows[-1]):
-        call.notes.append("the last row looks like a total, not a record")
+    call.notes += table.notes + remarks
     if result["truncated"]:
-        call.notes.append(f"{len(table.rows) - end} more rows: pass offset={end}")
+        call.notes.append(f"{total - end} more rows: pass offset={end}")
     return result
+
+
+def _read_page(
+    call: Call, table: "OpenTable", offset: int, limit: int
+) -> tuple[list[list[str]], int, list[str]]:
+    """Return the rows that are asked for, the count of all rows, and notes on those that are no records."""
+    from deskhand.tables.non_records import find_totals, is_total, starts_with_units
+    from deskhand.tables.table import limit_cells
+
+    rows: list[list[str]] = []
+    first: list[list[str]] = []
+    last: list[str] = []
+    total = 0
+    for batch in table.batches:
+        call.checkpoint()
+        rows += batch[max(offset - total, 0) : offset + limit - total]
+        limit_cells(len(rows) * len(table.columns), table.name)
+        first, last, total = first or batch[:_CHECKED_ROWS], batch[-1], total + len(batch)
+        if total >= offset + limit:
+            break
+    more, very_last = table.count_rest()
+    total += more
+    notes = ["the first row looks like the columns' units, not a record"] if starts_with_units(first) else []
+    totals = {at + 1 for at in find_totals(first)} | ({total} if is_total(very_last or last) else set())
+    if totals == {total}:
+        notes.append("the last row looks like a total, not a record")
+    elif totals:
+        notes.append(
+            f"these rows look like totals, not records: {text.name_some([*map(str, sorted(totals))], 10)}"
+        )
+    return rows, total, notes

@@ -1,0 +1,227 @@
+"""Finds the header among a grid's first lines, under any title and across several rows."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median_low
+from typing import NamedTuple
+
+from deskhand.tables.grid import GridLine, MergedRange, is_value, is_year, value_columns
+
+SAMPLE_LINES = 60  # how far down the header and the separator are looked for
+
+# Values that hardly ever name a column of values like themselves. A whole number may be a year.
+_RECORD_VALUES = tuple(
+    map(
+        re.compile,
+        (r"\d{1,4}[-./]\d\d?[-./]\d{1,4}([T ][\d:]+)?", r"[-+]?\d+[.,]\d\d", r"[^@\s]+@[^@\s]+\.\w+"),
+    )
+)
+_MOST_HEADER_ROWS = 3
+
+
+class Header(NamedTuple):
+    """Says where the header is among the lines, and what it calls each of the grid's columns."""
+
+    start: int
+    end: int  # the index of the first line under it
+    names: list[str]
+
+
+def find_header(lines: Sequence[GridLine], merges: Sequence[MergedRange] = ()) -> Header:
+    """Find the header. If the table starts with a record, it has no lines and no names."""
+    sample = _first_table(lines[:SAMPLE_LINES])
+    start = _header_index(sample)
+    for at in range(max(start - _MOST_HEADER_ROWS + 1, 0), start + 1):
+        if (joined := _join_rows(sample, at, merges)) and joined.end > start:
+            return joined
+    if _is_record(sample[start], sample[start + 1 :]):
+        return Header(start, start, [])
+    return Header(start, start + 1, sample[start].cells)
+
+
+def _first_table(lines: Sequence[GridLine]) -> Sequence[GridLine]:
+    """Cut the lines after a table that is whole in itself, lest it pass for the title of a wider one."""
+    start = next((at for at, line in enumerate(lines) if line.filled > 1), 0)
+    end = next((at for at in range(start + 1, len(lines)) if lines[at].after_gap), len(lines))
+    first, *rows = lines[start:end]
+    is_table = (
+        len(rows) >= 2
+        and not any(is_value(cell) or _is_label(cell) for cell in first.cells)
+        and all(row.filled > 1 and len(row.cells) <= len(first.cells) for row in rows)
+        and any(all(is_value(row.cell(at)) for row in rows) for at in range(len(first.cells)))
+    )
+    # A few pairs of a name and a value above a longer table are its title.
+    return lines[:end] if is_table and (first.filled > 2 or end - start >= len(lines) - end - 1) else lines
+
+
+def _header_index(lines: Sequence[GridLine]) -> int:
+    """Return where the header is: the first line that is as wide as the table under it."""
+    widest = max(line.filled for line in lines)
+    for index, line in enumerate(lines[:-1]):
+        below = lines[index + 1 :]
+        reaches = len(line.cells) >= median_low(len(other.cells) for other in below)
+        if line.filled == 1 and line.cell(0) and _is_header(below[0], widest):
+            continue
+        if _is_remark(line, below):
+            continue
+        is_set_apart = line.filled < widest and _is_set_apart(line, below, widest)
+        if line.filled * 2 > widest and (reaches or not is_set_apart):
+            return index
+        if reaches and len(line.cells) == widest and not is_set_apart:
+            return index
+        if _names_the_next(line, below):
+            return index
+    return len(lines) - 1 if _is_header(lines[-1], widest) else 0
+
+
+def _is_label(cell: str) -> bool:
+    return cell.rstrip().endswith((":", "："))
+
+
+def _is_header(line: GridLine, widest: int) -> bool:
+    return line.filled == widest > 1 and not all(is_value(cell) for cell in line.cells if cell.strip())
+
+
+def _is_wording(line: GridLine) -> bool:
+    """Tell whether a line has several cells, and only words or years in them."""
+    return line.filled > 1 and not any(is_value(cell) and not is_year(cell) for cell in line.cells)
+
+
+def _is_remark(line: GridLine, below: Sequence[GridLine]) -> bool:
+    """Tell whether a line is such as `Printed: | 3 May`, with a header as wide and its rows further down."""
+    cells = [cell for cell in line.cells if cell.strip()]
+    has_label = any(map(_is_label, cells)) and not all(map(_is_label, cells))
+    has_label = has_label or any(re.search(r"\w(: |：)\w", cell) for cell in cells[:1])
+    has_value = any(is_value(cell) and not is_year(cell) for cell in cells)
+    if not (has_label or has_value):
+        return False
+    for header, row in pairwise(below[:12]):
+        if _is_wording(header) and header.filled >= line.filled and not _is_label(header.first):
+            has_rows = any(map(is_value, row.cells))
+            if (header.after_gap and not row.after_gap and (has_rows or has_label)) or (
+                has_label and has_rows and header.filled > line.filled
+            ):
+                return True
+    return False
+
+
+def _is_set_apart(line: GridLine, below: Sequence[GridLine], widest: int) -> bool:
+    """Tell whether a short line is a remark such as `Printed: 3 May`, with the real header after it."""
+    if _is_label(line.cell(0)):
+        return True
+    header = next((at for at, other in enumerate(below) if _is_header(other, widest)), None)
+    if header is None:
+        return False
+    has_values = any(is_value(cell) for cell in line.cells)
+    return any(other.after_gap for other in below[: header + 1]) or (
+        has_values and _is_wording(below[header])
+    )
+
+
+def _names_the_next(line: GridLine, below: Sequence[GridLine]) -> bool:
+    """Tell whether a line that names only some columns is the header, since only records follow it."""
+    return (
+        line.filled > 1
+        and _is_wording(line)
+        and not below[0].after_gap
+        and all(any(map(is_value, other.cells)) and not _is_wording(other) for other in below)
+        and any(line.cell(at) for at in value_columns(below))
+    )
+
+
+def _is_record(first: GridLine, below: Sequence[GridLine]) -> bool:
+    """Tell whether a supposed header has numbers, dates or addresses just where the rows have them."""
+
+    def kinds(line: GridLine) -> set[tuple[int, re.Pattern[str]]]:
+        return {
+            (at, kind)
+            for at, cell in enumerate(line.cells)
+            for kind in _RECORD_VALUES
+            if kind.fullmatch(cell.strip())
+        }
+
+    if not below:
+        return False
+    if kinds(first) or kinds(below[0]):
+        if kinds(first) == kinds(below[0]):
+            return True
+        if any(kind is _RECORD_VALUES[0] for _, kind in kinds(first) - kinds(below[0])):
+            return False  # Dates name columns of amounts.
+    values = [first.cell(at).strip() for at in sorted(value_columns(below)) if first.cell(at)]
+    if not values or not all(map(is_value, values)) or any(map(is_year, values)):
+        return False
+    if not all(re.fullmatch(r"[-+$€£¥]?\d[\d.,]*", value) for value in values):
+        return False  # Such as 2024-01 or 10%.
+    # Months, sizes and weeks name columns, and rise from left to right.
+    whole = [int(value) for value in values if value.isdecimal() and len(value) < 5]
+    return not (len(whole) == len(values) > 2 and all(a < b for a, b in pairwise(whole)))
+
+
+def _join_rows(lines: Sequence[GridLine], start: int, merges: Sequence[MergedRange]) -> Header | None:
+    """Make one header of rows such as "Billing" over "Street" and "City". Returns None if there are none."""
+    upper, end = lines[start], start + 1
+    names = list(upper.cells)
+    while end < min(start + _MOST_HEADER_ROWS, len(lines)):
+        lower = lines[end]
+        if lower.after_gap or any(is_value(cell) and not is_year(cell) for cell in lower.cells):
+            break
+        groups = _merged_groups(upper, lower, merges)
+        if groups is None and end == start + 1:
+            groups = _implied_groups(upper, lower, lines[end + 1 :])
+        if groups is None:
+            break
+        width = max(len(names), len(lower.cells))
+        names += [""] * (width - len(names))
+        names = [
+            f"{names[groups.get(at, at)].strip()} {lower.cell(at).strip()}".strip() for at in range(width)
+        ]
+        upper, end = lower, end + 1
+    return Header(start, end, names) if end > start + 1 else None
+
+
+def _merged_groups(upper: GridLine, lower: GridLine, merges: Sequence[MergedRange]) -> dict[int, int] | None:
+    """Give the first column of each column's group, if merged cells show that both lines are the header."""
+    across = [it for it in merges if it.bottom == upper.number and it.right > it.left]
+    across = [it for it in across if it.top < upper.number or upper.cell(it.left)]
+    groups = {at: it.left for it in across for at in range(it.left, min(it.right + 1, len(lower.cells)))}
+    down = {it.left for it in merges if it.top <= upper.number < it.bottom}
+    singles = {at for at in range(len(upper.cells)) if at not in groups and upper.cell(at)}
+    if down and (upper.filled > 1 or groups) and not any(map(lower.cell, down)):
+        return groups if groups or down & singles else None
+    if not groups or not all(map(lower.cell, groups)) or any(map(lower.cell, singles)):
+        return None
+    if singles:
+        return groups
+    # Without a column that only the upper line names, that line may be a title.
+    is_title = any(re.search("[:：]", cell) for cell in upper.cells) or (
+        len(across) == 1 and min(groups) == 0
+    )
+    leaves_columns = any(lower.cell(at) for at in range(len(lower.cells)) if at not in groups)
+    return (
+        groups if not is_title and (_repeats_names(lower) or (leaves_columns and min(groups) > 0)) else None
+    )
+
+
+def _implied_groups(upper: GridLine, lower: GridLine, below: Sequence[GridLine]) -> dict[int, int] | None:
+    """Do the same without merged cells, as in a text file: a group's name is followed by empty cells."""
+    groups: dict[int, int] = {}
+    for left in range(len(upper.cells)):
+        if left in groups or not (upper.cell(left) and lower.cell(left)):
+            continue
+        right = left + 1
+        while lower.cell(right) and upper.cell(right) in ("", upper.cell(left)):
+            right += 1
+        if right == left + 1:
+            return None
+        groups |= dict.fromkeys(range(left, right), left)
+    if not groups or not below or any(re.search("[:：]", cell) for cell in upper.cells):
+        return None
+    singles = [at for at in range(len(upper.cells)) if upper.cell(at) and not lower.cell(at)]
+    if any(below[0].cell(at) for at in singles):
+        return groups
+    return groups if len(set(groups.values())) > 1 and _repeats_names(lower) else None
+
+
+def _repeats_names(line: GridLine) -> bool:
+    return len({cell for cell in line.cells if cell.strip()}) < line.filled
