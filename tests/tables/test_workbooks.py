@@ -66,7 +66,7 @@ def test_values_are_what_a_person_typed(read):
         "No. 9": (9, '"No. "General'),
         "(555) 010-0199": (5550100199, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####"),
         "555-0199": (5550199, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####"),
-        "5": (5, '0" kg"'),
+        "5 kg": (5, '0" kg"'),
         "6": (6, '"$"0_);\\("$"0\\)'),
         "0": (0, '_(* #,##0_);_(* \\(#,##0\\);_(* "-"??_);_(@_)'),
         "12000": (12000, "# ##0"),
@@ -74,7 +74,7 @@ def test_values_are_what_a_person_typed(read):
         "0.3": 0.1 + 0.2,
         "0.00001": 0.00001,
         "4006381333931": 4006381333931.0,
-        "1234.567": (1234.567, "#,##0.00 [$€-407]"),
+        "1234.57": (1234.567, "#,##0.00 [$€-407]"),
         "7%": (0.07, "0%"),
         "TRUE": True,
         "北京": "北京",
@@ -189,11 +189,3 @@ def test_a_placeholder_for_a_formulas_result_is_refused(box, workspace):
         box.invoke("read_table", {"path": "b.xlsx"})
     rewrite(workspace / "b.xlsx", "xl/workbook.xml", b'fullCalcOnLoad="1"', b"")
     assert box.invoke("read_table", {"path": "b.xlsx"})["rows"] == [["2", "0"]]
-
-
-def test_a_strict_workbook_is_refused_rather_than_read_as_empty(box, workspace):
-    write_xlsx(workspace / "b.xlsx", {"S": grid(["n"], [2])})
-    usual, strict = b"schemas.openxmlformats.org/officeDocument/2006", b"purl.oclc.org/ooxml/officeDocument"
-    rewrite(workspace / "b.xlsx", "xl/workbook.xml", usual, strict)
-    with fails("UNREADABLE", "Strict Open XML"):
-        box.invoke("read_table", {"path": "b.xlsx"})

@@ -1,11 +1,18 @@
-"""Writes a workbook's numbers, dates and truth values as the text that a person would have typed."""
+"""Writes a workbook's numbers, dates and truth values as the text that a person would have typed.
+
+Ledgers of earlier releases hold digests of what `plain_text` and `cell_text` give, so neither may change.
+"""
 
 import re
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from typing import Literal
 
 from deskhand.errors import Code, DeskhandError
+
+# Whether to give stored values. With "amounts", a number that its format makes a code stays as it is shown.
+Raw = bool | Literal["amounts"]
 
 _SPELLED = {"YYYY": "%Y", "YY": "%y", "MM": "%m", "DD": "%d"}
 _ZERO_PADDED = re.compile(r"0+(\\?[- ]0+)*")
@@ -75,7 +82,7 @@ def _number(value: float, number_format: str) -> str:
 
 def _section_for(value: float, number_format: str) -> tuple[str, ...]:
     """Choose the part of a format, such as `[<=9999999]###-####;(###) ###-####`, for a value of 0 or more."""
-    sections = _sections(number_format)
+    sections = format_sections(number_format)
     if "[" not in number_format or not _CONDITION.search(number_format):
         return sections[2] if value == 0 and len(sections) > 2 else sections[0]
     for section in sections:
@@ -90,7 +97,7 @@ def _section_for(value: float, number_format: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def _sections(number_format: str) -> list[tuple[str, ...]]:
+def format_sections(number_format: str) -> list[tuple[str, ...]]:
     """Split a number format at its semicolons, and each section into tokens."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(number_format):

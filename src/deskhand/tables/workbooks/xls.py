@@ -1,0 +1,104 @@
+"""Reads the XLS workbooks of Excel 2 to 2003, with xlrd."""
+
+import io
+from collections.abc import Iterator
+from functools import partial
+from struct import unpack_from
+from typing import Any
+
+import xlrd
+from xlrd.biffh import XLRDError
+from xlrd.compdoc import SIGNATURE, CompDoc
+
+from deskhand.tables.grid import Grid, MergedRange, Sheet
+from deskhand.tables.workbooks.number_formats import BUILT_IN
+from deskhand.tables.workbooks.refusals import has_password, never_calculated
+from deskhand.tables.workbooks.speller import ERRORS, CellSpeller, truth
+
+_FORMULA, _END_OF_SHEET = 0x06, 0x0A
+_PLACEHOLDERS = (bytes(8), b"\3\0\0\0\0\0\xff\xff")  # zero, and an empty text
+
+
+def xls_sheets(data: bytes, name: str, speller: CellSpeller, encoding: str | None) -> list[Sheet]:
+    """List a workbook's sheets. `encoding` is for a file from before Excel 97 that names a wrong one."""
+    streams = _stream_names(data)
+    if "EncryptedPackage" in streams:
+        raise has_password(name)
+    try:
+        book: Any = xlrd.open_workbook(
+            file_contents=data,
+            formatting_info=True,
+            ragged_rows=True,
+            on_demand=True,
+            encoding_override=encoding,
+            logfile=io.StringIO(),
+            ignore_workbook_corruption=True,  # PHP's writers let two streams share a sector
+        )
+    except XLRDError as error:
+        if "encrypted" in str(error):
+            raise has_password(name) from error
+        raise
+    # Every spreadsheet program writes a summary. The libraries that cannot calculate write none.
+    may_lack_results = book.biff_version >= 50 and "\5SummaryInformation" not in streams
+    return [
+        Sheet(
+            title, not book._sheet_visibility[at], partial(_read, book, at, name, speller, may_lack_results)
+        )
+        for at, title in enumerate(book.sheet_names())
+    ]
+
+
+def _stream_names(data: bytes) -> set[str]:
+    if not data.startswith(SIGNATURE):
+        return set()
+    document: Any = CompDoc(data, logfile=io.StringIO(), ignore_workbook_corruption=True)
+    return {entry.name for entry in document.dirlist}
+
+
+def _read(book: Any, index: int, name: str, speller: CellSpeller, may_lack_results: bool) -> Grid:
+    sheet = book.sheet_by_index(index)
+    if may_lack_results and (cell := _first_placeholder(book.mem, book._sh_abs_posn[index])):
+        raise never_calculated(name, *cell)
+    return Grid(
+        _rows(book, sheet, speller),
+        merges=[MergedRange(top + 1, end, left, right - 1) for top, end, left, right in sheet.merged_cells],
+        hidden_rows={at + 1 for at, row in sheet.rowinfo_map.items() if row.hidden},
+        hidden_columns={at for at, column in sheet.colinfo_map.items() if column.hidden},
+    )
+
+
+def _rows(book: Any, sheet: Any, speller: CellSpeller) -> Iterator[tuple[int, list[str]]]:
+    codes = {at: _format(book, style.format_key) for at, style in enumerate(book.xf_list)}
+
+    def text(cell: Any) -> str:
+        if cell.ctype == xlrd.XL_CELL_BOOLEAN:
+            return truth(cell.value)
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return ERRORS.get(cell.value, "#N/A")
+        code = codes.get(cell.xf_index, "")
+        if isinstance(cell.value, str):
+            return speller.text(cell.value, code)
+        return speller.numbers(code, bool(book.datemode))(cell.value)
+
+    return ((number, [text(cell) for cell in cells]) for number, cells in enumerate(sheet.get_rows(), 1))
+
+
+def _format(book: Any, number: int) -> str:
+    known = book.format_map.get(number)
+    return str((known and known.format_str) or BUILT_IN.get(number, ""))
+
+
+def _first_placeholder(stream: bytes, at: int) -> tuple[int, int] | None:
+    """Return the row and column of a sheet's first formula, if none of them has a real result."""
+    first = None
+    while at + 4 <= len(stream):
+        kind, size = unpack_from("<HH", stream, at)
+        if kind == _END_OF_SHEET:
+            break
+        if kind == _FORMULA:
+            row, column, _, result = unpack_from("<HHH8s", stream, at + 4)
+            if result not in _PLACEHOLDERS:
+                return None
+            first = first or (row + 1, column)
+        at += 4 + size
+    return first

@@ -1,0 +1,335 @@
+"""Reads XLSX and XLSM workbooks.
+
+No fast library tells number formats, hidden rows and error cells, so this module reads the XML itself. It
+takes a sheet in blocks. One whose rows are in the usual plain markup is cut up by a single regular
+expression and converted column by column, which is several times as fast as any loop over cells. Every
+other block goes to the XML parser. Both give the same cells.
+"""
+
+import html
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from itertools import repeat
+from typing import Any
+from xml.etree.ElementTree import Element, XMLPullParser
+
+from deskhand.tables.grid import Grid, MergedRange, Sheet
+from deskhand.tables.workbooks.dates import date_parts
+from deskhand.tables.workbooks.number_formats import BUILT_IN, general
+from deskhand.tables.workbooks.package import OfficePackage, local_name
+from deskhand.tables.workbooks.refusals import never_calculated
+from deskhand.tables.workbooks.sparse import MAX_COLUMNS, put
+from deskhand.tables.workbooks.speller import CellSpeller, truth
+
+FormulaResults = Callable[[str, int, int], float | str | bool | None]  # by sheet, and row and column from 1
+_Convert = Callable[[str], str]  # from what a cell stores to its text
+_Row = tuple[int, list[str]]
+
+_TRUE = ("1", "true")
+_MOST_PLAIN_COLUMNS = 300
+_ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*["']([^"']*)""")
+_ENTITY = re.compile(r"&#?\w+;")
+_ESCAPED = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
+_REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?(\d+)")
+_COLUMN = re.compile(r'<c r="([A-Z]+)')
+_HIDDEN = re.compile(r"""hidden\s*=\s*["'][1t]""")
+_ROW_TAG = re.compile(r"<(?:\w+:)?row(?=[\s>/])([^>]*)")
+_LAYOUT_TAG = re.compile(r"<(?:\w+:)?(col|mergeCell)\s([^>]*)")
+_PLAIN_STRING = re.compile(r'<si><t(?: xml:space="preserve")?>([^<]*)</t></si>')
+
+
+class XlsxWorkbook:
+    """Holds what the sheets of a workbook share: its strings, its formats and its settings."""
+
+    def __init__(
+        self,
+        package: OfficePackage,
+        path: str,
+        name: str,
+        speller: CellSpeller,
+        calculate: Callable[[], FormulaResults],
+    ) -> None:
+        self.package, self.name, self.calculate = package, name, calculate
+        self._path, self._speller = path, speller
+        self._root = package.tree(path)
+        settings = {key: value for child in self._root for key, value in child.items()}
+        self._is_1904 = settings.get("date1904") in _TRUE
+        # A library that cannot calculate stores 0 for each formula, and asks for a calculation on opening.
+        self.has_placeholders = settings.get("fullCalcOnLoad") in _TRUE
+        self.converter = lru_cache(maxsize=None)(self._converter)
+        self.converter_for_markup = lru_cache(maxsize=None)(self._converter_for_markup)
+
+    def sheets(self) -> list[Sheet]:
+        """List the sheets that have cells, which a chart sheet has not."""
+        links, sheets = self.package.links(self._path), []
+        for number, entry in enumerate(self._root.iterfind("{*}sheets/{*}sheet"), 1):
+            link = links.get(next((value for key, value in entry.items() if key.endswith("}id")), ""))
+            if link and link.kind in ("chartsheet", "dialogsheet"):
+                continue
+            path = link.path if link else f"xl/worksheets/sheet{number}.xml"
+            title = _unescape(entry.get("name", ""))
+            if link or path in self.package:
+                read = partial(_read_sheet, self, path, title)
+                sheets.append(Sheet(title, entry.get("state", "visible") == "visible", read))
+        return sheets
+
+    @cached_property
+    def _strings(self) -> list[str]:
+        path = self.package.linked(self._path, "sharedStrings")
+        strings: list[str] = []
+        parser = _ElementStream("si")
+        for block in self.package.blocks(path, "</si>") if path else ():
+            plain = _PLAIN_STRING.findall(block)
+            if plain and len(plain) == block.count("<si") and "<!" not in block:
+                strings += _decoded(plain)
+                parser.feed(block[: block.index("<si")] + block[block.rindex("</si>") + 5 :])
+            else:
+                strings += map(_rich_text, parser.feed(block))
+        return strings
+
+    @cached_property
+    def _formats(self) -> list[str]:
+        """List the number format of each style."""
+        path = self.package.linked(self._path, "styles")
+        if path is None:
+            return []
+        styles = self.package.tree(path)
+        codes = {str(number): code for number, code in BUILT_IN.items()}
+        for each in styles.iterfind("{*}numFmts/{*}numFmt"):
+            codes[each.get("numFmtId", "")] = each.get("formatCode", "")
+        return [codes.get(each.get("numFmtId", ""), "") for each in styles.iterfind("{*}cellXfs/{*}xf")]
+
+    def _converter_for_markup(self, markup: str) -> _Convert:
+        attributes = dict(_ATTRIBUTE.findall(markup))
+        return self.converter(attributes.get("t", "n"), attributes.get("s", "0"))
+
+    def _converter(self, kind: str, style: str) -> _Convert:
+        """Return the function for the cells of one type and style. It leaves an empty cell empty."""
+        code = self._formats[int(style)] if style.isdigit() and int(style) < len(self._formats) else ""
+        if kind == "b":
+            return lambda stored: stored and truth(stored.strip().lower() in _TRUE)
+        if kind == "d":
+            return lambda stored: stored and self._speller.iso_date(stored.strip(), code)
+        if kind == "e":
+            return str
+        if kind in ("n", ""):
+            convert = _number_converter(self._speller.numbers(code, self._is_1904))
+            return lru_cache(maxsize=2**12)(convert) if date_parts(code) else convert
+        find: _Convert = str
+        if kind == "s":
+            strings = self._strings
+            find = lambda stored: stored and strings[int(stored)]  # noqa: E731
+        if any(self._speller.affixes(code)):
+            return lambda stored: self._speller.text(find(stored), code)
+        return find
+
+
+def _number_converter(show: Callable[[float], str]) -> _Convert:
+    def convert(stored: str) -> str:
+        try:
+            return stored and show(float(stored))
+        except (ValueError, ArithmeticError):  # some writers store text, or NaN, as a number
+            return stored.strip()
+
+    def convert_general(stored: str) -> str:
+        return stored if stored.isdigit() and stored[0] != "0" else convert(stored)
+
+    return convert_general if show is general else convert
+
+
+class _ElementStream:
+    """Parses XML piece by piece, and hands over the elements of one name as they end."""
+
+    def __init__(self, name: str) -> None:
+        self._tags = (name, "}" + name)
+        self._parser: XMLPullParser[Any] = XMLPullParser()
+
+    def feed(self, text: str) -> Iterator[Element]:
+        """Take the next piece. Each element is emptied once the caller has gone on to the next."""
+        self._parser.feed(text)
+        if hasattr(self._parser, "flush"):  # newer versions of expat may put off a short piece
+            self._parser.flush()
+        return self._ended()
+
+    def close(self) -> None:
+        """Raise an error if the XML was cut short."""
+        self._parser.close()
+
+    def _ended(self) -> Iterator[Element]:
+        bare, qualified = self._tags
+        events: Iterable[Any] = self._parser.read_events()
+        for _, element in events:
+            if element.tag.endswith(qualified) or element.tag == bare:
+                yield element
+                element.clear()
+
+
+def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> Grid:
+    """Return a sheet's layout at once, and its rows as they are asked for."""
+    merges, hidden_rows, hidden_columns = [], set(), set[int]()
+    number = 0
+    for block in book.package.blocks(path, "</row>"):
+        first = _ROW_TAG.search(block)
+        if first and (" r=" not in first[1] or _HIDDEN.search(block)):
+            for markup in _ROW_TAG.findall(block):
+                row = dict(_ATTRIBUTE.findall(markup))
+                number = int(float(row.get("r", number + 1)))
+                if row.get("hidden") in _TRUE:
+                    hidden_rows.add(number)
+        for tag, markup in _LAYOUT_TAG.findall(block) if "mergeCell" in block or "cols>" in block else ():
+            found = dict(_ATTRIBUTE.findall(markup))
+            if tag == "col" and found.get("hidden") in _TRUE:
+                hidden_columns.update(range(int(found["min"]) - 1, min(int(found["max"]), MAX_COLUMNS)))
+            elif len(corners := _REFERENCE.findall(found.get("ref", ""))) == 2:
+                (left, top), (right, bottom) = corners
+                merges.append(MergedRange(int(top), int(bottom), _column(left), _column(right)))
+    rows = _SheetRows(book, title).read(path)
+    return Grid(rows, merges=merges, hidden_rows=hidden_rows, hidden_columns=hidden_columns)
+
+
+class _SheetRows:
+    """Reads the rows of one sheet."""
+
+    def __init__(self, book: XlsxWorkbook, title: str) -> None:
+        self._book, self._title = book, title
+        self._number = 0  # of the last row
+        self._letters: tuple[str, ...] = ()  # the columns that have been seen
+
+    def read(self, path: str) -> Iterator[_Row]:
+        """Yield each row with its number."""
+        parser = _ElementStream("row")
+        for block in self._book.package.blocks(path, "</row>"):
+            start, end = block.find("<row "), block.rfind("</row>") + len("</row>")
+            if 0 <= start < end and (rows := self._plain_rows(block[start:end])):
+                yield from map(self._parsed_row, parser.feed(block[:start]))
+                self._number = int(rows[-1][0])
+                yield from self._converted(rows)
+                yield from map(self._parsed_row, parser.feed(block[end:]))
+            else:
+                yield from map(self._parsed_row, parser.feed(block))
+        parser.close()
+
+    def _plain_rows(self, block: str) -> list[tuple[str, ...]] | None:
+        """Cut up rows as `_row_pattern` says. Returns None if any is not in plain markup."""
+        rows = _row_pattern(self._letters, self._book.has_placeholders).findall(block)
+        if rows[-1][-1]:
+            letters = tuple(sorted({*self._letters, *_COLUMN.findall(block)}, key=_column))
+            if letters == self._letters or _column(letters[-1]) >= _MOST_PLAIN_COLUMNS:
+                return None
+            self._letters = letters
+            rows = _row_pattern(letters, self._book.has_placeholders).findall(block)
+        return None if rows[-1][-1] else rows
+
+    def _converted(self, rows: list[tuple[str, ...]]) -> Iterator[_Row]:
+        numbers, *fields, _ = zip(*rows, strict=True)
+        columns: list[Iterable[str]] = []
+        for letters, markups, stored in zip(self._letters, fields[::2], fields[1::2], strict=True):
+            if not any(stored):
+                continue
+            columns += [repeat("")] * (_column(letters) - len(columns))
+            converters = {markup: self._book.converter_for_markup(markup) for markup in set(markups)}
+            if len(converters) == 1:
+                columns.append(map(converters[markups[0]], _decoded(stored)))
+            else:
+                columns.append(map(operator.call, map(converters.__getitem__, markups), _decoded(stored)))
+        return zip(map(int, numbers), map(list, zip(*columns, strict=False)), strict=False)
+
+    def _parsed_row(self, row: Element) -> _Row:
+        self._number = int(float(row.get("r") or self._number + 1))
+        cells: list[str] = []
+        column = -1
+        for cell in row:
+            reference = cell.get("r")
+            column = _column(reference.rstrip("0123456789$").lstrip("$")) if reference else column + 1
+            if len(cell) and (text := self._parsed_cell(cell, column)):
+                put(cells, column, text)
+        return self._number, cells
+
+    def _parsed_cell(self, cell: Element, column: int) -> str:
+        kind, style = cell.get("t", "n"), cell.get("s", "0")
+        stored, is_formula = None, False
+        for child in cell:
+            name = local_name(child.tag)
+            if name == "v" and stored is None:
+                stored = _unescape(child.text or "")
+            elif name == "is":
+                kind, stored = "str", _rich_text(child)
+            elif name == "f":
+                is_formula = True
+        if is_formula and self._is_placeholder(kind, stored):
+            value = self._book.calculate()(self._title, self._number, column + 1)
+            if value is None:
+                raise never_calculated(self._book.name, self._number, column)
+            if isinstance(value, bool):
+                return truth(value)
+            kind, stored = "str" if isinstance(value, str) else "n", str(value)
+        return self._book.converter(kind, style)(stored or "")
+
+    def _is_placeholder(self, kind: str, stored: str | None) -> bool:
+        if self._book.has_placeholders and stored in ("", "0", "0.0"):
+            return True
+        return stored is None or (not stored and kind != "str")
+
+
+@lru_cache(maxsize=16)
+def _row_pattern(letters: tuple[str, ...], has_placeholders: bool) -> re.Pattern[str]:
+    """Build the pattern for a row in plain markup that has no other columns than these.
+
+    Its groups are the row's number, then each cell's other attributes and what it stores, and last all the
+    rest of the text, if that does not start with such a row. A formula that needs calculating is not plain.
+    """
+    formula = r"<f[^>]*(?:(?<=/)>|>[^<]*</f>)"
+    result = r"(?!<|0<|0\.0<)" if has_placeholders else "(?!<)"
+    empty_text = "" if has_placeholders else rf'|(?<=t="str")>{formula}<v(?:/>|></v>)</c>'
+    start = rf'(?:<v>|<is><t>|{formula}<v>{result}|<is><t xml:space="preserve">)'
+    content = rf"(?:>{start}([^<]*+)(?:</v></c>|</t></is></c>)|/>|></c>{empty_text})"
+    cells = "".join(
+        rf'(?:<c r="{column}[0-9]++"([^>/]*+){content}|(?!<c r="{column}[0-9]))' for column in letters
+    )
+    return re.compile(rf'<row r="([0-9]+)"[^>]*+(?:(?<=/)>|>{cells}</row>)\s*|(.+)', re.S)
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def _column(letters: str) -> int:
+    """Return the number of a column, from 0."""
+    if not (letters.isalpha() and letters.isascii() and len(letters) <= 3):
+        raise ValueError(f"there is no column {letters[:10]}")
+    return sum((ord(letter) - ord("A") + 1) * 26**at for at, letter in enumerate(letters.upper()[::-1])) - 1
+
+
+def _decoded(texts: Sequence[str]) -> Sequence[str]:
+    """Do to texts that were cut out of XML what its parser and `_unescape` would do."""
+    joined = "".join(texts)
+    if "&" not in joined and "\r" not in joined and "_x" not in joined:
+        return texts
+    return [_decode(text) if "&" in text or "\r" in text or "_x" in text else text for text in texts]
+
+
+def _decode(text: str) -> str:
+    return _unescape(_ENTITY.sub(_character, text.replace("\r\n", "\n").replace("\r", "\n")))
+
+
+def _character(entity: re.Match[str]) -> str:
+    name = entity[0][1:-1]
+    if not name.startswith("#"):
+        return html.unescape(entity[0])
+    return chr(int(name[2:], 16) if name[1] == "x" else int(name[1:]))
+
+
+def _unescape(text: str) -> str:
+    """Restore the characters that XML cannot hold, which Excel writes as `_x000D_`."""
+    return _ESCAPED.sub(lambda code: chr(int(code[1], 16)), text) if "_x" in text else text
+
+
+def _rich_text(item: Element) -> str:
+    """Join the runs of a string, without the pronunciation that Japanese Excel stores beside them."""
+    pieces = []
+    for child in item:
+        name = local_name(child.tag)
+        if name == "t":
+            pieces.append(child.text or "")
+        elif name == "r":
+            pieces += [each.text or "" for each in child if local_name(each.tag) == "t"]
+    return _unescape("".join(pieces))
