@@ -15,9 +15,10 @@ from turbohtml import Element, Node, Text
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
+from deskhand.tables.addresses import MAX_COLUMNS
 from deskhand.tables.grid import Sheet
 from deskhand.tables.workbooks.number_formats import NAMED
-from deskhand.tables.workbooks.sparse import MAX_COLUMNS, SparseSheet
+from deskhand.tables.workbooks.sparse import SparseSheet
 from deskhand.tables.workbooks.speller import CellSpeller
 
 _SHEET_NAME = re.compile(r"<x:ExcelWorksheet>\s*<x:Name>([^<]*)", re.I)

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import IO
 from xml.etree.ElementTree import Element, iterparse
 
+from deskhand.tables.addresses import MAX_COLUMNS
 from deskhand.tables.grid import Sheet
 from deskhand.tables.workbooks.number_formats import DATE, DATE_AND_TIME, DURATION, TIME
 from deskhand.tables.workbooks.package import local_name
 from deskhand.tables.workbooks.refusals import never_calculated
-from deskhand.tables.workbooks.sparse import MAX_COLUMNS, SparseSheet
+from deskhand.tables.workbooks.sparse import SparseSheet
 from deskhand.tables.workbooks.speller import CellSpeller, truth
 
 _OFFICE, _TABLE, _TEXT, _STYLE, _NUMBER = (

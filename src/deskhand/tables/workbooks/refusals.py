@@ -1,6 +1,7 @@
 """Builds the errors that the readers of several workbook formats share."""
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.tables.addresses import address
 
 
 def has_password(name: str) -> DeskhandError:
@@ -16,12 +17,6 @@ def never_calculated(name: str, row: int, column: int) -> DeskhandError:
     """Build the error for a formula with no stored result. Rows count from 1, and columns from 0."""
     return DeskhandError(
         Code.UNREADABLE,
-        f"{name}: the formula in {column_letters(column)}{row} has never been calculated",
+        f"{name}: the formula in {address(row, column + 1)} has never been calculated",
         "open it in a spreadsheet program, recalculate (Ctrl+Shift+F9 in Calc), and save it",
     )
-
-
-def column_letters(column: int) -> str:
-    """Name a column that counts from 0: A, B, and AA after Z."""
-    before, last = divmod(column, 26)
-    return (column_letters(before - 1) if before else "") + chr(ord("A") + last)

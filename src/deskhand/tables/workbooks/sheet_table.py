@@ -37,9 +37,9 @@ def _read_sheet(sheet: Sheet, name: str, header_row: int | None, include_hidden:
     layout = sheet.read()
     lines = lines_of(layout.rows, name)
     if header_row is None:
-        lines = _join_header(lines, layout.merges)
+        lines = _join_header(lines, list(layout.merges))
     notes = list(layout.notes)
-    if filled := _fill_merged(lines, layout.merges):
+    if filled := _fill_merged(lines, list(layout.merges)):
         notes.append(f"{filled} cells repeat the value of a merged cell above them; count such a number once")
     left_out = set() if include_hidden else layout.hidden_rows - {header_row}
     shown = [line for line in lines if line.number not in left_out]

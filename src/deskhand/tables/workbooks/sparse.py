@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.tables.addresses import MAX_COLUMNS
 from deskhand.tables.grid import Grid, MergedRange
 from deskhand.tables.table import MAX_CELLS
-
-MAX_COLUMNS = 16_384
 
 
 class SparseSheet:

@@ -15,12 +15,13 @@ from itertools import repeat
 from typing import Any
 from xml.etree.ElementTree import Element, XMLPullParser
 
+from deskhand.tables.addresses import MAX_COLUMNS, column_number
 from deskhand.tables.grid import Grid, MergedRange, Sheet
 from deskhand.tables.workbooks.dates import date_parts
 from deskhand.tables.workbooks.number_formats import BUILT_IN, general
 from deskhand.tables.workbooks.package import OfficePackage, local_name
 from deskhand.tables.workbooks.refusals import never_calculated
-from deskhand.tables.workbooks.sparse import MAX_COLUMNS, put
+from deskhand.tables.workbooks.sparse import put
 from deskhand.tables.workbooks.speller import CellSpeller, truth
 
 FormulaResults = Callable[[str, int, int], float | str | bool | None]  # by sheet, and row and column from 1
@@ -296,7 +297,7 @@ def _column(letters: str) -> int:
     """Return the number of a column, from 0."""
     if not (letters.isalpha() and letters.isascii() and len(letters) <= 3):
         raise ValueError(f"there is no column {letters[:10]}")
-    return sum((ord(letter) - ord("A") + 1) * 26**at for at, letter in enumerate(letters.upper()[::-1])) - 1
+    return column_number(letters) - 1
 
 
 def _decoded(texts: Sequence[str]) -> Sequence[str]:
