@@ -1,6 +1,5 @@
 """Reads workbooks of every kind as grids of text. The content decides the format, as names often lie."""
 
 from deskhand.tables.workbooks.formats import every_row, is_workbook, open_sheets
-from deskhand.tables.workbooks.sheet_table import read_plain_sheet, read_workbook
 
-__all__ = ["every_row", "is_workbook", "open_sheets", "read_plain_sheet", "read_workbook"]
+__all__ = ["every_row", "is_workbook", "open_sheets"]
