@@ -16,7 +16,7 @@ from pypdf.annotations import FreeText
 from pypdf.generic import DictionaryObject, NameObject, create_string_object
 
 from deskhand import DeskhandError
-from deskhand.documents import docx_pptx
+from deskhand.documents import archive
 from fixtures.errors import fails
 from tests.documents import samples
 
@@ -83,7 +83,7 @@ def test_slides_come_in_the_order_shown_with_their_notes(read):
 
 
 def test_a_document_that_unpacks_too_far_is_refused(read, monkeypatch):
-    monkeypatch.setattr(docx_pptx, "MAX_XML_BYTES", 2000)
+    monkeypatch.setattr(archive, "MAX_XML_BYTES", 2000)
     with fails("LIMIT", "unpacks"):
         read(samples.word())
 

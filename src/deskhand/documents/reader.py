@@ -1,28 +1,51 @@
-"""Recognizes a PDF, DOCX or PPTX file by its content, and gathers its text page by page."""
+"""Recognizes a document by its content, and gathers its text or its tables page by page."""
 
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.text import name_some
+
+if TYPE_CHECKING:
+    from deskhand.documents.content import DocumentPage, DocumentTable, OpenDocument
 
 MAX_BYTES = 200_000_000
 MAX_SECONDS = 60
+OCR_SECONDS = 20  # more for each page that is read by OCR
+MAX_OCR_SECONDS = 600
 SUFFIXES = (".pdf", ".docx", ".pptx", ".xlsx")
 
 _PDF, _ZIP, _OLD_OFFICE = b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 # Viewers skip what a web server put before the header. No text that merely quotes one has the binary mark.
 _LATE_PDF = re.compile(rb"%PDF-\d\.\d\s+%[\x80-\xff]{4}")
+_PICTURE = re.compile(
+    rb"\x89PNG\r\n|\xff\xd8\xff|II[*+]\0|MM\0[*+]|GIF8[79]a.{0,20}\0|RIFF....WEBP|BM....\0{4}", re.S
+)
+_OPEN_DOCUMENT = b"application/vnd.oasis.opendocument."
 
 
 @dataclass(frozen=True)
 class DocumentText:
-    """Holds a document's title and text, and notes on the pages that have none."""
+    """Holds a document's title and text, and notes on what is left out."""
 
     title: str
     text: str
-    notes: list[str]  # what has no text
+    notes: list[str]
+    has_unread_pages: bool = False  # some are scans, and OCR is not installed
+    by_ocr: bool = False
+
+
+@dataclass(frozen=True)
+class DocumentTables:
+    """Holds a document's tables in order, and notes on how they were read."""
+
+    tables: "list[DocumentTable]"
+    notes: list[str]
 
 
 def is_document(start: bytes) -> bool:
@@ -30,24 +53,80 @@ def is_document(start: bytes) -> bool:
     return start.lstrip().startswith((_PDF, _ZIP, _OLD_OFFICE)) or bool(_LATE_PDF.search(start))
 
 
+def is_picture(start: bytes) -> bool:
+    """Tell by a file's first bytes whether it is a picture that OCR can read."""
+    return _PICTURE.match(start) is not None
+
+
+def is_mail(name: str) -> bool:
+    """Tell by its name whether a file is a mail, whose content is text like any other."""
+    return name.lower().endswith(".eml")
+
+
+def holds_tables(data: bytes) -> bool:
+    """Tell whether a whole file is one for `read_tables`, rather than a workbook or text."""
+    if data.startswith(_ZIP):
+        with suppress(Exception):  # the reader of workbooks reports a damaged archive
+            return _archive_kind(data) in ("office", "odt")
+        return False
+    return is_picture(data) or (is_document(data[:1024]) and not data.startswith(_OLD_OFFICE))
+
+
 def read_document(
     data: bytes, name: str, enough: Callable[[int, int], bool], checkpoint: Callable[[], None]
 ) -> DocumentText:
     """Read page by page until there are `enough` lines and characters, as a long PDF takes minutes."""
-    if data.startswith(_OLD_OFFICE):
+    with _as_unreadable(name):
+        pages = _PageStream(data, name, checkpoint, is_for_cells=False)
+        parts: list[str] = []
+        lines = characters = 0
+        for number, page in pages:
+            label = f"{pages.unit} {number}" + ("" if page.text.strip() else ": no text")
+            heading = f"[{label}]\n" if pages.unit else ""
+            parts.append((heading + page.text.strip("\n")).rstrip() + "\n")
+            lines += parts[-1].count("\n")
+            characters += len(parts[-1])
+            if len(pages.blank) < len(parts) and enough(lines, characters):
+                break
+    # A font's broken table of characters can give halves of surrogate pairs, which nothing can print.
+    text = "".join(parts).encode(errors="replace").decode() if len(pages.blank) < len(parts) else ""
+    return DocumentText(pages.title, text, pages.notes(), bool(pages.scans), bool(pages.by_ocr))
+
+
+def read_tables(data: bytes, name: str, checkpoint: Callable[[], None] = lambda: None) -> DocumentTables:
+    """Return the tables of a document or a picture. There is at least one."""
+    from deskhand.documents.page_tables import PageTables
+
+    found, unplaced = PageTables(), []
+    with _as_unreadable(name):
+        pages = _PageStream(data, name, checkpoint, is_for_cells=True)
+        for number, page in pages:
+            found.add(page.layout, number)
+            for table in page.tables:
+                table.place = f"{pages.unit} {number}" if pages.unit else ""
+            found.tables += (table for table in page.tables if any(map(any, table.rows)))
+            if pages.unit == "page" and page.layout is None and page.text.strip():
+                unplaced.append(number)
+    notes = pages.notes()
+    if unplaced:
+        notes.append(f"tables cannot be found on {pages.named(unplaced)}, because of the font or the script")
+    if not found.tables:
+        if pages.scans:
+            from deskhand.documents.ocr import HOW_TO_GET
+
+            raise DeskhandError(Code.UNSUPPORTED, f"{name} is a scan, and OCR is not installed", HOW_TO_GET)
         raise DeskhandError(
-            Code.UNSUPPORTED,
-            f"{name} is in an old Office format, or protected by a password",
-            "save it as DOCX or PDF; read_table reads XLS",
+            Code.UNREADABLE, "; ".join([f"no table was found in {name}", *notes]), "read_file gives its text"
         )
+    for table in found.tables:
+        table.rows = [[cell.encode(errors="replace").decode() for cell in row] for row in table.rows]
+    return DocumentTables(found.tables, notes)
+
+
+@contextmanager
+def _as_unreadable(name: str) -> Iterator[None]:
     try:
-        if data.startswith(_ZIP):
-            from deskhand.documents.docx_pptx import open_office
-
-            return _gather(*open_office(data, name), enough, checkpoint)
-        from deskhand.documents.pdf import open_pdf
-
-        return _gather(*open_pdf(data, name), enough, checkpoint)
+        yield
     except DeskhandError:
         raise
     except Exception as error:  # parsers fail on a damaged file with errors of every kind
@@ -58,41 +137,122 @@ def read_document(
         ) from error
 
 
-def _gather(
-    title: str,
-    unit: str,
-    pages: Iterator[str],
-    enough: Callable[[int, int], bool],
-    checkpoint: Callable[[], None],
-) -> DocumentText:
-    """Join the pages, each under a heading such as `[page 2]` if the format has a `unit`."""
-    deadline = time.monotonic() + MAX_SECONDS
-    parts: list[str] = []
-    blank: list[int] = []
-    lines = characters = 0
-    for number, page in enumerate(pages, 1):
-        label = f"{unit} {number}"
-        if not page.strip():
-            blank.append(number)
-            label += ": no text"
-        heading = f"[{label}]\n" if unit else ""
-        parts.append(f"{heading}{page.strip()}".rstrip() + "\n")
-        lines += parts[-1].count("\n")
-        characters += len(parts[-1])
-        if len(blank) < len(parts) and enough(lines, characters):
-            break
-        checkpoint()
-        if time.monotonic() > deadline:
+def _archive_kind(data: bytes) -> str:
+    """Return "office", "odt", "workbook", or "" for any other ZIP archive."""
+    from deskhand.documents.archive import DocumentArchive
+    from deskhand.documents.docx_pptx import main_part
+
+    archive = DocumentArchive(data)
+    if main := main_part(archive):
+        return "workbook" if main.startswith("xl/") or "workbook" in main else "office"
+    kind = archive.read("mimetype").removeprefix(_OPEN_DOCUMENT) if "mimetype" in archive else b""
+    if kind.startswith(b"spreadsheet"):
+        return "workbook"
+    return "odt" if kind.startswith((b"text", b"presentation")) and "content.xml" in archive else ""
+
+
+def _open(data: bytes, name: str, checkpoint: Callable[[], None], is_for_cells: bool) -> "OpenDocument":
+    """Open a document with the reader of its format."""
+    if data.startswith(_OLD_OFFICE):
+        raise DeskhandError(
+            Code.UNSUPPORTED,
+            f"{name} is in an old Office format, or protected by a password",
+            "save it as DOCX or PDF; read_table reads XLS",
+        )
+    if data.startswith(_ZIP):
+        return _open_archive(data, name, is_for_cells)
+    if is_picture(data):
+        from deskhand.documents.pictures import open_picture
+
+        return open_picture(data, name, checkpoint)
+    if is_mail(name) and not data.startswith(_PDF):
+        from deskhand.documents.mail import open_mail
+
+        return open_mail(data, name)
+    from deskhand.documents.pdf import open_pdf
+
+    return open_pdf(data, name, checkpoint)
+
+
+def _open_archive(data: bytes, name: str, is_for_cells: bool) -> "OpenDocument":
+    from deskhand.documents.archive import DocumentArchive
+    from deskhand.documents.docx_pptx import open_office
+    from deskhand.documents.odt import open_odt
+
+    match _archive_kind(data):
+        case "office":
+            return open_office(DocumentArchive(data), is_for_cells)
+        case "odt":
+            return open_odt(DocumentArchive(data), name, is_for_cells)
+        case "workbook":
+            raise DeskhandError(Code.UNSUPPORTED, f"{name} is a workbook", "use read_table")
+    raise DeskhandError(
+        Code.UNREADABLE,
+        f"{name} is a ZIP archive, not text, PDF, DOCX, PPTX or ODT",
+        "unpack or convert it with a command",
+    )
+
+
+class _PageStream:
+    """Yields a document's pages within the time limit, and keeps count of what they lack."""
+
+    def __init__(self, data: bytes, name: str, checkpoint: Callable[[], None], *, is_for_cells: bool) -> None:
+        self.blank: list[int] = []
+        self.scans: list[int] = []  # that could not be read
+        self.by_ocr: list[int] = []
+        self._left_out: Counter[str] = Counter()
+        self._count, self._started, self._outer_checkpoint = 0, time.monotonic(), checkpoint
+        document = _open(data, name, self._checkpoint, is_for_cells)
+        self.title, self.unit, self._pages = document.title, document.unit, document.pages
+
+    def _checkpoint(self) -> None:
+        self._outer_checkpoint()
+        allowed = MAX_SECONDS + min(OCR_SECONDS * len(self.by_ocr), MAX_OCR_SECONDS)
+        if time.monotonic() - self._started > allowed:
             raise DeskhandError(
                 Code.TIMEOUT,
-                f"reading {number} {unit}s took more than {MAX_SECONDS} s",
+                f"reading {self._count + 1} pages took more than {allowed} s",
                 "ask for an earlier part, or split the document",
             )
-    if len(blank) == len(parts):
-        return DocumentText(
-            title, "", ["it has no text: it is a scan, only pictures, or blank. A scan needs OCR"]
-        )
-    numbers = ", ".join(map(str, blank[:30])) + (", …" if blank[30:] else "")
-    notes = [f"no text on {unit} {numbers}: a scan, a picture, or blank"] if blank else []
-    # A font's broken table of characters can give halves of surrogate pairs, which nothing can print.
-    return DocumentText(title, "".join(parts).encode(errors="replace").decode(), notes)
+
+    def __iter__(self) -> "Iterator[tuple[int, DocumentPage]]":
+        for page in self._pages:
+            self._count += 1
+            lists = (
+                (self.blank, not page.text.strip()),
+                (self.scans, page.needs_ocr),
+                (self.by_ocr, page.by_ocr),
+            )
+            for numbers, applies in lists:
+                numbers.extend([self._count] * applies)
+            self._left_out.update(page.left_out)
+            yield self._count, page
+            self._checkpoint()
+
+    def named(self, numbers: list[int]) -> str:
+        """Name some pages, as in "page 2, 5"."""
+        return f"{self.unit} {name_some(list(map(str, numbers)), 30)}" if self.unit else "it"
+
+    def notes(self) -> list[str]:
+        """Say which pages have no text or were read by OCR, and what else is left out."""
+        from deskhand.documents.ocr import HOW_TO_GET
+
+        notes = []
+        if len(self.blank) == self._count:
+            notes.append("it has no text: it is blank, only pictures, or a scan that could not be read")
+        elif self.blank:
+            notes.append(
+                f"no text on {self.named(self.blank)}: a picture, blank, or a scan that could not be read"
+            )
+        if self.scans:
+            notes.append(f"{self.named(self.scans)} may be a scan, which needs OCR: {HOW_TO_GET}")
+        if read := [number for number in self.by_ocr if number not in self.blank]:
+            notes.append(
+                f"{self.named(read)} was read by OCR, which can mistake a character; check key figures"
+            )
+        if self._left_out:
+            names = [
+                kind if count == 1 else f"{kind} ({count:,} times)" for kind, count in self._left_out.items()
+            ]
+            notes.append(f"left out: {name_some(names, 20)}")
+        return notes

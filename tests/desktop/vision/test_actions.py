@@ -130,7 +130,7 @@ def test_without_a_selection_to_read_a_field_is_checked_by_eye(tk, monkeypatch):
 
 
 def test_without_the_extra_each_error_says_how_to_get_it(tk, monkeypatch, workspace):
-    monkeypatch.setattr(backend, "find_spec", lambda _name: None)
+    monkeypatch.setattr("deskhand.documents.ocr.find_spec", lambda _name: None)
     monkeypatch.setattr(backend, "has_ocr", backend.has_ocr.__wrapped__)
     ui = tk()
     assert "`ocr` extra" in ui("snapshot")["text"]

@@ -6,8 +6,7 @@ import time
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
-from importlib.util import find_spec
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PIL.Image import Image
@@ -21,6 +20,7 @@ from deskhand.desktop.selectors import Selector
 from deskhand.desktop.vision.patches import KnownPlace, Patch, corners
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import WindowFinder
+from deskhand.documents.ocr import has_ocr
 from deskhand.errors import Code, DeskhandError
 from deskhand.installation import missing_extra
 
@@ -120,12 +120,6 @@ def _outside(native: ScreenWindow, screen: Rect) -> list[Rect]:
         Rect(x, bottom, width, height),
     ]
     return [part for side in sides if (part := side.overlap(native.bounds))]
-
-
-@cache
-def has_ocr() -> bool:
-    """Return whether the packages of the ocr extra are installed."""
-    return all(find_spec(module) for module in ("rapidocr", "onnxruntime"))
 
 
 @dataclass

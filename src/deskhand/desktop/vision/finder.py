@@ -16,9 +16,10 @@ from deskhand.desktop.geometry import Point, Rect
 from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.selectors import RefsOf, Selector
 from deskhand.desktop.vision.actions import sight_of
-from deskhand.desktop.vision.backend import SightBackend, has_ocr, spot
+from deskhand.desktop.vision.backend import SightBackend, spot
 from deskhand.desktop.vision.patches import LARGEST, KnownPlace, Patch, around, corners
 from deskhand.desktop.wait import until
+from deskhand.documents.ocr import has_ocr
 from deskhand.errors import Code, DeskhandError
 from deskhand.installation import missing_extra
 

@@ -9,8 +9,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL.Image import Image
@@ -27,6 +26,7 @@ from deskhand.desktop.vision.panels import (
     find_panels,
     without_dotted_lines,
 )
+from deskhand.documents.ocr import run_engine
 from deskhand.errors import Code, DeskhandError
 
 _TEXTS_REMEMBERED = 5000
@@ -74,7 +74,7 @@ def _read(pixels: Pixels, *, search: bool) -> list[OcrText]:
 
 
 def _recognize(pixels: Pixels, *, search: bool) -> list[OcrText]:
-    result = _engine()(np.ascontiguousarray(pixels[..., ::-1]), use_det=search, use_cls=False, use_rec=True)
+    result = run_engine(np.ascontiguousarray(pixels[..., ::-1]), "window", find=search)
     texts = getattr(result, "txts", None) or ()
     found = []
     for index, text in enumerate(texts):
@@ -83,21 +83,6 @@ def _recognize(pixels: Pixels, *, search: bool) -> list[OcrText]:
         if result.scores[index] >= _LEAST_SCORE and text.strip():
             found.append(OcrText(text.strip(), Rect(*map(int, (left, top, right - left, bottom - top)))))
     return found
-
-
-@cache
-def _engine() -> Any:
-    from rapidocr import RapidOCR
-
-    return RapidOCR(
-        params={
-            "Global.log_level": "critical",
-            "Det.limit_type": "max",  # by default a small picture is blown up, at ten times the cost
-            "Rec.rec_img_shape": [3, 48, 96],  # and a short word is padded
-            # A line of text is too small to share out, and the watched program needs a core too.
-            "EngineConfig.onnxruntime.intra_op_num_threads": 1,
-        }
-    )
 
 
 @dataclass

@@ -1,0 +1,53 @@
+"""Defines what the reader of each format gives: pages, with their text and their tables."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from deskhand.documents.layout import PageLayout
+
+
+@dataclass
+class DocumentTable:
+    """Holds a table's cells as a rectangular grid, with its header as a row like any other."""
+
+    rows: list[list[str]]
+    # The top, left, bottom and right of each merged cell, from 0 and inclusive. Its text is at the top left.
+    merged: list[tuple[int, int, int, int]] = field(default_factory=list)
+    place: str = ""  # such as "pages 2-4"
+    doubt: str = ""  # why its cells cannot be trusted to be in the right columns
+
+
+@dataclass
+class DocumentPage:
+    """Holds a page or a slide, or the whole of a document that has neither."""
+
+    text: str
+    tables: list[DocumentTable] = field(default_factory=list)  # those that the file itself marks
+    layout: PageLayout | None = None  # where the words stand, if tables must be found from that
+    left_out: list[str] = field(default_factory=list)  # such as "picture", once for each
+    by_ocr: bool = False
+    needs_ocr: bool = False  # it may be a scan, and OCR is not installed
+
+
+@dataclass
+class OpenDocument:
+    """Holds a document whose pages are read as they are asked for."""
+
+    title: str
+    unit: str  # "page", "slide", or "" if it has neither
+    pages: Iterator[DocumentPage]
+
+
+def grid_table(rows: list[list[str]], merged: list[tuple[int, int, int, int]]) -> DocumentTable:
+    """Make a table of rows that may differ in length."""
+    width = max(map(len, rows), default=0)
+    inside = [(top, left, min(end, len(rows) - 1), min(right, width - 1)) for top, left, end, right in merged]
+    return DocumentTable(
+        [row + [""] * (width - len(row)) for row in rows], [it for it in inside if it[:2] != it[2:]]
+    )
+
+
+def row_text(cells: Iterable[str]) -> str:
+    """Write a table's row on one line."""
+    texts = (cell.replace("\n", " ").replace("|", r"\|") for cell in cells)
+    return f"| {' | '.join(texts)} |"

@@ -1,0 +1,74 @@
+"""Opens picture files as documents, and draws a PDF's pages as pictures, for OCR."""
+
+import io
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+
+from PIL import Image, ImageOps, ImageSequence
+
+from deskhand.documents import ocr
+from deskhand.documents.content import DocumentPage, OpenDocument
+from deskhand.documents.layout import page_text
+from deskhand.errors import Code, DeskhandError
+
+MAX_PIXELS = 150_000_000
+LONGEST_SIDE = 2400  # A4 at 200 dots an inch
+
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
+_pdfium_lock = threading.Lock()  # PDFium is not thread-safe
+
+
+def open_picture(data: bytes, name: str, checkpoint: Callable[[], None]) -> OpenDocument:
+    """Open a picture, or each page of a TIFF file."""
+    if not ocr.has_ocr():
+        message = f"{name} is a picture, and reading it needs OCR, which is not installed"
+        raise DeskhandError(Code.UNSUPPORTED, message, ocr.HOW_TO_GET)
+    from deskhand.documents.scans import read_scan
+
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        file = Image.open(io.BytesIO(data), formats=_FORMATS)
+    has_pages = file.format == "TIFF" and getattr(file, "n_frames", 1) > 1
+
+    def pages() -> Iterator[DocumentPage]:
+        for frame in ImageSequence.Iterator(file) if has_pages else [file]:
+            if frame.width * frame.height > MAX_PIXELS:
+                raise DeskhandError(Code.LIMIT, f"{name} has over {MAX_PIXELS:,} pixels", "make it smaller")
+            layout = read_scan(_as_on_paper(frame), checkpoint)
+            yield DocumentPage(page_text(layout), layout=layout, by_ocr=True)
+
+    return OpenDocument("", "page" if has_pages else "", pages())
+
+
+def _as_on_paper(frame: Image.Image) -> Image.Image:
+    """Return a picture upright, in grey on white, with square pixels and no more of them than OCR needs."""
+    across, down = (float(it) or 1.0 for it in frame.info.get("dpi", (1, 1)))
+    frame.draft("L", (LONGEST_SIDE, LONGEST_SIDE))
+    picture = ImageOps.exif_transpose(frame)
+    if picture.mode.startswith("I;16"):
+        picture = picture.point(lambda value: value / 256)
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    picture = picture.convert("L")
+    if 1.5 < across / down < 2.5:  # a fax
+        picture = picture.resize((picture.width, round(picture.height * across / down)))
+    # A till's long receipt keeps its width.
+    scale = min(
+        LONGEST_SIDE / (picture.width * picture.height * 1.41) ** 0.5, 3 * LONGEST_SIDE / max(picture.size)
+    )
+    if scale < 1:
+        size = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
+        picture = picture.resize(size, Image.Resampling.LANCZOS)
+    return picture
+
+
+def render_page(data: bytes, index: int) -> Image.Image:
+    """Draw a page of a PDF in grey, without its annotations."""
+    import pypdfium2
+
+    with _pdfium_lock, pypdfium2.PdfDocument(data) as document:
+        page = document[index]
+        bitmap = page.render(scale=LONGEST_SIDE / max(page.get_size()), grayscale=True, draw_annots=False)
+        picture: Image.Image = bitmap.to_pil().convert("L")
+        bitmap.close()
+        return picture

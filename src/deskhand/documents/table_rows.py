@@ -1,0 +1,164 @@
+"""Tells which lines of a table belong to one row, where no ruled line says so."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+
+from deskhand.documents.layout import Phrase, RuledLine
+
+# An amount or a date. Those do not wrap, so two of them in a column are two rows.
+_FIGURE = re.compile(
+    r"[-+−(]?\s?(?:[A-Z]{0,2}[$€£¥￥₹]|[A-Z]{3} )?\s?[-+−(]?\.?\d(?:[\d.,'/:-]|\s(?=\d{3}\b))*"
+    r"\s?(?:%|[$€£¥元]|[A-Z]{3}|CR|DR)?[-)]?"
+)
+_AMOUNTS = re.compile(r"(?<!\S)[-($€£¥]*\d[\d,.]*[.,]\d\d\)?\s+[-($€£¥]*\d[\d,.]*[.,]\d\d\)?(?!\S)")
+_TIGHT = 0.6  # of the text's height: the most room between the lines of one cell
+
+
+def is_figure(text: str) -> bool:
+    """Tell whether a cell holds an amount, a count or a date."""
+    return len(text) < 40 and _FIGURE.fullmatch(text) is not None
+
+
+def holds_two_amounts(text: str) -> bool:
+    """Tell whether a cell's text is made of amounts that must belong to different cells."""
+    return all(map(is_figure, text.split())) and _AMOUNTS.search(text) is not None
+
+
+class TableLine:
+    """Holds one line of text in a table, with its phrases by their columns."""
+
+    def __init__(self, cells: dict[int, Phrase]) -> None:
+        self.cells = cells
+        self.top = min(cell.top for cell in cells.values())
+        self.bottom = max(cell.bottom for cell in cells.values())
+        self.size = min(cell.words[0].size for cell in cells.values())
+        self.figures = {column for column, cell in cells.items() if is_figure(cell.text)}
+        self.orders = [word.order for cell in cells.values() for word in cell.words]
+
+
+def figure_columns(lines: Sequence[TableLine]) -> set[int]:
+    """Return the columns that mostly hold amounts, counts or dates."""
+    columns = {column for line in lines for column in line.figures}
+    return {
+        column
+        for column in columns
+        if 2 * sum(column in it.figures for it in lines) >= sum(column in it.cells for it in lines[1:])
+    }
+
+
+def group_rows(lines: Sequence[TableLine], rules: Sequence[RuledLine] = ()) -> list[list[TableLine]]:
+    """Group lines into rows by the best sign there is: rules, the order of drawing, or the spacing."""
+    figures = figure_columns(lines)
+    ruled = [
+        any(a.top + a.size / 2 < rule.at < b.bottom - b.size / 2 for rule in rules)
+        for a, b in pairwise(lines)
+    ]
+    parts = _split(lines, ruled)
+    if len(parts) > 3 and not any(_clashes(part, figures) for part in parts[1:-1]) and _is_even(parts):
+        return [
+            row
+            for part in parts
+            for row in (_by_spacing(part, figures) if _clashes(part, figures) else [part])
+        ]
+    drawn = _by_order(lines, ruled, figures)
+    if 1 < len(drawn) < len(lines) and not any(_clashes(row, figures) or _is_stack(row) for row in drawn):
+        return drawn
+    return [row for part in parts for row in _by_spacing(part, figures)]
+
+
+def row_cells(row: Sequence[TableLine], width: int) -> list[str]:
+    """Return a row's text for each column."""
+    return [unwrapped([it.cells[column].text for it in row if column in it.cells]) for column in range(width)]
+
+
+def unwrapped(lines: Sequence[str]) -> str:
+    """Join a cell's lines. No space follows a hyphen in a word, or stands between Chinese characters."""
+    text = ""
+    for line in lines:
+        is_joined = re.search(r"\w-$", text[-2:]) or (text[-1:] >= "\u2e80" <= line[:1] < "\uac00")
+        text += line if is_joined or not text else f" {line}"
+    return text
+
+
+def _split(lines: Sequence[TableLine], breaks: Sequence[bool]) -> list[list[TableLine]]:
+    rows = [[lines[0]]]
+    for line, is_new in zip(lines[1:], breaks, strict=True):
+        if is_new:
+            rows.append([])
+        rows[-1].append(line)
+    return rows
+
+
+def _clashes(row: Sequence[TableLine], figures: set[int]) -> bool:
+    return any(sum(column in line.figures for line in row) > 1 for column in figures)
+
+
+def _is_stack(row: Sequence[TableLine]) -> bool:
+    """Tell whether lines look like several rows, as each of them fills the same columns."""
+    return (
+        len(row) > 2
+        and all(line.cells.keys() == row[0].cells.keys() for line in row)
+        and len(row[0].cells) > 1
+    )
+
+
+def _is_even(parts: list[list[TableLine]]) -> bool:
+    return not any(map(_is_stack, parts))
+
+
+def _by_order(lines: Sequence[TableLine], ruled: list[bool], figures: set[int]) -> list[list[TableLine]]:
+    """Group lines on the assumption that the file draws one whole cell after another."""
+    if any(order < 0 for line in lines for order in line.orders):
+        return []
+    breaks, last = [], -1
+    for (above, line), is_ruled in zip(pairwise(lines), ruled, strict=True):
+        last = max(last, *above.orders)
+        runs_on = line.top - above.bottom < _TIGHT * line.size and any(
+            cell.words[0].order == above.cells[column].words[-1].order + 1
+            for column, cell in line.cells.items()
+            if column in above.cells and column not in figures and (column or len(above.cells) == 1)
+        )
+        breaks.append(is_ruled or not (min(line.orders) < last or runs_on))
+        last = -1 if breaks[-1] else last
+    return _split(lines, breaks)
+
+
+def _by_spacing(lines: Sequence[TableLine], figures: set[int]) -> list[list[TableLine]]:
+    gaps = [line.top - above.bottom for above, line in pairwise(lines)]
+    fullest = max(len(line.cells) for line in lines)
+    before_full = [
+        gap
+        for gap, line in zip(gaps, lines[1:], strict=True)
+        if line.figures & figures or len(line.cells) == fullest
+    ]
+    usual = median(before_full) if before_full else 0.0
+    edges: dict[int, float] = {}
+    for column, cell in (it for line in lines for it in line.cells.items()):
+        edges[column] = max(edges.get(column, cell.right), cell.right)
+    rows = [[lines[0]]]
+    for gap, line in zip(gaps, lines[1:], strict=True):
+        is_close = gap < -0.2 * line.size or gap < min(usual - 0.3 * line.size, _TIGHT * line.size)
+        wraps = gap < min(usual + 0.3 * line.size, 1.5 * _TIGHT * line.size) and _goes_on(
+            rows[-1], line, figures, edges
+        )
+        if not (is_close or wraps) or _clashes([*rows[-1], line], figures):
+            rows.append([])
+        rows[-1].append(line)
+    return rows
+
+
+def _goes_on(row: list[TableLine], line: TableLine, figures: set[int], edges: dict[int, float]) -> bool:
+    """Tell whether a line holds only the rest of some of the cells above it."""
+    above = {column: cell for each in row for column, cell in each.cells.items()}
+    if line.figures & figures or not line.cells.keys() < above.keys():
+        return False
+    if min(above) not in line.cells and any(each.figures & figures for each in row):
+        return True
+    # Text wraps only where its next word did not fit.
+    return all(
+        above[column].right + cell.words[0].right - cell.left > edges[column]
+        and (" " in above[column].text or not above[column].text.isascii())
+        for column, cell in line.cells.items()
+    )
