@@ -11,7 +11,7 @@ from deskhand.tables.xlsx_editor import markup
 
 MAX_CHARACTERS = 32_767  # in one cell
 
-_FORMULA_TAG = re.compile(r"<(?:\w+:)?f[\s/>]")
+FORMULA_TAG = re.compile(r"<(?:\w+:)?f[\s/>]")
 _ROW_NUMBER = re.compile(r"""[^>]*?\sr\s*=\s*["'](\d+)""")
 _VALUE = re.compile(r"<(?:\w+:)?v(?:\s[^>]*)?(?<!/)>([^<]*)")
 
@@ -43,7 +43,11 @@ class SheetCell:
     def stored(self) -> str | None:
         """Return the XML text of the cell's `v` element, if it has one."""
         found = _VALUE.search(self.content)
-        return found and found[1]
+        return found[1] if found else None
+
+    def xml(self, row: int, column: int) -> str:
+        """Return the cell's element."""
+        return f'<c r="{address(row, column)}"{markup.attribute_text(self.attributes)}>{self.content}</c>'
 
 
 def value_xml(value: TypedCell) -> str:
@@ -108,10 +112,14 @@ class SheetXml:
             cells[column] = SheetCell(attributes, content)
         return cells
 
+    def cell(self, row: int, column: int) -> SheetCell:
+        """Return a cell. One that the XML lacks is empty, with the style of its row or column."""
+        return self.cells(row).get(column) or SheetCell.of(TypedCell("", ""), self._empty_style(row, column))
+
     def formula_cells(self) -> Iterator[tuple[int, int, SheetCell, re.Match[str]]]:
         """Yield the row, the column, the cell and the `f` element of each formula."""
         for row in self.row_numbers:
-            if row in self._edited or _FORMULA_TAG.search(self._rows[row]):
+            if row in self._edited or FORMULA_TAG.search(self._rows[row]):
                 for column, cell in list(self.cells(row).items()):
                     if formula := cell.formula:
                         yield row, column, cell, formula
@@ -129,13 +137,11 @@ class SheetXml:
         self._edit(row)
         self._rows[row] = markup.with_attributes(self._rows[row], **values)
 
-    def insert_rows(self, before: int, count: int) -> None:
-        """Move the rows from `before` on down. Whatever refers to them is left to the caller."""
-        for row in reversed([row for row in self.row_numbers if row >= before]):
-            self._edit(row)
-            self._rows[row + count], self._edited[row + count] = self._rows.pop(row), self._edited.pop(row)
+    def is_hidden(self, row: int) -> bool:
+        """Tell whether a row is hidden, by hand or by a filter."""
+        return "hidden" in self._rows.get(row, "") and markup.is_true(self.row_attributes(row).get("hidden"))
 
-    def empty_style(self, row: int, column: int) -> int:
+    def _empty_style(self, row: int, column: int) -> int:
         """Return the style that a cell has before anything is typed in it: its row's or its column's."""
         attributes = self.row_attributes(row)
         if markup.is_true(attributes.get("customFormat")):
@@ -162,10 +168,7 @@ class SheetXml:
         return self._edited[row]
 
     def _row_xml(self, row: int) -> str:
-        cells = "".join(
-            f'<c r="{address(row, column)}"{markup.attribute_text(cell.attributes)}>{cell.content}</c>'
-            for column, cell in sorted(self._edited[row].items())
-        )
+        cells = "".join(cell.xml(row, column) for column, cell in sorted(self._edited[row].items()))
         attributes = markup.attribute_text(self.row_attributes(row) | {"r": row, "spans": None})
         return markup.prefixed(f"<row{attributes}>{cells}</row>", self._prefix)
 

@@ -16,7 +16,7 @@ from deskhand.tables.addresses import CellArea
 from deskhand.tables.cell_types import EPOCH, as_text
 from deskhand.tables.xlsx_editor import markup
 from deskhand.tables.xlsx_editor.package import SPREADSHEET_TYPE, XlsxPackage
-from deskhand.tables.xlsx_editor.sheet import SheetCell, SheetXml
+from deskhand.tables.xlsx_editor.sheet import FORMULA_TAG, SheetCell, SheetXml
 from deskhand.tables.xlsx_editor.styles import PLAIN_STYLES, CellStyles, shows_date
 
 MAIN_NAMESPACE = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
@@ -105,6 +105,7 @@ class EditableWorkbook:
         self.namespace = markup.attributes(self.xml)[f"xmlns:{prefix}" if prefix else "xmlns"]
         is_1904 = markup.is_true(markup.find(self.xml, "workbookPr").get("date1904"))
         self.day_offset = _DAYS_TO_1904 if is_1904 else 0
+        self.rounds_as_shown = not markup.is_true(markup.find(self.xml, "calcPr").get("fullPrecision", "1"))
         self.entries = list(self._entries())
         self.notes: list[str] = []
         self._sheets: dict[str, SheetXml] = {}
@@ -117,6 +118,8 @@ class EditableWorkbook:
 
     def sheet(self, name: str) -> SheetXml:
         """Return the sheet with this name or number."""
+        if name in self._sheets:
+            return self._sheets[name]
         numbered = {str(number): each for number, each in enumerate(self.entries, 1)}
         entry = self.entry(name) or numbered.get(name)
         if not entry or not entry.has_cells:
@@ -134,9 +137,9 @@ class EditableWorkbook:
         """Return the names of the sheets that have cells."""
         return [each.name for each in self.entries if each.has_cells]
 
-    def add_sheet(self, name: str) -> SheetEntry:
+    def add_sheet(self, name: str, *, is_checked: bool = True) -> SheetEntry:
         """List a new sheet after the others. The caller puts its part."""
-        if not (_SHEET_NAME.fullmatch(name) and name.strip()):
+        if is_checked and not (_SHEET_NAME.fullmatch(name) and name.strip()):
             raise DeskhandError(
                 Code.INVALID_ARGS,
                 f"Excel does not allow the sheet name {name[:60]!r}",
@@ -157,6 +160,16 @@ class EditableWorkbook:
         """Put the XML of a whole sheet."""
         self._sheets.pop(entry.name, None)
         self.package.put(entry.part, content)
+
+    def may_have_formulas(self, sheet: str) -> bool:
+        """Tell whether a sheet may have formulas, without the cost of splitting it into rows."""
+        entry = self.entry(sheet)
+        return sheet in self._sheets or bool(entry and FORMULA_TAG.search(self.package.text(entry.part)))
+
+    def is_filtered(self, sheet: str) -> bool:
+        """Tell whether a filter is set on a sheet or on one of its tables."""
+        parts = [self.sheet(sheet).tail, *(self.package.text(table.part) for table in self.tables(sheet))]
+        return any("filterColumn" in xml for xml in parts)
 
     def tables(self, sheet: str) -> list[ExcelTable]:
         """Return the ranges of a sheet that are formatted as tables."""
@@ -198,6 +211,10 @@ class EditableWorkbook:
             case "d":
                 return self._days(stored)
         return float(stored)
+
+    def is_empty(self, cell: SheetCell) -> bool:
+        """Tell whether a cell has neither a value nor a formula."""
+        return not cell.formula and self.value(cell) in (None, "")
 
     def text(self, cell: SheetCell) -> str:
         """Spell a cell's value: a date in ISO form, and a number in full."""

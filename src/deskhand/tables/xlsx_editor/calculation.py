@@ -1,0 +1,307 @@
+"""Computes the formulas that a change reaches, and stores their values. No stale value stays in the file.
+
+The engine gets a bare workbook with only those formulas, and the values that they read. So every other
+formula keeps the value that Excel gave it, also where the engine lacks one of its functions.
+"""
+
+import io
+import json
+import math
+import re
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError
+from deskhand.tables.addresses import CellArea, address
+from deskhand.tables.xlsx_editor import markup, references
+from deskhand.tables.xlsx_editor.dependencies import CellFormula, FormulaGraph, Place
+from deskhand.tables.xlsx_editor.sheet import SheetCell
+from deskhand.tables.xlsx_editor.workbook import (
+    MAIN_NAMESPACE,
+    EditableWorkbook,
+    FormulaError,
+    StoredValue,
+    blank_workbook,
+)
+
+MAX_SECONDS = 60
+MAX_ARRAY_CELLS = 1_000_000
+
+_EXCEL_ERRORS = frozenset(("#DIV/0!", "#N/A", "#NUM!", "#REF!", "#VALUE!", "#NULL!"))
+_FAULTS = {"#CIRC!": "refers to itself", "#ERROR!": "is not understood, or has too few or too many arguments"}
+# These look at more than values, which is all that the engine gets.
+_NEEDS_WHOLE_FILE = frozenset(("CELL", "FORMULATEXT", "INFO", "ISFORMULA", "SHEET", "SHEETS"))
+_COUNTS_FROM_1900 = re.compile(
+    r"\w*DATE\w*|\w*DAY[\w.]*|\w*MONTH|YEAR\w*|\w*WEEKNUM|NOW|TEXT|VALUE|COUP\w+|ACCRINT\w*|PRICE\w*|YIELD\w*"
+)
+_AFTER_CALCULATION = (  # the elements that follow `calcPr`, in the order that Excel demands
+    "oleSize|customWorkbookViews|pivotCaches|smartTagPr|smartTagTypes|webPublishing|fileRecoveryPr"
+    "|webPublishObjects|extLst"
+)
+
+
+@dataclass
+class Calculation:
+    """Holds the values of formulas' cells, and why the other formulas have none."""
+
+    values: dict[Place, StoredValue] = field(default_factory=dict)
+    faults: dict[CellFormula, str] = field(default_factory=dict)
+    arrays: dict[CellFormula, CellArea] = field(
+        default_factory=dict
+    )  # typed ones that must be array formulas
+
+
+def compute_missing(book: EditableWorkbook) -> Calculation:
+    """Compute the formulas that were saved with no value, or with a placeholder."""
+    graph = FormulaGraph(book)
+    return _compute(book, graph, _lacking_values(book, graph), ())
+
+
+def recalculate(book: EditableWorkbook, changed: Collection[Place], typed: Collection[Place] = ()) -> None:
+    """Bring the formulas up to date after a change. Refuses if one that was `typed` gets no value."""
+    graph = FormulaGraph(book)
+    stale = graph.reached_from(changed) | {each for each in graph.formulas if each.place in changed}
+    if not stale:
+        return
+    new = [formula for formula in graph.formulas if formula.place in typed]
+    wanted = stale | _lacking_values(book, graph)
+    result = _compute(book, graph, wanted, [each for each in new if each.kind != "array"])
+    if result.arrays:
+        filled = [
+            place for formula, area in result.arrays.items() for place in _make_array(book, formula, area)
+        ]
+        recalculate(book, {*changed, *filled}, typed)
+        return
+    if failed := [formula for formula in result.faults if formula.place in typed]:
+        raise references.refused_formula(address(*failed[0].place[1:]), result.faults[failed[0]])
+    for formula in stale | (wanted - result.faults.keys()):
+        for place in formula.places() if formula.area.size <= MAX_ARRAY_CELLS else [formula.place]:
+            _store(book, place, result.values.get(place))
+    left = [formula for formula in result.faults if formula in stale]
+    _ask_for_calculation(book, is_needed=bool(left))
+    if left:
+        names = [f"{each.sheet}!{each.area}" for each in left]
+        book.notes.append(
+            f"{text.name_some(names)} will have no value until a spreadsheet program saves the file: "
+            f"{names[0]} {result.faults[left[0]]}"
+        )
+
+
+def _lacking_values(book: EditableWorkbook, graph: FormulaGraph) -> set[CellFormula]:
+    # A library that cannot compute stores 0, and asks for a calculation when the file is opened.
+    has_placeholders = markup.is_true(markup.find(book.xml, "calcPr").get("fullCalcOnLoad"))
+
+    def lacks_value(cell: SheetCell) -> bool:
+        if has_placeholders and cell.stored in ("0", ""):
+            return True
+        return book.value(cell) is None and cell.attributes.get("t") != "inlineStr"
+
+    return {formula for formula in graph.formulas if lacks_value(formula.cell)}
+
+
+def _compute(
+    book: EditableWorkbook, graph: FormulaGraph, wanted: set[CellFormula], typed: Collection[CellFormula]
+) -> Calculation:
+    """Compute some formulas from the stored values of all other cells."""
+    if any("SUBTOTAL" in formula.functions for formula in wanted):  # it leaves out the cells of its own kind
+        wanted = wanted | {each for each in graph.formulas if "SUBTOTAL" in each.functions}
+    ordered = [formula for formula in graph.formulas if formula in wanted]
+    result = Calculation(faults={each: fault for each in ordered if (fault := _fault(book, each))})
+    if formulas := [formula for formula in ordered if formula not in result.faults]:
+        spilling = [each for each in formulas if each in typed or "cm" in each.cell.attributes]
+        try:
+            _read_answer(result, _run_engine(book, formulas, spilling), formulas, spilling)
+        except DeskhandError as error:
+            result.faults |= dict.fromkeys(formulas, error.message)
+    reached = graph.reached_from(formula.place for formula in result.faults)
+    reached |= graph.reached_from(
+        place for each in result.faults if 1 < each.area.size <= MAX_ARRAY_CELLS for place in each.places()
+    )
+    for formula in ordered:
+        if formula in reached:
+            result.faults.setdefault(formula, "reads a cell that cannot be computed")
+        if formula in result.faults and formula.area.size <= MAX_ARRAY_CELLS:
+            result.values |= dict.fromkeys(formula.places())
+    return result
+
+
+def _fault(book: EditableWorkbook, formula: CellFormula) -> str:
+    """Say why a formula is not given to the engine, if it is not."""
+    if lacking := formula.functions & _NEEDS_WHOLE_FILE:
+        return _lacks(lacking)
+    if book.day_offset and any(map(_COUNTS_FROM_1900.fullmatch, formula.functions)):
+        return "works on dates in a workbook that counts them from 1904"
+    if book.rounds_as_shown:
+        return "is in a workbook that rounds its numbers as they are shown"
+    if formula.area.size > MAX_ARRAY_CELLS:
+        return f"fills more than {MAX_ARRAY_CELLS:,} cells"
+    return formula.fault
+
+
+def _lacks(functions: Collection[str]) -> str:
+    return f"uses {min(functions)}, which is not a function that deskhand can compute"
+
+
+def _read_answer(
+    result: Calculation, answer: dict[str, Any], formulas: list[CellFormula], spilling: list[CellFormula]
+) -> None:
+    values, unknown = iter(answer["values"]), set(answer["unknown"])
+    unclear = {}
+    for formula in formulas:
+        if lacking := formula.functions & unknown:
+            result.faults[formula] = _lacks(lacking)
+        for place in formula.places():
+            value = next(values)
+            if isinstance(value, float) and not math.isfinite(value):
+                value = ["#NUM!"]
+            if isinstance(value, list):
+                value = FormulaError(value[0])
+                # The engine fails on some computed references that Excel takes.
+                if value.code not in _EXCEL_ERRORS or formula.reads_anywhere:
+                    unclear[formula] = _FAULTS.get(value.code, f"gives {value.code}")
+            result.values[place] = 0.0 if value is None else value
+    for formula, (height, width, differs) in zip(spilling, answer["shapes"], strict=True):
+        top, left = formula.area.top, formula.area.left
+        area = CellArea(top, left, top + int(height) - 1, left + int(width) - 1)
+        if not height or (formula.kind == "array" and area != formula.area):
+            unclear[formula] = "spills over other cells than before, or over cells that are not empty"
+        elif formula.kind != "array" and (differs or area.size > 1):
+            result.arrays[formula] = area
+    result.faults |= {formula: fault for formula, fault in unclear.items() if formula not in result.faults}
+
+
+def _run_engine(book: EditableWorkbook, formulas: list[CellFormula], spilling: list[CellFormula]) -> Any:
+    index = {name: at for at, name in enumerate(book.sheet_names)}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "formulas.xlsx")
+        with path.open("wb") as file:
+            _bare_workbook(book, formulas).save(file)
+        request = {
+            "path": str(path),
+            "cells": [(index[each.sheet], *at) for each in formulas for at in each.area.positions()],
+            "functions": list({name for formula in formulas for name in formula.functions}),
+            "arrays": [((index[each.sheet], *each.place[1:]), each.plain_text) for each in spilling],
+        }
+        command = [sys.executable, "-P", "-m", f"{__package__}.engine"]
+        try:
+            done = subprocess.run(
+                command, input=json.dumps(request).encode(), capture_output=True, timeout=MAX_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            raise DeskhandError(Code.TIMEOUT, f"was not computed within {MAX_SECONDS} s") from None
+    with suppress(ValueError):
+        return json.loads(done.stdout)
+    reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+    raise DeskhandError(Code.FAILED, f"was not computed, as the formula engine failed: {reason}")
+
+
+def _bare_workbook(book: EditableWorkbook, formulas: list[CellFormula]) -> EditableWorkbook:
+    """Build a workbook of these formulas and the values that they may read, with no styles or other parts."""
+    reads: dict[str, set[CellArea]] = defaultdict(set)
+    for formula in formulas:
+        for sheet, area in formula.reads:
+            reads[sheet].add(area)
+    reads_anywhere = any(formula.reads_anywhere for formula in formulas)
+    bare = blank_workbook(book.name)
+    bare.styles.is_changed = True  # the engine needs the part
+    for name in book.sheet_names:
+        own = [formula for formula in formulas if formula.sheet == name]
+        columns = {
+            at for left, right in {area[1::2] for area in reads[name]} for at in range(left, right + 1)
+        }
+        rows = _bare_rows(book, name, own, None if reads_anywhere else columns)
+        xml = f'<worksheet xmlns="{MAIN_NAMESPACE}"><sheetData>{"".join(rows)}</sheetData></worksheet>'
+        bare.replace_sheet(bare.add_sheet(name, is_checked=False), io.BytesIO(xml.encode()))
+    return bare
+
+
+def _bare_rows(
+    book: EditableWorkbook, name: str, formulas: list[CellFormula], columns: set[int] | None
+) -> Iterator[str]:
+    """Yield a sheet's rows with these formulas, and the values in `columns`, or in all if that is None."""
+    if not formulas and columns == set():
+        return
+    sheet = book.sheet(name)
+    computed: dict[int, dict[int, SheetCell]] = defaultdict(dict)
+    for formula in formulas:
+        for row, column in formula.area.positions():
+            computed[row][column] = SheetCell({}, "<v>0</v>")
+        array = f' t="array" ref="{formula.area}"' if formula.kind == "array" else ""
+        element = f"<f{array}>{markup.escape(_engine_text(book, formula))}</f>"
+        computed[formula.area.top][formula.area.left] = SheetCell({}, f"{element}<v>0</v>")
+    for row in sorted({*sheet.row_numbers, *computed}):
+        cells = {
+            column: _with_value(SheetCell(), value)
+            for column, cell in sheet.cells(row).items()
+            if (columns is None or column in columns) and (value := book.value(cell)) is not None
+        } | computed.get(row, {})
+        hidden = ' hidden="1"' if sheet.is_hidden(row) else ""
+        xml = "".join(cell.xml(row, column) for column, cell in sorted(cells.items()))
+        yield f'<row r="{row}"{hidden}>{xml}</row>'
+
+
+def _engine_text(book: EditableWorkbook, formula: CellFormula) -> str:
+    """Make SUBTOTAL leave out the rows that a filter hides, as the engine knows of no filter."""
+    if "SUBTOTAL" in formula.functions and any(book.is_filtered(sheet) for sheet, _ in formula.reads):
+        return re.sub(
+            r"SUBTOTAL\(\s*(\d\d?)\s*,", lambda it: f"SUBTOTAL({int(it[1]) + 100},", formula.plain_text
+        )
+    return formula.plain_text
+
+
+def _with_value(cell: SheetCell, value: StoredValue) -> SheetCell:
+    """Return a cell with its formula and style, and another value."""
+    match value:
+        case FormulaError(code):
+            kind, stored = "e", code
+        case bool():
+            kind, stored = "b", str(int(value))
+        case str():
+            kind, stored = "str", markup.escape_string(value)
+        case _:
+            kind, stored = "", repr(value).removesuffix(".0")
+    attributes = {name: each for name, each in cell.attributes.items() if name not in ("t", "vm")}
+    content = (cell.formula or [""])[0] + ("" if value is None else f"<v>{stored}</v>")
+    return SheetCell(attributes | ({"t": kind} if kind else {}), content)
+
+
+def _store(book: EditableWorkbook, place: Place, value: StoredValue) -> None:
+    name, row, column = place
+    sheet = book.sheet(name)
+    cell = sheet.cell(row, column)
+    old = book.value(cell)
+    if old != value or type(old) is not type(value):
+        sheet.put(row, column, _with_value(cell, value))
+
+
+def _make_array(book: EditableWorkbook, formula: CellFormula, area: CellArea) -> list[Place]:
+    """Turn a typed formula into an array formula over the cells that it fills, and return those."""
+    sheet = book.sheet(formula.sheet)
+    if area.size > MAX_ARRAY_CELLS or not all(
+        book.is_empty(sheet.cell(*position)) for position in list(area.positions())[1:]
+    ):
+        raise references.refused_formula(
+            str(formula.area), f"would fill {area}, which is not empty or too large"
+        )
+    content = f'<f t="array" ref="{area}">{markup.escape(formula.text)}</f>'
+    sheet.put(area.top, area.left, SheetCell(formula.cell.attributes, content))
+    return [(sheet.name, row, column) for row, column in area.positions()]
+
+
+def _ask_for_calculation(book: EditableWorkbook, *, is_needed: bool) -> None:
+    """Mark the values as those of another program, so that Excel computes its own when it opens the file."""
+    if not markup.element("calcPr").search(book.xml):
+        element = markup.prefixed("<calcPr/>", markup.prefix_of(book.xml))
+        following = markup.element(_AFTER_CALCULATION).search(book.xml, book.xml.index("sheets>"))
+        at = following.start() if following else book.xml.rindex("</")
+        book.xml = book.xml[:at] + element + book.xml[at:]
+    marks = {"calcId": 0, "fullCalcOnLoad": 1} if is_needed else {"calcId": 0}
+    book.xml = markup.change_each(book.xml, "calcPr", lambda xml: markup.with_attributes(xml, **marks))
