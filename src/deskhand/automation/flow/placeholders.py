@@ -1,4 +1,4 @@
-"""Fills in the `{{ name }}` placeholders of a step's arguments, in plain text, commands and CSV lines.
+"""Fills in the `{{ name }}` placeholders of a step's arguments, in plain text, commands and cells.
 
 A value is put in once, as text, and is never read as code, an option or a formula.
 """
@@ -13,6 +13,8 @@ from deskhand.automation.input_table import name_key
 from deskhand.errors import Code, DeskhandError
 from deskhand.shell.bash_syntax import RUNS_INPUT, CommandPart
 from deskhand.shell.command_parts import parts
+from deskhand.tables.csv_writer import quoted
+from deskhand.tables.formula_guard import guard
 
 CSV_SUFFIXES = (".csv", ".tsv")
 
@@ -30,7 +32,7 @@ _CODE_OPTION = re.compile(r"-\w*[ceEpr]|--(eval|print|command|execute)")
 _OPTION = re.compile(r"-\S")
 _NEGATIVE_NUMBER = re.compile(r"-[\d.,]*\d")
 _CELL_MARK = "\0"  # Stands for a value while the text is split into cells.
-_FORMULA = re.compile(r"[=@]|[-+](?![\d\s().,/%-]*$)")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 Quoting = Callable[[str], str]
 
@@ -169,10 +171,25 @@ def filled_csv(template: str, path: str, values: Mapping[str, str]) -> str:
         was_quoted = found[2] is not None
         written = found[2].replace('""', '"') if was_quoted else found[3]
         text = re.sub(_CELL_MARK, lambda _: next(waiting), written)
-        if written.startswith(_CELL_MARK) and _FORMULA.match(text):
-            text = f"'{text}"  # Otherwise a spreadsheet would run it.
-        if was_quoted or any(special in text for special in (separator, '"', "\r", "\n")):
-            text = '"' + text.replace('"', '""') + '"'
-        return found[1] + text
+        is_own_formula = written.lstrip().startswith("=")
+        return found[1] + quoted(text if is_own_formula else guard(text), separator, always=was_quoted)
 
     return re.sub(rf'( *)(?:"((?:[^"]|"")*)"|([^{separator}\r\n]+))', cell, marked)
+
+
+def filled_cell(template: Any, values: Mapping[str, str]) -> Any:
+    """Fill in a cell for `edit_table`. A value never starts a formula, and in one it is a number or text."""
+    if not (isinstance(template, str) and template.lstrip("'").startswith("=")):
+        text = filled(template, values)
+        return f"'{text}" if isinstance(text, str) and text.lstrip("'").startswith("=") else text
+    if template.startswith("'"):
+        return filled(template, values)
+    before = filled(template, dict.fromkeys(values, _CELL_MARK)).split(_CELL_MARK)
+
+    def operand(index: int, name: str) -> str:
+        value = values[name_key(name)]
+        if "".join(before[: index + 1]).count('"') % 2:
+            return value.replace('"', '""')
+        return value if _PLAIN_NUMBER.fullmatch(value) else '"' + value.replace('"', '""') + '"'
+
+    return _replaced(template, operand)

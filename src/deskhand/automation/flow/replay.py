@@ -258,6 +258,8 @@ class Replay:
             args[name] = placeholders.filled_command(step.args[name], values)
         if step.tool.name == "write_file" and args["path"].lower().endswith(placeholders.CSV_SUFFIXES):
             args["content"] = placeholders.filled_csv(step.args["content"], args["path"], values)
+        if step.tool.name == "edit_table" and isinstance(cells := step.args.get("cells"), dict):
+            args["cells"] = {at: placeholders.filled_cell(cell, values) for at, cell in cells.items()}
         if step.tool.effect != Effect.EXTERNAL and "foreground" in step.tool.input_schema.get(
             "properties", {}
         ):

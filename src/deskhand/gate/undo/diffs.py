@@ -1,24 +1,24 @@
 """Shows what a run or a step did to the files, with the text that changed: `deskhand diff`."""
 
 import stat
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import previews
-from deskhand.gate.undo import history, summary
+from deskhand.gate.undo import file_diffs, history, summary
 from deskhand.gate.undo.changes import Change, FileInfo, alike, info_at, is_file, same_content
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.store import Store, read_small
 from deskhand.redaction.keys import Masker
 
 MAX_CHANGES = 10_000
-MAX_TEXT_BYTES = 2_000_000  # of one file
-MAX_COMPARED_BYTES = 20_000_000  # of all
+MAX_COMPARED_BYTES = 20_000_000  # of all files
+MAX_SECONDS = 30  # as documents take long to read
 
 
 class Diff(TypedDict):
@@ -48,7 +48,7 @@ def diff(journal: Journal, masker: Masker, run: str | None = None, step: int | N
     result = Diff(
         run=run, changes=[], count=len(total), warnings=summary.loss_warnings(changes, journal.workspace)
     )
-    room = MAX_COMPARED_BYTES
+    room, deadline = MAX_COMPARED_BYTES, time.monotonic() + MAX_SECONDS
     for change, source in total[:MAX_CHANGES]:
         item = summary.summarize(change, source, journal.workspace)
         result["changes"].append(item)
@@ -56,7 +56,10 @@ def diff(journal: Journal, masker: Masker, run: str | None = None, step: int | N
             continue
         if details := "\n".join(_details(journal, masker, change, item["path"])):
             item["diff"] = masker.text(details)
-            room -= sum(it.size for it in (change.before, change.after) if it and it.size <= MAX_TEXT_BYTES)
+            limit = file_diffs.size_limit(item["path"])
+            room -= sum(it.size for it in (change.before, change.after) if it and it.size <= limit)
+        if time.monotonic() > deadline:
+            room = 0
     if step is not None:
         result["step"] = step
     if room <= 0 or len(total) > MAX_CHANGES:
@@ -75,7 +78,7 @@ def as_text(found: Diff) -> str:
 
 
 def _details(journal: Journal, masker: Masker, change: Change, name: str) -> Iterator[str]:
-    """Yield the lines that show one change: its mode, a link's target, and a unified diff."""
+    """Yield the lines that show one change: its mode, a link's target, and how its content differs."""
     before, after = change.before, change.after
     if before and after and before.kind == after.kind and before.mode != after.mode:
         yield f"mode {stat.S_IMODE(before.mode):o} -> {stat.S_IMODE(after.mode):o}"
@@ -92,25 +95,23 @@ def _details(journal: Journal, masker: Masker, change: Change, name: str) -> Ite
     if journal.policy.hides(Path(change.path)):
         yield f"a secret file, so not shown: {sizes}"
         return
-    old = _text(journal.store, before)
-    new = None if old is None else _text(journal.store, after, change.path)
-    if old is None or new is None:
+    limit = file_diffs.size_limit(name)
+    old = _content(journal.store, before, limit)
+    new = None if old is None else _content(journal.store, after, limit, change.path)
+    shown = None if old is None or new is None else file_diffs.content_diff(name, old, new, masker.text)
+    if shown is None:
         yield f"binary or large: {sizes}"
-    elif old or new:
-        # A key of several lines must be masked before the lines are marked.
-        yield previews.diff(name, masker.text(old), masker.text(new))
+    elif shown:
+        yield shown
 
 
-def _text(store: Store, info: FileInfo | None, path: str = "") -> str | None:
+def _content(store: Store, info: FileInfo | None, limit: int, path: str = "") -> bytes | None:
     """Read a file from the store, or from its `path` if it is still there as it was."""
     if info is None or not is_file(info):
-        return ""
-    if info.size > MAX_TEXT_BYTES:
+        return b""
+    if info.size > limit:
         return None
     data = store.content(info)
     if data is None and path and alike(info_at(path), info):
         data = read_small(path, info.size)
-    try:
-        return None if data is None else text.decode(data)
-    except DeskhandError:
-        return None
+    return data

@@ -49,7 +49,8 @@ class XlsxPackage:
         self._zip = zipfile.ZipFile(io.BytesIO(data or b""), "r" if data else "w")
         self._entries = {_key(entry.filename): entry for entry in self._zip.infolist()}
         self._changed: dict[str, tuple[str, str | IO[bytes] | None]] = {}
-        self._limit(sum(entry.file_size for entry in self._entries.values()), MAX_UNPACKED_BYTES, name)
+        self.unpacked_size = sum(entry.file_size for entry in self._entries.values())
+        self._limit(self.unpacked_size, MAX_UNPACKED_BYTES, name)
         if not data:
             self.put(CONTENT_TYPES, _NO_PARTS)
 
@@ -61,11 +62,6 @@ class XlsxPackage:
     def parts(self) -> list[str]:
         """Return the parts' names, in lower case."""
         return [key for key in self._entries | self._changed if key in self]
-
-    def checksum(self, part: str) -> int | None:
-        """Return the checksum that a part had when the file was opened."""
-        entry = self._entries.get(_key(part))
-        return entry.CRC if entry else None
 
     def text(self, part: str) -> str:
         """Return an XML part, with any change made to it so far."""

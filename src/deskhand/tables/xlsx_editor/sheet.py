@@ -1,7 +1,7 @@
 """Holds one sheet's XML, and reads and replaces its cells. A row that is not changed keeps its text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from deskhand.errors import Code, DeskhandError
@@ -132,8 +132,8 @@ class SheetXml:
         """Return a row's attributes, such as its height and whether it is hidden."""
         return markup.attributes(self._rows.get(row, "<row/>"))
 
-    def set_row_attributes(self, row: int, values: dict[str, str]) -> None:
-        """Set some of a row's attributes."""
+    def set_row_attributes(self, row: int, values: Mapping[str, str | None]) -> None:
+        """Set some of a row's attributes. None removes one."""
         self._edit(row)
         self._rows[row] = markup.with_attributes(self._rows[row], **values)
 
@@ -154,6 +154,14 @@ class SheetXml:
     def merged_areas(self) -> list[CellArea]:
         """Return the merged ranges."""
         return [CellArea.parse(each["ref"]) for each in markup.find_all(self.tail, "mergeCell")]
+
+    def take_drawings(self, old: "SheetXml") -> None:
+        """Take over the charts, pictures, comments and tab of the sheet that this one replaces."""
+        declared = {name: it for name, it in markup.attributes(old.head).items() if name.startswith("xmlns:")}
+        tab = "".join(found[0] for found in markup.element("sheetPr").finditer(old.head))
+        self.head = markup.with_attributes(self.head, **declared).replace("<dimension", f"{tab}<dimension")
+        drawings = markup.element("drawing|legacyDrawing").finditer(old.tail)
+        self.tail = "".join(found[0] for found in drawings) + self.tail
 
     def xml(self) -> str:
         """Return the whole sheet."""

@@ -1,0 +1,249 @@
+"""Adds rows under a sheet's table, as a person would who copies the row above and types over it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import islice
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.tables.addresses import MAX_ROWS, CellArea, address
+from deskhand.tables.cell_types import CellValue, as_text, holds_codes
+from deskhand.tables.header_match import HEADER_SAMPLE_ROWS, HeaderMatch, RowTexts, match_header
+from deskhand.tables.xlsx_editor import edit, markup, references
+from deskhand.tables.xlsx_editor.calculation import recalculate
+from deskhand.tables.xlsx_editor.dependencies import formulas_of
+from deskhand.tables.xlsx_editor.new_sheet import SAMPLE_ROWS, over_limit
+from deskhand.tables.xlsx_editor.sheet import SheetCell, SheetXml
+from deskhand.tables.xlsx_editor.workbook import EditableWorkbook, ExcelTable
+
+_ROW_STYLE = ("s", "customFormat", "ht", "customHeight")
+
+
+def first_rows(book: EditableWorkbook, sheet: SheetXml) -> dict[int, RowTexts]:
+    """Return the text of the first rows that have any, among which the header is."""
+    texts = (
+        (row, {at: text for at, cell in sheet.cells(row).items() if (text := book.text(cell).strip())})
+        for row in sheet.row_numbers
+    )
+    return dict(islice(((row, cells) for row, cells in texts if cells), HEADER_SAMPLE_ROWS))
+
+
+def append_rows(
+    book: EditableWorkbook,
+    sheet: SheetXml,
+    columns: Sequence[str] | None,
+    rows: Sequence[Sequence[CellValue]],
+) -> None:
+    """Add rows after the last one. A column that is not given gets the formula of the row above, if any."""
+    edit.require_unsigned(book)
+    header = match_header(first_rows(book, sheet), columns, f"the sheet {sheet.name}")
+    if not (placed := header.placed(rows)):
+        return
+    table = next((it for it in book.tables(sheet.name) if it.area.holds(header.row, header.places[0])), None)
+    left, right = table.area[1::2] if table else _span(header)
+    end = table.area.bottom - table.total_rows if table else MAX_ROWS
+    last = _last_row(book, sheet, header, CellArea(header.row, left, end, right))
+    new = CellArea(last + 1, left, last + len(placed), right)
+    if new.bottom + (table.total_rows if table else 0) > MAX_ROWS:
+        raise over_limit(f"{MAX_ROWS:,} rows")
+    changed = {(row, column) for row, cells in enumerate(placed, new.top) for column in cells}
+    if table and new.bottom > end:
+        changed |= _make_room(book, sheet, table, new.bottom - end)
+    else:
+        edit.release_cells(book, sheet, changed, changed)
+    is_total = _fill(book, sheet, new, placed, has_row_above=last > header.row)
+    if is_total:
+        book.notes.append(
+            f"row {last} looks like a total; the new rows are under it, and it does not count them"
+        )
+    else:
+        _grow_ranges(book, sheet, new._replace(top=last))
+    recalculate(book, {(sheet.name, row, column) for row, column in {*changed, *new.positions()}})
+
+
+def _span(header: HeaderMatch) -> tuple[int, int]:
+    """Return the table's first and last column. An empty column parts it from what stands beside it."""
+    left, right = min(header.places), max(header.places)
+    while left - 1 in header.names:
+        left -= 1
+    while right + 1 in header.names:
+        right += 1
+    return left, right
+
+
+def _last_row(book: EditableWorkbook, sheet: SheetXml, header: HeaderMatch, area: CellArea) -> int:
+    """Return the last row that is in use. Formulas that wait for a row to be typed beside them are no use."""
+    for row in reversed([row for row in sheet.row_numbers if area.top <= row <= area.bottom]):
+        cells = {at: cell for at, cell in sheet.cells(row).items() if area.holds(row, at)}
+        if any(not book.is_empty(it) and (at in header.places or not it.formula) for at, it in cells.items()):
+            return max([row, *(it.bottom for it in sheet.merged_areas() if it.holds(row, header.places[0]))])
+    return header.row
+
+
+def _fill(
+    book: EditableWorkbook,
+    sheet: SheetXml,
+    area: CellArea,
+    rows: Sequence[Mapping[int, CellValue]],
+    *,
+    has_row_above: bool,
+) -> bool:
+    """Write the rows into an area. Returns whether the row above sums up the table, and so is no model."""
+    model = area.top - 1
+    formulas = [it for it in formulas_of(sheet) if area.left <= it.area.left <= area.right and has_row_above]
+    above = {each.area.left: each for each in formulas if each.area.top == model}
+    is_total = any(_sums_rows_above(each.text, model) for each in above.values())
+    if is_total:
+        model = max(row for row in sheet.row_numbers if row < model)
+        above = {each.area.left: each for each in formulas if each.area.top == model}
+    for column in range(area.left, area.right + 1):
+        pattern = sheet.cell(model if has_row_above else area.top, column)
+        formula = above.get(column)
+        sample = [row.get(column) for row in rows[:SAMPLE_ROWS]]
+        is_code = _holds_codes(book, pattern, sample)
+        for row, cells in enumerate(rows, area.top):
+            present = sheet.cell(row, column)
+            style = pattern.style or present.style
+            if cells.get(column) not in (None, "") or not (formula or present.formula):
+                cell = _value_cell(book, cells.get(column), style, is_code)
+            elif formula and formula.area.size == 1 and not present.formula:
+                cell = edit.formula_cell(references.copied(formula.text, row - model, 0), style)
+                if formula.kind == "array":
+                    cell.content = markup.with_attributes(cell.content, t="array", ref=address(row, column))
+            else:
+                continue
+            sheet.put(row, column, cell)
+    looks = {
+        name: it for name, it in sheet.row_attributes(model).items() if name in _ROW_STYLE and has_row_above
+    }
+    for row in range(area.top, area.bottom + 1):
+        sheet.set_row_attributes(row, {**looks, "hidden": None})
+    return is_total
+
+
+def _holds_codes(book: EditableWorkbook, above: SheetCell, values: list[CellValue]) -> bool:
+    """Tell whether digits are to be text in a column. The cell above decides, so that lookups find both."""
+    if isinstance(stored := book.value(above), float):
+        return False
+    return (isinstance(stored, str) and stored.lstrip("+").isdigit()) or holds_codes("", values)
+
+
+def _value_cell(book: EditableWorkbook, value: CellValue, style: int, is_code: bool) -> SheetCell:
+    text = as_text(value)
+    if edit.shows_fewer_decimals(book.styles.number_format(style), text):
+        style = book.styles.variant(style, "0." + "0" * len(text.partition(".")[2]))
+    return edit.value_cell(book, value, style, is_code=is_code)
+
+
+def _sums_rows_above(formula: str, row: int) -> bool:
+    """Tell whether a formula reads a range that ends above its own row, and no cell of that row."""
+    tokens = references.TOKEN.finditer(formula)
+    areas = [CellArea.parse(token["area"]) for token in tokens if token["area"] and not token["sheet"]]
+    return any(it.top < it.bottom for it in areas) and all(it.bottom < row for it in areas)
+
+
+def _make_room(
+    book: EditableWorkbook, sheet: SheetXml, table: ExcelTable, count: int
+) -> set[tuple[int, int]]:
+    """Grow a table by some rows, and move its row of totals down. Returns the cells that this takes."""
+    totals = table.area._replace(top=table.area.bottom + 1 - table.total_rows)
+    below = table.area._replace(top=table.area.bottom + 1, bottom=table.area.bottom + count)
+    if used := [each for each in below.positions() if not book.is_empty(sheet.cell(*each))]:
+        raise DeskhandError(
+            Code.CONFLICT,
+            f"the table {table.name} cannot grow, as {address(*used[0])} under it is not empty",
+            "move or empty that cell with edit_table",
+        )
+    taken = set(below.positions())
+    edit.release_cells(book, sheet, taken, taken)
+    if table.total_rows:
+        _follow_totals(book, sheet, totals, count)
+        for row, column in totals.positions():
+            cell = sheet.cell(row, column)
+            content = markup.change_each(cell.content, "f", partial(_array_at, address(row + count, column)))
+            sheet.put(row + count, column, SheetCell(cell.attributes, content))
+            sheet.put(row, column, SheetCell())
+        book.forget_calculation_order()
+    xml = markup.with_attributes(book.package.text(table.part), ref=table.area._replace(bottom=below.bottom))
+    data = table.area._replace(top=totals.top - 1, bottom=totals.top - 1 + count)
+    book.package.put(
+        table.part, _with_grown(markup.with_attributes(xml, insertRow=None), "autoFilter", "ref", data)
+    )
+    return taken
+
+
+def _array_at(place: str, formula: str) -> str:
+    return markup.with_attributes(formula, ref=place) if "ref" in markup.attributes(formula) else formula
+
+
+def _follow_totals(book: EditableWorkbook, sheet: SheetXml, totals: CellArea, count: int) -> None:
+    """Make formulas, names and charts refer to the place to which a row of totals is about to move."""
+
+    def follow(formula: str, home: str | None, is_total: bool = False) -> str:
+        def moved(named: str | None, text: str) -> str:
+            area = CellArea.parse(text)
+            is_ours = (named or home or "").casefold() == sheet.name.casefold()
+            if not (is_ours and totals.left <= area.left and area.right <= totals.right):
+                return text
+            if area.bottom == totals.top or (is_total and area.bottom == totals.top - 1):
+                return references.with_rows(
+                    text, area.top + count * (area.top == totals.top), area.bottom + count
+                )
+            return text
+
+        return references.change_areas(formula, moved)
+
+    for other in map(book.sheet, filter(book.may_have_formulas, book.sheet_names)):
+        formulas = formulas_of(other)
+        texts = {
+            it: follow(it.text, other.name, other is sheet and totals.holds(*it.area[:2])) for it in formulas
+        }
+        moving = [
+            it for it in formulas if texts[it] != it.text or (other is sheet and totals.holds(*it.area[:2]))
+        ]
+        edit.unshare(other, formulas, {formula.group for formula in moving})
+        for formula in moving:
+            cell = other.cell(*formula.area[:2])
+            content = markup.change_texts(cell.content, "f", partial(_instead, texts[formula]))
+            other.put(*formula.area[:2], SheetCell(cell.attributes, content))
+    book.xml = markup.change_texts(book.xml, "definedName", partial(follow, home=None))
+    for part in book.package.parts:
+        if re.search(r"charts/chart[^/]*\.xml$", part):
+            book.package.update(
+                part, markup.change_texts(book.package.text(part), "f", partial(follow, home=None))
+            )
+
+
+def _instead(new: str, _old: str) -> str:
+    return new
+
+
+def _grow_ranges(book: EditableWorkbook, sheet: SheetXml, rows: CellArea) -> None:
+    """Extend the filter, the conditional formats and the validations that end at the first of these rows."""
+    sheet.tail = _with_grown(sheet.tail, "autoFilter", "ref", rows)
+    sheet.tail = _with_grown(sheet.tail, "conditionalFormatting|dataValidation", "sqref", rows)
+
+    def grown(named: str | None, text: str) -> str:
+        return _grown(text, rows) if named == sheet.name else text
+
+    def grow_name(xml: str) -> str:
+        if markup.attributes(xml)["name"] not in ("_xlnm._FilterDatabase", "_xlnm.Print_Area"):
+            return xml
+        return markup.change_texts(xml, "definedName", lambda text: references.change_areas(text, grown))
+
+    book.xml = markup.change_each(book.xml, "definedName", grow_name)
+
+
+def _with_grown(xml: str, elements: str, attribute: str, rows: CellArea) -> str:
+    def grow(element: str) -> str:
+        old = markup.attributes(element).get(attribute, "")
+        new = " ".join(_grown(text, rows) for text in old.split())
+        return element if new == old else markup.with_attributes(element, **{attribute: new})
+
+    return markup.change_each(xml, elements, grow)
+
+
+def _grown(text: str, rows: CellArea) -> str:
+    area = CellArea.parse(text)
+    reaches = rows.top <= area.bottom < rows.bottom and area.left <= rows.right and rows.left <= area.right
+    return references.with_rows(text, area.top, rows.bottom) if reaches else text
