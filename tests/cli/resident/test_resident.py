@@ -52,11 +52,12 @@ def test_a_ref_outlives_a_killed_resident(cli, home, desktop, form):
     assert cli("ui", "get", ref).data["name"] == "Save"
 
 
-def test_a_changed_proxy_gets_a_process_that_knows_it(cli, home, desktop):
-    proxies = {"socks5://first.invalid", "socks5://second.invalid"}
-    for proxy in proxies:
-        assert cli("ui", "list-windows", env={"all_proxy": proxy}).status == 0
-    assert {process.environ()["all_proxy"] for process in residents(home)} == proxies
+@pytest.mark.parametrize("variable", ["all_proxy", "OPENAI_API_KEY"])
+def test_a_changed_proxy_or_key_gets_a_process_that_knows_it(cli, home, desktop, variable):
+    values = {"socks5://first.invalid", "socks5://second.invalid"}
+    for value in values:
+        assert cli("ui", "list-windows", env={variable: value}).status == 0
+    assert {process.environ()[variable] for process in residents(home)} == values
 
 
 def test_each_call_has_its_own_mode_and_the_current_policy(cli, home, desktop, form):

@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 
 START_SECONDS = 30
 FORWARDED = ("DESKHAND_MODE", "DESKHAND_WORKSPACE")
+# The resident process may ask a vision model, and must not do so with the keys or settings of another shell.
+# These are the endings of their variables' names.
+_MODEL_VARIABLES = (
+    *("_PROXY", "_KEY", "DESKHAND_API_KEY_ENV", "DESKHAND_LOCAL_ONLY"),
+    *("DESKHAND_MODEL", "DESKHAND_VISION", "DESKHAND_BASE_URL"),
+)
 
 
 def forward(argv: list[str]) -> int | None:
@@ -50,15 +56,14 @@ def _suits_resident(argv: list[str]) -> bool:
 
 
 def _address() -> str:
-    """Return the socket's path, which differs for each home, version, desktop and proxy."""
+    """Return the socket's path, which differs for each home, version, desktop and way to a model."""
     folder = os.path.join(os.path.expanduser(os.environ.get("DESKHAND_HOME") or "~/.deskhand"), "resident")
     if not os.path.isdir(folder):
         from deskhand.home import home
 
         (home() / "resident").mkdir(mode=0o700, exist_ok=True)
-    # It may ask a vision model, and would otherwise keep the proxy of whoever started it.
-    proxies = sorted(item for item in os.environ.items() if item[0].lower().endswith("_proxy"))
-    identity = repr((__version__, __file__, transport.desktop(), proxies))
+    settings = sorted(item for item in os.environ.items() if item[0].upper().endswith(_MODEL_VARIABLES))
+    identity = repr((__version__, __file__, transport.desktop(), settings))
     return os.path.abspath(os.path.join(folder, f"{zlib.crc32(identity.encode()):08x}.sock"))
 
 
