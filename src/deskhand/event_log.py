@@ -129,6 +129,13 @@ def masked(part: _Maskable, masker: Masker) -> _Maskable:
     return replace(part, **values)
 
 
+def without_keys_in_reasoning(event: Event, masker: Masker) -> Event:
+    """Drop a reply's reasoning if it holds a key. Masking it would break its signature."""
+    if isinstance(event, Replied) and masker.data(event.opaque) != event.opaque:
+        return replace(event, opaque={})
+    return event
+
+
 def _from_stored(kind: type[Event], values: dict[str, Any]) -> Event:
     if kind is Replied:
         values["calls"] = tuple(

@@ -13,6 +13,7 @@ from deskhand import events
 from deskhand.agent import standard_prompt
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
+from deskhand.models.schemas import legal_name
 from fixtures import long_run
 from fixtures.anthropic_server import AnthropicServer, thinking_in, without_marks
 from fixtures.errors import fails
@@ -210,6 +211,22 @@ def test_a_tool_that_comes_late_is_announced_and_can_be_called(run, serve, seen)
     assert "crm__count" in said(server.requests[1])
     assert "crm__count" not in offered(server.requests[1])
     assert of(seen, events.CallEnded)[-1].outcome == "ok"
+
+
+def test_a_found_tool_is_called_by_either_name_and_in_either_form(run, serve, seen):
+    def count() -> int:
+        """Count the customers."""
+        return 7
+
+    count.__name__ = own = "crm__customers.count"
+    calls = [
+        *(call(name) for name in (own, legal_name(own))),
+        *(call("call_tool", tool=name, arguments={}) for name in (own, legal_name(own))),
+        Say(calls=(("call_tool", {"name": own, "arguments": {}}),)),
+    ]
+    server = serve("One.", *calls, "Seven.")
+    run(server, "Count", resume=run(server).run, tools=[count])
+    assert [(it.tool, it.outcome) for it in of(seen, events.CallEnded)] == [(own, "ok")] * len(calls)
 
 
 def test_old_pictures_are_dropped_several_at_once(run, serve, tmp_path):

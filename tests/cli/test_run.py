@@ -56,3 +56,13 @@ def test_reasoning_goes_to_stderr_and_a_key_that_arrives_in_pieces_is_masked(com
     done = command("run", "Greet", *server.flags())
     assert done.stdout == "Hello.\n"
     assert "\n│ I saw [masked-key].\\x1b[2J\n│ 想一想\n" in done.stderr
+
+
+@pytest.mark.parametrize("key", ["ghp_" + "a1B2" * 9, "own key/of.no+shape"])
+def test_a_key_in_a_stream_reaches_neither_the_events_nor_the_stored_run(cli, serve, home, key):
+    pieces = [{field: letter} for field in ("reasoning_content", "content") for letter in f"It is {key} as"]
+    server = serve(deltas(*pieces, finish="stop"))
+    done = cli("run", "Greet", *server.flags(), "--json", env={"OPENAI_API_KEY": key})
+    for kind in ("reasoning_delta", "text_delta"):
+        assert "".join(it["text"] for it in done.lines if it.get("type") == kind) == "It is [masked-key] as"
+    assert not any(key.encode() in file.read_bytes() for file in home.glob("state.db*"))

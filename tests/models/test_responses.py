@@ -252,6 +252,7 @@ def test_commentary_is_neither_an_answer_nor_a_part_of_the_json(strict, reach, w
     aside = message("I will look now.", "commentary")
     server = strict(Output([aside]), "Done.", Output([aside, message("{}", "final_answer")]))
     assert Agent(f"openai:{SOL}", f"{server.url()}/responses", workspace).run("Go").answer == "Done."
+    assert "called no tool" in server.requests[1]["input"][-1]["content"]
     assert reach(server).reply(replace(ASKED, schema=LOOK.schema), Listener()).text == "{}"
 
 

@@ -20,7 +20,7 @@ from deskhand.agent.summaries import summarize_tool
 from deskhand.agent.tool_calls import ToolRunner
 from deskhand.agent.tool_selection import find_tools_tool, tools_meant
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.event_log import EventLog, masked
+from deskhand.event_log import EventLog, masked, without_keys_in_reasoning
 from deskhand.events import Event
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
@@ -241,14 +241,15 @@ class Conversation:
             self._gate.redact(event.run, passwords.in_arguments([call.args for call in event.calls]))
         elif isinstance(event, events.Started):
             self.run = event.run
-        self._log.add(event)
+        self._log.add(without_keys_in_reasoning(event, self._gate.masker))
         self._state.apply(event)
         self._on_event(self._without_passwords(event))
 
     def _without_passwords(self, event: Event) -> Event:
-        """Hide the passwords in a call's arguments. The model's own history keeps them."""
+        """Hide the secrets in a call's arguments and in reasoning. The model's own history keeps them."""
         hide = self._gate.passwords.data
         if isinstance(event, events.Replied):
+            event = replace(event, opaque=hide(self._gate.masker.data(event.opaque)))
             return replace(event, calls=tuple(replace(call, args=hide(call.args)) for call in event.calls))
         return replace(event, args=hide(event.args)) if isinstance(event, events.CallStarted) else event
 

@@ -27,7 +27,9 @@ def unwrap(call: ToolCall) -> ToolCall:
     if call.name != CALL_TOOL.name or not isinstance(call.args, dict):
         return call
     beside = dict(call.args)
-    name, args = beside.pop("tool", None), beside.pop("arguments", None)
+    # With `arguments` beside it, `name` cannot be one of the tool's own arguments.
+    name_key = "name" if beside.keys() == {"name", "arguments"} else "tool"
+    name, args = beside.pop(name_key, None), beside.pop("arguments", None)
     if args is None:  # the tool takes none, or they were put beside its name
         args, beside = beside, {}
     if not (name and isinstance(name, str) and isinstance(args, dict)) or beside:

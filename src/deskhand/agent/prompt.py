@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 from deskhand import events
 from deskhand.agent.context import ContextWindow, estimate_tokens, message_tokens
+from deskhand.agent.deltas import DeltaEmitter
 from deskhand.agent.instructions import Instructions
 from deskhand.agent.repair import replies
 from deskhand.agent.state import AgentState, FixedPrompt
@@ -16,7 +17,6 @@ from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.models.messages import (
     ContextOverflow,
-    Listener,
     Message,
     Model,
     Reply,
@@ -85,22 +85,19 @@ class PromptBuilder:
             calls = _with_unique_ids((planned,), self.state.call_ids)
             self.emit(events.Replied(run.id, model="", text="", calls=calls))
             return Reply("", calls), Request("", ())
-        listener = Listener(
-            text=lambda text: self.emit(events.TextDelta(run.id, text)),
-            reasoning=lambda text: self.emit(events.ReasoningDelta(run.id, text)),
-            notice=lambda text: self.emit(events.Notice(run.id, text)),
-            progress=lambda done, total, message: self.emit(events.Progress(run.id, done, total, message)),
-        )
+        deltas = DeltaEmitter(run.id, run.gate.masker, self.emit)
         while True:
             window.output_tokens = model.max_output_tokens or 0  # a refusal may have lowered it
             request = self._request(run, model, window)  # raises once nothing fits
             began = time.monotonic()
             try:
-                reply = model.reply(request, listener)
+                reply = model.reply(request, deltas.listener)
                 break
             except ContextOverflow as overflow:
                 window.shrink(overflow)
-                listener.notice(f"{overflow.message}; trying with less")
+                deltas.listener.notice(f"{overflow.message}; trying with less")
+            finally:
+                deltas.flush()
         window.calibrate(reply.input_tokens)
         self.result_tokens = window.result_tokens
         style = self.style_for(model)  # again, as a model may find out in mid-reply that it needs another

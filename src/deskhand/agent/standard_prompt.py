@@ -27,7 +27,7 @@ from deskhand.envelope import to_json
 from deskhand.gate.run import Run
 from deskhand.gate.tool import UNTRUSTED_INSTRUCTION, Tool
 from deskhand.models.messages import Message, Reply, Request, ToolSpec
-from deskhand.models.schemas import legal_name
+from deskhand.models.schemas import incoming, legal_name
 
 MAX_ADDED_TOOLS = 24  # up to this many of the user's and other servers' tools are offered without a search
 
@@ -95,13 +95,16 @@ class StandardPrompt(PromptStyle):
         return (*request.tools, *(full_spec(tool) for tool in run.gate.all_tools() if tool.name in unlisted))
 
     def interpret(self, run: Run, reply: Reply) -> Reply:
-        """Replace each call of `call_tool` with the call that it stands for."""
-        if CALL_TOOL.name in run.gate.tools or all(call.name != CALL_TOOL.name for call in reply.calls):
+        """Replace each call of `call_tool` with the one that it stands for, and restore tools' own names."""
+        calls = reply.calls if CALL_TOOL.name in run.gate.tools else tuple(map(unwrap, reply.calls))
+        if all(call.name in run.gate.tools and not call.indirect for call in calls):
             return reply
-        unwrapped = replace(reply, calls=tuple(map(unwrap, reply.calls)))
-        called = {call.name for call in unwrapped.calls}
-        specs = tuple(full_spec(tool) for tool in run.gate.all_tools() if tool.name in called)
-        return replies.repair_reply(unwrapped, Request("", (), specs))
+        # The history shows a tool such as `crm__a.b` by its legal name, and so the model may use that.
+        called = {call.name for call in calls}
+        tools = (tool for tool in run.gate.all_tools() if called & {tool.name, legal_name(tool.name)})
+        request = Request("", (), tuple(map(full_spec, tools)))
+        named = incoming(replace(reply, calls=calls), request)
+        return replies.repair_reply(named, request)
 
     def _fixed_prompt(
         self, run: Run, selector: ToolSelector, facts: dict[str, str], window: ContextWindow

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import string
 import sys
 from dataclasses import dataclass, field
 
@@ -18,7 +17,6 @@ ARGUMENT_CHARACTERS = 200
 REASONING_MARGIN = "│ "  # sets reasoning apart also where there is no colour
 
 _BOLD, _DIM, _RED = "1", "2", "31"
-_KEY_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 
 
 @dataclass
@@ -49,29 +47,17 @@ class TurnUsage:
 
 @dataclass
 class _ReasoningPrinter:
-    """Prints reasoning on stderr in whole words, so that a key that arrives in pieces is masked."""
+    """Prints reasoning on stderr, behind a margin."""
 
-    _held: str = ""
     _in_line: bool = False
 
-    def add(self, piece: str) -> None:
-        """Print all but the word, or the private key of many lines, that may not be whole yet."""
-        self._held += piece
-        if not piece.strip(_KEY_CHARACTERS):
-            return
-        last_word = len(self._held.rstrip(_KEY_CHARACTERS))
-        open_key = re.search(r"-----BEGIN(?!.*-----END)", self._held, re.S)
-        end = min(last_word, open_key.start()) if open_key else last_word
-        whole, self._held = self._held[:end], self._held[end:]
-        self._print(whole)
-
     def end(self) -> None:
-        """Print what is held back, and end the line."""
-        self._print(self._held)
+        """End the line."""
         if self._in_line:
             print(file=sys.stderr, flush=True)
 
-    def _print(self, text: str) -> None:
+    def add(self, text: str) -> None:
+        """Print a piece."""
         for line in re.findall(r".*\n|.+", output.printable(text)):
             margin = "" if self._in_line else REASONING_MARGIN
             self._in_line = not line.endswith("\n")

@@ -10,6 +10,13 @@ from deskhand.events import ToolCall as ToolCall
 Json = dict[str, Any]
 
 
+def value_at(document: Any, dotted_path: str) -> Any:
+    """Return a nested field of what a server has sent, or None if it is not there."""
+    for key in dotted_path.split("."):
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
 @dataclass(frozen=True)
 class ToolSpec:
     """Describes a tool to a model."""
@@ -41,6 +48,7 @@ class Reply:
     output_tokens: int = 0
     cached_tokens: int = 0  # of the input, those that the server had kept
     model: str = ""  # in a history, the model that wrote it
+    is_commentary: bool = False  # its text announces work, and is no answer
 
 
 @dataclass(frozen=True)

@@ -63,16 +63,15 @@ class Responses(ServedModel):
         return None if self.service.name == "openai" else super().served_context_tokens()
 
     def reply(self, request: Request, listener: Listener) -> Reply:
-        """Send a request, and mark a reply as cut off also where only its counts or its phase show that."""
+        """Send a request, and mark a reply that is only commentary, or whose counts show it was cut off."""
         reply = super().reply(request, listener)
         messages = [part for part in reply.opaque.get(_OPAQUE_KEY, ()) if part["type"] == "message"]
         if request.schema and messages:  # commentary may come before the JSON
             reply = replace(
                 reply, text=_split_text(reply.text, [it["length"] for it in messages])[-1], opaque={}
             )
-        # Commentary announces work, so without a call it is no answer.
-        elif messages and not reply.calls and all(it.get("phase") == "commentary" for it in messages):
-            reply = replace(reply, cut_off=True)
+        elif messages and all(it.get("phase") == "commentary" for it in messages):
+            reply = replace(reply, is_commentary=True)
         # llama.cpp and Ollama call a reply complete also when it ran into a limit.
         at_limit = reply.output_tokens == self._options(request).get("max_output_tokens")
         fills_window = self.transport.server == "llama.cpp" and (

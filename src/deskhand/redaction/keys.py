@@ -47,6 +47,11 @@ _KEY_SHAPES = [
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\[rn])+[A-Za-z0-9+/][A-Za-z0-9+/=\s\\:,]{40,}",
     )
 ]
+_KEY_STARTS = tuple(re.split(r"[^\w-]", shape.pattern)[0] for shape in _KEY_SHAPES)
+_WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
+_KEY_WORD = re.compile(r"[\w-]*", re.ASCII)
+_OPEN_PRIVATE_KEY = re.compile(r"-----BEGIN(?!.*-----END).{0,20000}\Z", re.S)
+_LONGEST_SHAPED_KEY = 1000
 
 
 def is_secret_variable(name: str, value: str) -> bool:
@@ -95,6 +100,18 @@ class Masker:
         for shape in _KEY_SHAPES:
             text = shape.sub(MASK, text)
         return text
+
+    def start_of_open_key(self, text: str) -> int:
+        """Return where a key may begin that more text would complete, or else the text's length."""
+        if private_key := _OPEN_PRIVATE_KEY.search(text):
+            return private_key.start()
+        longest = max([_LONGEST_SHAPED_KEY, *map(len, self._keys)])
+        for word in _WORD_START.finditer(text, max(len(text) - longest, 0)):
+            rest = text[word.start() :]
+            has_shape = rest.startswith(_KEY_STARTS) and _KEY_WORD.fullmatch(rest)
+            if has_shape or any(key.startswith(rest) for key in (*self._keys, *_KEY_STARTS)):
+                return word.start()
+        return len(text)
 
     def data(self, value: Any) -> Any:
         """Return a copy of JSON-like data with the keys in every string masked."""

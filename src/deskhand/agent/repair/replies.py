@@ -16,6 +16,7 @@ _CUT_OFF = "Your reply was cut off at the limit on length. Say less, or do the w
 _WRITTEN = "You wrote a tool call as text, and it was not run: {}. Make it again, as a real tool call."
 _BARE = "Your reply was JSON, but no tool call, so nothing was run. Call a tool, or answer the user."
 _EMPTY = "Your reply was empty. Call a tool, or answer the user."
+_COMMENTARY = "You said what you would do, and called no tool. Go on: call a tool, or answer the user."
 _CODE_FENCE = re.compile(r"```\w*")
 _LEADING_FENCE = re.compile(r"\A\s*```\w*")
 
@@ -60,6 +61,8 @@ def reminder(reply: Reply, request: Request) -> str | None:
             written_calls(reply.text, request)
         except Unreadable as fault:
             return _WRITTEN.format(fault)
+    if reply.is_commentary:
+        return _COMMENTARY
     if _is_bare_object(reply.text) and not _speaks_of_json(request):
         return _BARE
     return None if reply.text.strip() else _EMPTY

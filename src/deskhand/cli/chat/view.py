@@ -148,7 +148,7 @@ class ChatView:
             self._split_at = time.monotonic()
 
     def _stream_reasoning(self, piece: str) -> None:
-        """Show reasoning. A paragraph is printed for good once it is whole, so that its keys are masked."""
+        """Show reasoning. A paragraph is printed for good once it is whole."""
         if self._text:
             self.pause()
         self._leave_call()
