@@ -109,13 +109,17 @@ def path() -> Path:
     return home() / "config.toml"
 
 
+def stored() -> Config:
+    """Return what the file says, whatever the variables do."""
+    return read_settings(path(), Config)
+
+
 def load() -> Config:
     """Return the configuration. A variable such as `DESKHAND_MODEL` overrides the file's value."""
-    stored = read_settings(path(), Config)
     overrides = {name: value for name in Config.model_fields if (value := os.getenv(_variable_for(name)))}
     overrides.pop("version", None)
     try:
-        return Config.model_validate(stored.model_dump() | overrides)
+        return Config.model_validate(stored().model_dump() | overrides)
     except ValidationError as error:
         message = f"a DESKHAND_* variable is wrong: {faults(error)}"
         raise DeskhandError(Code.INVALID_ARGS, message, "correct or unset it") from None

@@ -52,6 +52,21 @@ def test_a_configured_key_stays_with_its_server(key_sent, home):
     assert key_sent(None, None) == ""
 
 
+def test_a_configured_key_does_not_follow_the_address_in_a_variable(key_sent, home, monkeypatch):
+    (home / "config.toml").write_text(STORED)
+    for url, key in ((OTHER, ""), (f"{OWN}/beta", "own")):
+        monkeypatch.setenv("DESKHAND_BASE_URL", url)
+        assert key_sent(None, None) == key_sent(None, url) == key
+
+
+def test_local_only_refuses_a_local_server_behind_a_proxy(key_sent, home, monkeypatch):
+    (home / "config.toml").write_text(f"local_only = true\n[models.own]\n{STORED}local = true")
+    with fails("DENIED", "would be reached through the proxy"):
+        key_sent("own", None)
+    monkeypatch.setenv("no_proxy", "own.invalid")
+    assert resolve(config.load(), "own").local
+
+
 def test_a_services_own_key_goes_to_its_address_and_no_other(key_sent, home, monkeypatch):
     def variable(spec, url=None):
         return resolve(config.load(), spec, url).api_key_env

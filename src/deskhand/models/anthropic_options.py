@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from deskhand.config import ModelSettings
-from deskhand.models.messages import Json
+from deskhand.models.messages import Json, value_at
 
 DEFAULT_MAX_TOKENS = 64_000  # thinking counts towards it; every Claude since 4.5 allows this much
 WINDOW_SHARE = 4  # by default, a reply may take a quarter of the context window
@@ -32,7 +32,7 @@ class ReplyOptions:
         self._settings = settings
         self._output_limit: int | None = info["max_tokens"] if _is_count(info.get("max_tokens")) else None
         self._refused = _unsupported(info.get("capabilities"))  # types of thinking, efforts, and fields
-        self._is_described = bool(_at(info, "capabilities", "thinking", "types"))
+        self._is_described = bool(value_at(info, "capabilities.thinking.types"))
         # Such a model hides its thinking unless a request asks for a summary.
         self.thinks_unasked = "disabled" in self._refused or self._is_since(_THINKS_UNASKED_SINCE)
 
@@ -59,7 +59,7 @@ class ReplyOptions:
 
     def adapt_to(self, refusal: str, sent: Json) -> bool:
         """Learn from the refusal of the `fields` that were sent. Return False if it is about none of them."""
-        thinking, effort = sent.get("thinking", {}), _at(sent, "output_config", "effort")
+        thinking, effort = sent.get("thinking", {}), value_at(sent, "output_config.effort")
         # A refusal of one type of thinking advises `effort` too, so it is told apart first.
         names_kind = bool(thinking) and thinking["type"] in refusal
         if "display" in thinking and "display" in refusal:
@@ -76,7 +76,7 @@ class ReplyOptions:
 
     def shortfall(self, sent: Json) -> str | None:
         """Say of the model how the `fields` that were sent fall short of `reasoning`, if they do."""
-        level, kind = self._settings.reasoning, _at(sent, "thinking", "type")
+        level, kind = self._settings.reasoning, value_at(sent, "thinking.type")
         if level == "none" and kind == "adaptive":
             return "always thinks, so it is asked to think as little as it can"
         if level not in (None, "none") and not (kind or "output_config" in sent):
@@ -117,10 +117,10 @@ class ReplyOptions:
 
 def _unsupported(capabilities: Any) -> set[str]:
     """Return the types of thinking and the efforts that a model's entry says it does not take."""
-    kinds, efforts = _at(capabilities, "thinking", "types"), _at(capabilities, "effort")
-    entries = {kind: _at(kinds, kind) for kind in ("adaptive", "enabled", "disabled", "between_tools")}
-    entries |= {"effort": efforts} | {effort: _at(efforts, effort) for effort in _EFFORTS}
-    return {name for name, entry in entries.items() if _at(entry, "supported") is False}
+    kinds, efforts = value_at(capabilities, "thinking.types"), value_at(capabilities, "effort")
+    entries = {kind: value_at(kinds, kind) for kind in ("adaptive", "enabled", "disabled", "between_tools")}
+    entries |= {"effort": efforts} | {effort: value_at(efforts, effort) for effort in _EFFORTS}
+    return {name for name, entry in entries.items() if value_at(entry, "supported") is False}
 
 
 def _named_limit(refusal: str, sent: int) -> int | None:
@@ -133,9 +133,3 @@ def _named_limit(refusal: str, sent: int) -> int | None:
 
 def _is_count(value: Any) -> bool:
     return isinstance(value, int) and value > 0
-
-
-def _at(found: Any, *path: str) -> Any:
-    for key in path:
-        found = found.get(key) if isinstance(found, dict) else None
-    return found

@@ -15,12 +15,11 @@ import httpx2
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.models.failures import ErrorReader, is_error
-from deskhand.models.failures import RequestRefused as RequestRefused
-from deskhand.models.failures import TransientFailure as TransientFailure
+from deskhand.models.failures import ErrorReader, TransientFailure, is_error
 from deskhand.models.messages import Json, Listener, Reply, Unavailable
 from deskhand.models.services import AZURE, AZURE_KEY_HEADER
 from deskhand.models.streams import DONE, BrokenStream, stream_objects
+from deskhand.web.addresses import without_login
 from deskhand.web.proxies import client_options
 from deskhand.web.proxy_settings import ProxyFailure
 
@@ -40,7 +39,7 @@ class Transport:
         self.server = ""  # what the server called itself in its latest response
         self.said_done = False  # whether the latest response reached `[DONE]`
         self.host = urlsplit(base_url).netloc.rpartition("@")[2]
-        self._errors = ErrorReader(self.host, re.sub(r"//[^/]*@", "//", self.base_url), key_hint)
+        self._errors = ErrorReader(self.host, without_login(self.base_url), key_hint)
         self._client = httpx2.Client(
             headers=headers | {"content-type": "application/json"},
             timeout=httpx2.Timeout(SILENCE_SECONDS, connect=15),

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from deskhand.errors import DeskhandError
 from deskhand.models.http import Transport
-from deskhand.models.messages import Json
+from deskhand.models.messages import Json, value_at
 from deskhand.web.proxies import is_on_this_machine
 
 MAX_PAGES = 20
@@ -52,7 +52,7 @@ def list_models(transport: Transport, path: str) -> list[ListedModel]:
         page = transport.get(path + query)
         known = len(found)
         found |= {model.name: model for model in map(_listed, _entries(page)) if model}
-        if len(found) == known or not (_at(page, "has_more") and _at(page, "last_id")):
+        if len(found) == known or not (value_at(page, "has_more") and value_at(page, "last_id")):
             break
         query = "?" + urlencode({"after_id": page["last_id"]})
     return list(found.values())
@@ -109,9 +109,9 @@ def ollama_limit(server: Transport, name: str) -> int | None:
 
 def _llama_cpp_window(server: Transport, name: str, _default: int) -> int | None:
     field = "default_generation_settings.n_ctx"
-    size = _at(_get(server, "/props"), field)
+    size = value_at(_get(server, "/props"), field)
     if size == 0:  # a server of several models answers only for one that is named
-        size = _at(_get(server, "/props?" + urlencode({"model": name})), field)
+        size = value_at(_get(server, "/props?" + urlencode({"model": name})), field)
     return _smallest(size)
 
 
@@ -122,7 +122,7 @@ def _lm_studio_window(server: Transport, name: str, default: int) -> int | None:
             loaded = _entries(entry.get("loaded_instances"))
             named = [instance for instance in loaded if instance.get("id") == name]
             if named or name in (entry.get("key"), entry.get("id")):
-                sizes = [_at(instance, "config.context_length") for instance in named or loaded]
+                sizes = [value_at(instance, "config.context_length") for instance in named or loaded]
                 in_use = _smallest(*sizes, entry.get("loaded_context_length"))
                 return in_use or _smallest(entry.get("max_context_length"), default)
     return None
@@ -131,7 +131,7 @@ def _lm_studio_window(server: Transport, name: str, default: int) -> int | None:
 def _ollama_window(server: Transport, name: str, default: int) -> int | None:
     """Return the window behind Ollama's copies of other APIs, through which a request cannot set it."""
     details = _ollama_details(server, name)
-    for line in str(_at(details, "parameters")).splitlines():
+    for line in str(value_at(details, "parameters")).splitlines():
         match line.split():
             case ["num_ctx", size] if size.isdecimal():
                 return _smallest(int(size), _trained_window(details))
@@ -147,7 +147,7 @@ def _ollama_details(server: Transport, name: str) -> Any:
 
 
 def _trained_window(details: Any) -> int | None:
-    facts = _at(details, "model_info")
+    facts = value_at(details, "model_info")
     if not isinstance(facts, dict):
         return None
     return _smallest(facts.get(f"{facts.get('general.architecture')}.context_length"))
@@ -158,13 +158,13 @@ def _listed(entry: Json) -> ListedModel | None:
     if not (isinstance(name, str) and name.isprintable()):
         return None
     aliases = entry["aliases"] if isinstance(entry.get("aliases"), list) else []
-    window = _smallest(*(_at(entry, field) for field in _WINDOW_FIELDS))
+    window = _smallest(*(value_at(entry, field) for field in _WINDOW_FIELDS))
     return ListedModel(name, window, str(entry.get("owned_by") or ""), tuple(map(str, aliases)))
 
 
 def _entries(listing: Any) -> list[Json]:
     """Return the objects of a list, which may be bare or under `data` or `models`."""
-    found = _at(listing, "data") or _at(listing, "models") or listing
+    found = value_at(listing, "data") or value_at(listing, "models") or listing
     return [entry for entry in found if isinstance(entry, dict)] if isinstance(found, list) else []
 
 
@@ -172,12 +172,6 @@ def _get(server: Transport, path: str) -> Any:
     with suppress(DeskhandError):
         return server.get(path)
     return None
-
-
-def _at(document: Any, dotted_path: str) -> Any:
-    for key in dotted_path.split("."):
-        document = document.get(key) if isinstance(document, dict) else None
-    return document
 
 
 def _smallest(*sizes: Any) -> int | None:

@@ -5,8 +5,11 @@ import re
 from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
+import httpx2
+
 from deskhand import api_keys
 from deskhand.config import Config, ModelSettings
+from deskhand.config import stored as stored_config
 from deskhand.errors import Code, DeskhandError
 from deskhand.models.anthropic import Anthropic
 from deskhand.models.constrained import wrap
@@ -18,7 +21,9 @@ from deskhand.models.openai import OpenAI
 from deskhand.models.openai_apis import open_openai
 from deskhand.models.served import ServedModel
 from deskhand.models.services import service_at
+from deskhand.web.addresses import without_login
 from deskhand.web.proxies import is_on_this_machine
+from deskhand.web.proxy_settings import ProxyFailure, proxy_for
 
 EMBEDDED = "embedded"
 _SERVED: dict[str, type[ServedModel]] = {kind.provider: kind for kind in (OpenAI, Anthropic, Ollama)}
@@ -53,7 +58,7 @@ def resolve(
                 "name the server's model too, as in --model openai:NAME",
             )
         return found.model_copy(update={"context_tokens": window, "local": True})
-    is_own_address = not base_url or _without_login(base_url) == _without_login(_address(found))
+    is_own_address = not base_url or _bare(base_url) == _bare(_address(found))
     url = _valid_url(_address(found) if is_own_address else str(base_url))
     local = found.local if is_own_address else None
     if local is None:  # Ollama passes the requests for its cloud models on
@@ -64,6 +69,8 @@ def resolve(
             f"{found.model} at {urlsplit(url).hostname} is a remote model, and local_only is set",
             "use a local model; for a server of your own, name it under [models] with local = true",
         )
+    if config.local_only:
+        _refuse_proxy(found.model, url)
     return found.model_copy(update={"base_url": url, "context_tokens": window, "local": local})
 
 
@@ -87,6 +94,18 @@ def models_at(provider: str, url: str, key_variable: str | None = None) -> list[
     settings = ModelSettings(model=f"{provider}:any", base_url=_valid_url(url), api_key_env=key_variable)
     with closing(_open_served(settings)) as model:
         return model.list_models()
+
+
+def _refuse_proxy(model: str, url: str) -> None:
+    """Raise DENIED if a local model's requests would pass through a proxy, which may be anywhere."""
+    with suppress(ProxyFailure, httpx2.InvalidURL):  # opening the model reports these
+        address = httpx2.URL(url)
+        if proxy := proxy_for(address):
+            raise DeskhandError(
+                Code.DENIED,
+                f"{model} would be reached through {proxy}, and local_only is set",
+                f"add {address.host} to NO_PROXY",
+            )
 
 
 def _configured(config: Config, spec: str, base_url: str | None) -> ModelSettings:
@@ -117,7 +136,7 @@ def _entry_at(config: Config, spec: str, base_url: str | None) -> ModelSettings 
     """Find the entry for a model that is given by name and address, as a stored run gives it."""
 
     def fits(settings: ModelSettings) -> bool:
-        return settings.model == spec and _without_login(_address(settings)) == _without_login(base_url or "")
+        return settings.model == spec and _bare(_address(settings)) == _bare(base_url or "")
 
     if not base_url or (config.model == spec and fits(ModelSettings(model=spec, base_url=config.base_url))):
         return None
@@ -151,17 +170,23 @@ def _service_key_variable(url: str) -> str | None:
 
 def _own_key_variable(settings: Config | ModelSettings, url: str | None) -> str | None:
     """Return the variable that was named for the key, unless it was named for another server than `url`."""
-    is_named_now = settings.api_key_env == os.getenv("DESKHAND_API_KEY_ENV")
-    if is_named_now or not settings.base_url or may_share_key(settings.base_url, url):
+    if settings.api_key_env == os.getenv("DESKHAND_API_KEY_ENV"):
         return settings.api_key_env
-    return None
+    own_url = settings.base_url
+    if (
+        isinstance(settings, Config)
+        and settings.api_key_env
+        and own_url == os.getenv("DESKHAND_BASE_URL", "")
+    ):
+        own_url, url = stored_config().base_url, url or own_url  # the key was named beside the file's address
+    return settings.api_key_env if not own_url or may_share_key(own_url, url) else None
 
 
 def may_share_key(own_url: str, url: str | None) -> bool:
     """Tell whether the key of one server may go to `url`: the same server, or one on this machine."""
     if not url or is_on_this_machine(_valid_url(url)):
         return True
-    return urlsplit(_without_login(own_url).lower())[:2] == urlsplit(_without_login(url).lower())[:2]
+    return urlsplit(_bare(own_url).lower())[:2] == urlsplit(_bare(url).lower())[:2]
 
 
 def _address(settings: ModelSettings) -> str:
@@ -169,8 +194,8 @@ def _address(settings: ModelSettings) -> str:
     return settings.base_url or (kind.default_url if kind else "")
 
 
-def _without_login(url: str) -> str:
-    return re.sub(r"//[^/]*@", "//", url).rstrip("/")
+def _bare(url: str) -> str:
+    return without_login(url).rstrip("/")
 
 
 def _open_served(settings: ModelSettings) -> ServedModel:
@@ -200,6 +225,6 @@ def _valid_url(url: str) -> str:
             return url
     raise DeskhandError(
         Code.INVALID_ARGS,
-        f"{url!r} is not a server's address",
+        f"{without_login(url)!r} is not a server's address",
         "write it whole, such as http://localhost:8080/v1",
     )

@@ -14,9 +14,11 @@ from typing import Any, ClassVar
 from deskhand.config import ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.models import model_list, schemas
-from deskhand.models.http import RequestRefused, Transport, without_suffixes
+from deskhand.models.failures import RequestRefused
+from deskhand.models.http import Transport, without_suffixes
 from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult, Unavailable
 from deskhand.models.services import service_at
+from deskhand.web.addresses import without_login
 
 _HOW_TO_NAME_THE_KEY = (
     "DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable"
@@ -41,7 +43,7 @@ class ServedModel(ABC):
         self.settings = settings
         self.service = service_at(base_url)
         self.name = f"{self.provider}:{model}"
-        self.base_url: str | None = re.sub(r"//[^/]*@", "//", base_url)
+        self.base_url: str | None = without_login(base_url)
         self._key = key
         key_hint = f"{'correct' if key else 'set'} {settings.api_key_env or _HOW_TO_NAME_THE_KEY}"
         # Servers' manuals often give the whole address of the chat endpoint.

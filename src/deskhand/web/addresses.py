@@ -57,3 +57,8 @@ def literal_address(host: str) -> IPv4Address | IPv6Address | None:
         with suppress(OSError):
             return IPv4Address(socket.inet_aton(host.removesuffix(".")))
     return None
+
+
+def without_login(url: str) -> str:
+    """Return an address without its user name and password. It need not be a valid one."""
+    return re.sub(r"//[^/]*@", "//", url)

@@ -5,7 +5,8 @@ import tomllib
 
 import pytest
 
-from deskhand.cli.setup import models
+from deskhand.cli.setup import models, servers, wizard
+from fixtures.errors import fails
 from fixtures.scripted_model import Raw, _Handler, call, refusal
 from tests.cli.setup.test_setup import KEY, choose
 
@@ -191,3 +192,12 @@ def test_azure_asks_for_the_resource_and_the_deployment(terminal, serve, home):
     screen.answer("Workspace [", "")
     screen.expect("[exit 0]")
     assert server.requests[-1]["model"] == "mine"
+
+
+def test_local_only_refuses_a_remote_service_before_it_is_asked_for_its_models(serve, home, monkeypatch):
+    proxy = serve(refusal("no"))
+    monkeypatch.setenv("http_proxy", proxy.url("anthropic"))
+    (home / "config.toml").write_text("local_only = true")
+    option = models.ProviderOption("", servers.service_named("vllm"), "http://gpu.invalid/v1", ready=True)
+    with fails("DENIED", "local_only"):
+        wizard._choose_server(option.service, option)

@@ -16,7 +16,8 @@ from deskhand.files.write import write_atomically
 from deskhand.gate.workspace import is_too_wide
 from deskhand.models import providers
 from deskhand.models.messages import Listener
-from deskhand.validation import faults, read_settings
+from deskhand.validation import faults
+from deskhand.web.addresses import without_login
 from deskhand.web.proxies import is_on_this_machine
 
 MAX_KEY_CHARACTERS = 10_000
@@ -57,7 +58,7 @@ class SetupChoices:
 
     def settings(self) -> config.Config:
         """Return the stored configuration with these choices laid over it."""
-        stored = read_settings(config.path(), config.Config)
+        stored = config.stored()
         given = {name: value for name, value in vars(self).items() if value and name != "key"}
         if self._changes_server(stored):
             given = dict.fromkeys(_SERVER_SETTINGS) | given
@@ -89,7 +90,7 @@ class SetupChoices:
     def save(self) -> list[str]:
         """Store the settings and the key, and say where each went. The file's comments stay."""
         path, chosen = config.path(), self.settings()
-        before = read_settings(path, config.Config).model_dump()
+        before = config.stored().model_dump()
         source = text.decode(path.read_bytes()) if path.exists() else "version = 1\n"
         document = tomlkit.parse(source.replace("\r\n", "\n"))
         for name, value in chosen.model_dump().items():
@@ -127,7 +128,7 @@ class SetupChoices:
 
 def _origin(url: str) -> list[str]:
     """Return the scheme, host and port of an address, which has yet to be validated."""
-    return re.split(r"[/?#]+", re.sub(r"//[^/]*@", "//", url.lower()))[:2]
+    return re.split(r"[/?#]+", without_login(url.lower()))[:2]
 
 
 def checked_key(given: str) -> str:

@@ -81,6 +81,8 @@ def _choose_provider() -> ProviderOption:
 
 def _choose_server(service: Service, option: ProviderOption) -> SetupChoices:
     url = option.url or _address(service)
+    # With `local_only`, a remote server is refused before it is sent a key or asked for its models.
+    SetupChoices(f"{service.provider}:any", url).address()
     variable = servers.key_variable_at(service.provider, url)
     key = None
     if variable and not option.ready and not os.getenv(variable, "").strip():
