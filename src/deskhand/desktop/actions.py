@@ -273,7 +273,7 @@ class TreeActions:
     def focus(self, element: Element) -> Delivery:
         """Focus the element through the tree if its window is active, and otherwise with real input."""
         context, element = self.context, element.text_box("combobox")
-        if context.desktop.is_active(element.window):
+        if context.desktop.has_keyboard(element.window):
             is_focused = "focused" in element.states
             outcome = ActionOutcome.DONE if is_focused else context.send(element, Action.FOCUS)
             if outcome is not ActionOutcome.UNAVAILABLE:

@@ -1,7 +1,7 @@
 """Reads the elements of windows, from their accessibility trees or by sight."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
@@ -49,6 +49,18 @@ class Desktop(WindowFinder):
     def close(self) -> None:
         """Close the accessibility backend. The screen is closed by its own owner."""
         self.backend.close()
+
+    def has_keyboard(self, window: Window) -> bool:
+        """Return whether a window is active, and the screen agrees where it tells.
+
+        A busy program learns late that it has lost the focus. One that is held for edits counts as active.
+        """
+        if not self.is_active(window):
+            return False
+        with suppress(DeskhandError):
+            if not self.editing.is_held(window) and (native := self.on_screen(window)):
+                return native.focused or native.kind == "popup"
+        return True
 
     def read(self, window: Window, hidden: bool = False) -> Element:
         """Read a window's tree in reading order, with named fields. `hidden` adds what does not show."""

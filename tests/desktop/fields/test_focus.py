@@ -243,6 +243,21 @@ def test_without_x11_only_an_active_window_is_left_and_the_rest_is_said(
     assert saved(ui)["Name"] == "Unseen"
 
 
+@on("gtk3", quick=["gtk3"])
+def test_focus_needs_the_foreground_while_the_program_only_believes_that_it_is_active(ui, act, desktop):
+    from deskhand.desktop.platforms.linux.x11 import connection, windows  # only Linux can import them
+
+    window = act.desktop.window(TITLE)
+    eventually(lambda: focused(desktop) == OWN and not act.desktop.is_active(window))
+    # A busy program is in this state until it has read that it lost the focus.
+    with closing(connection.XConnection(desktop.env["DISPLAY"])) as x:
+        windows.send_focus_event(x, window.native.number, focused=True)
+    eventually(lambda: act.desktop.is_active(window))
+    with fails("NEEDS_FOREGROUND"):
+        ui("focus", "textbox:Name")
+    assert focused(desktop) == OWN
+
+
 @on("gtk3", "qt5", quick=[])
 def test_fields_are_left_while_a_screen_lock_has_the_keyboard(ui, desktop):
     from deskhand.desktop.platforms.linux.x11.connection import XConnection  # only Linux can import it

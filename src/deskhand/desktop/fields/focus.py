@@ -99,7 +99,7 @@ def focus_if_free(context: ActionContext, field: Element) -> None:
     focusing = quirks_of(field.window).focusing
     if has_focus(field) or focusing not in (Focusing.QUIET, Focusing.BORROWED):
         return
-    if focusing is Focusing.QUIET or context.desktop.is_active(field.window):
+    if focusing is Focusing.QUIET or context.desktop.has_keyboard(field.window):
         context.send(field, Action.FOCUS)
 
 
