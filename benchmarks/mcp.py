@@ -40,13 +40,30 @@ def main() -> None:
                 str(workspace),
             ],
         }
-        for title, client in (("official Python client", official_reader), ("bare lines", bare_reader)):
-            with ExitStack() as closing:
-                readers = {name: client(argv, path, closing) for name, argv in servers.items()}
-                times = {name: ms / CALLS for name, ms in medians(readers, rounds=21).items()}
-            show_times(f"read_file, {title}", times)
-            show_ratio(f"deskhand / {PEER}", times["deskhand"] / times[PEER], at_most=2)
+        clients = {"official Python client": official_reader, "bare lines": bare_reader}
+        for title, client in clients.items():
+            compare_reads(title, client, servers, path)
         compare_starts(servers, path)
+        commit_many_files(workspace)
+        for title, client in clients.items():
+            compare_reads(f"{title}, in a git repository", client, servers, path)
+
+
+def compare_reads(title: str, client: Callable, servers: dict[str, list[str]], path: Path) -> None:
+    with ExitStack() as closing:
+        readers = {name: client(argv, path, closing) for name, argv in servers.items()}
+        times = {name: ms / CALLS for name, ms in medians(readers, rounds=21).items()}
+    show_times(f"read_file, {title}", times)
+    show_ratio(f"deskhand / {PEER}", times["deskhand"] / times[PEER], at_most=2)
+
+
+def commit_many_files(workspace: Path) -> None:
+    """Enough files that git has all 256 of its folders of loose objects."""
+    for number in range(2000):
+        (workspace / f"{number}.txt").write_text(str(number))
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "maintenance.auto=false"]
+    for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "first"]):
+        subprocess.run([*git, *words], cwd=workspace, check=True)
 
 
 def compare_starts(servers: dict[str, list[str]], path: Path) -> None:

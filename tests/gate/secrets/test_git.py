@@ -6,6 +6,8 @@ from base64 import b85decode
 import pytest
 
 import deskhand
+from deskhand.gate.secrets.cache import stamp
+from fixtures.desktop import eventually
 from fixtures.errors import fails
 from tests.shell.calls import notes, run, shell, write_rules
 
@@ -118,6 +120,28 @@ def test_file_tools_mask_a_password_that_git_has_stored(box, project):
     read = box.invoke("read_file", {"path": "out.txt"})
     for result in (read, box.invoke("search_files", {"pattern": "PASSWORD"})):
         assert ("PASSWORD=[masked-key]" in str(result), "first-pw-1" in str(result)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "reach",
+    [
+        "git update-ref refs/remotes/origin/team/new $(cat ../commit)",
+        "git tag kept $(cat ../commit)",
+        "git -C ../linked reset -q --soft $(cat ../commit)",
+    ],
+)
+def test_a_read_masks_a_stored_secret_as_soon_as_a_ref_reaches_it(box, repository, reach):
+    shell(
+        "git worktree add -q --detach ../linked; git update-ref refs/remotes/origin/team/old HEAD;"
+        "echo PASSWORD=later-pw-7 > out.txt; blob=$(git hash-object -w out.txt);"
+        "git commit-tree -m a $(printf '100644 blob %s\\t.env' $blob | git mktree) > ../commit",
+        repository,
+    )
+    # Until a change is some moments old, every read searches again.
+    eventually(lambda: all(stamp(path.stat()) for path in (repository / ".git").rglob("*")))
+    assert "later-pw-7" in box.invoke("read_file", {"path": "out.txt"})["text"]
+    shell(reach, repository)
+    assert box.invoke("read_file", {"path": "out.txt"})["text"] == "PASSWORD=[masked-key]\n"
 
 
 def test_naming_a_version_of_a_secret_asks(box, trusting_box, project):

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -36,6 +36,7 @@ class SecretHistory:
         stored = self._file.load()
         self._tips: list[str] = stored.get("tips", [])  # all that these commits reach has been searched
         self._stamp: int = stored.get("stamp", 0)
+        self._places: list[str] = stored.get("places", [])  # the files and folders that the stamp is of
         self._is_slow: bool = stored.get("slow", False)
         # By the id of each version: its path, and whether it is a secret. Others may be restricted by a rule.
         self._versions: dict[str, tuple[str, bool]] = stored.get("versions", {})
@@ -95,13 +96,13 @@ class SecretHistory:
 
     def update(self, *, patient: bool) -> None:
         """Search what git has stored since the last time. Unless `patient`, a slow search is put off."""
-        now = self._objects_stamp()
-        is_current = now != 0 and now == self._stamp
-        if is_current or (self._is_slow and not patient):
+        if (self._is_slow and not patient) or self._is_current():
             return
+        stamps = self._stamp_places()
         try:
             self._search(_LONG_SEARCH_SECONDS if patient else _SHORT_SEARCH_SECONDS)
-            self._stamp, self._is_slow, self._holders = now, False, None
+            self._stamp, self._places = _combined(stamps.values()), list(stamps)
+            self._is_slow, self._holders = False, None
         except subprocess.TimeoutExpired:
             if patient:
                 message = f"the history of {self.top} could not be searched for secrets in time"
@@ -110,7 +111,7 @@ class SecretHistory:
         self._save()
 
     def _save(self) -> None:
-        progress = {"tips": self._tips, "stamp": self._stamp, "slow": self._is_slow}
+        progress = {"tips": self._tips, "stamp": self._stamp, "places": self._places, "slow": self._is_slow}
         self._file.save(progress | {"versions": self._versions, "holders": self._holders})
 
     def _search(self, seconds: float) -> None:
@@ -138,15 +139,51 @@ class SecretHistory:
         if listed:  # or else git may have failed
             self._tips = tips.decode().split()
 
-    def _objects_stamp(self) -> int:
-        """Return a number that changes when git stores an object, or 0 if that cannot be told."""
+    def _is_current(self) -> bool:
+        """Tell whether nothing that a search starts from has changed since the last one."""
+        return bool(self._stamp) and _combined(map(_stamp_of, self._places)) == self._stamp
+
+    def _stamp_places(self) -> dict[str, int]:
+        """Return the stamps of the files and folders in which git notes all that a search starts from.
+
+        A search finds only what refs, reflogs and indexes reach, so the folders of loose objects, which are
+        up to 256, need no look. Git changes a ref by way of a lock file, which changes its folder's time.
+        """
         storage = repositories.storage(self.top) if os.path.lexists(self.top / ".git") else self.top
-        with suppress(OSError):
-            if storage:
-                # An object may be stored a while before a commit or the index comes to hold it.
-                names = ("index", "logs/HEAD", "refs/stash", "refs/heads", "FETCH_HEAD", "packed-refs")
-                files = filter(os.path.exists, (f"{storage}/{name}" for name in names))
-                with os.scandir(storage / "objects") as folders:
-                    stamps = sorted(stamp(os.stat(path)) for path in (*folders, *files))
-                return hash(tuple(stamps)) if all(stamps) else 0
+        if not storage:
+            return {}
+        stamps: dict[str, int] = {}
+
+        def folders_in(place: str) -> list[str]:
+            stamps[place] = _stamp_of(place)  # first, so that a folder made during the listing shows later
+            with suppress(OSError), os.scandir(place) as entries:
+                return [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+            return []
+
+        shared = [f"{storage}/{name}" for name in ("packed-refs", "refs/stash", "objects/pack")]
+        if not storage.is_relative_to(self.top):
+            shared.append(f"{self.top}/.git")  # a file, which may come to point elsewhere
+        stamps |= {place: _stamp_of(place) for place in shared}
+        for folder in (str(storage), *folders_in(f"{storage}/worktrees")):
+            own = (f"{folder}/{name}" for name in ("HEAD", "index", "logs/HEAD", "FETCH_HEAD", "reftable"))
+            stamps |= {place: _stamp_of(place) for place in own}
+            waiting = [f"{folder}/refs"]
+            while waiting:
+                waiting += folders_in(waiting.pop())
+        return stamps
+
+
+def _stamp_of(place: str) -> int:
+    """Return a file's or folder's `stamp`, or 1 if there is none."""
+    try:
+        return stamp(os.stat(place))
+    except (FileNotFoundError, NotADirectoryError):
+        return 1
+    except OSError:
         return 0
+
+
+def _combined(stamps: Iterable[int]) -> int:
+    """Return one number that changes when any of the stamps does, or 0 if that cannot be told."""
+    each = tuple(stamps)
+    return hash(each) if each and all(each) else 0
