@@ -82,6 +82,7 @@ class Intent:
     confined: bool = False  # the command runs in the sandbox, where undo pauses it before each change
     appends: bool = False  # it only adds to the files that it writes, so it cannot overwrite a change
     edits: bool = False  # it works on what the files hold now, so it keeps a change that it has not seen
+    undoes_client: bool = False  # it takes back what an MCP client did, and touches no git repository
     excerpts: bool = False  # it shows only some lines of the files that it reads
     warnings: tuple[str, ...] = ()  # no reason to ask, but shown if someone is asked
     preview: Callable[[], str] | None = None  # made only if someone is asked

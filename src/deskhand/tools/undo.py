@@ -34,7 +34,9 @@ def _undo_intent(call: Call, run: str | None, step: int | None) -> Intent:
         if not change.before and Path(source or change.path).name == Path(change.path).name
         for path in (change.path, source)
     }
-    unfinished = run not in journal.runs and call.gate.audit.run(run).ended is None
+    other = None if run in journal.runs else call.gate.audit.run(run)
+    unfinished = other is not None and other.ended is None
+    of_a_client = other is None or other.way == "mcp"
 
     def preview() -> str:
         summaries = (summary.summarize(*pair, call.workspace) for pair in net_changes)
@@ -44,6 +46,7 @@ def _undo_intent(call: Call, run: str | None, step: int | None) -> Intent:
         # What undo displaces is kept, so to the policy it is a move, not a loss.
         paths=tuple(PathUse(Path(path), Access.MOVE, path in keeps_secret) for path in sorted(outside_git)),
         ask_reasons=(_OF_ANOTHER,) if unfinished else (),
+        undoes_client=of_a_client and all(it.path in outside_git for it in changes),
         preview=preview,
     )
 

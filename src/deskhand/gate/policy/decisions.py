@@ -88,7 +88,8 @@ class Policy:
             found = [reason for reason in found if not self.scope.preapproves(reason, request)]
             if not found:
                 return Decision("allow", scope.SCOPE_RULE)
-        if self.client_asks and found and mode != Mode.READ_ONLY and reasons.can_be_undone(request):
+        may_be_left = self.client_asks and found and mode != Mode.READ_ONLY
+        if may_be_left and reasons.is_plain_file_change(request, self._home):
             found = [reason for reason in found if reason.kind not in _LEFT_TO_THE_CLIENT]
             if not found:
                 return Decision("allow", "the client asks")

@@ -186,15 +186,22 @@ def of_any_mode(
             yield from _of_loss(request, use, is_secret, created)
 
 
-def can_be_undone(request: PolicyRequest) -> bool:
-    """Tell whether a call does no more than change files in the workspace, or undo such a change.
+def is_plain_file_change(request: PolicyRequest, home: Path) -> bool:
+    """Tell whether a call does no more than change ordinary files in the workspace, or undo such a change.
 
-    A file that undo cannot keep comes to light later, as a reason of its own.
+    The memory in deskhand's home and a client's settings are not ordinary, as undo cannot take back what
+    they cause. A file that undo cannot keep comes to light later, as a reason of its own.
     """
-    intent = request.intent
-    only_changes_files = intent.effect == Effect.WRITE or request.base.tool == "undo"
+    intent, workspace = request.intent, request.workspace
     changed = [use.path for use in intent.uses if use.access.changes]
-    return only_changes_files and bool(changed) and all(map(request.workspace.holds, changed))
+    if not (changed and (intent.effect == Effect.WRITE or intent.undoes_client)):
+        return False
+    return all(
+        workspace.holds(path)
+        and not path.is_relative_to(home)
+        and not sensitive.configures_clients(Path(workspace.show(path)))
+        for path in changed
+    )
 
 
 def _stated_by_tool(request: PolicyRequest) -> Iterator[ApprovalReason]:

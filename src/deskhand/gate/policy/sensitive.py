@@ -66,6 +66,14 @@ ANY_SECRET_NAME = (re.compile(rf"/(?:{_NAMES})/"), re.compile(rf"\.(?:{_SECRET_S
 EXAMPLE_SUFFIXES = tuple(mark + word for mark in ".-_" for word in ("example", "sample", "template", "dist"))
 MAX_SECRET_BYTES = 256_000  # how much of a file is read to judge it
 
+# Where MCP clients keep their servers, permissions and hooks, in a project or in the user's home.
+_CLIENT_SETTINGS = re.compile(
+    r"(?:^|/)(?:\.(?:claude|codex|cursor|gemini|opencode|vscode)|\.(?:claude|mcp)\.json|opencode\.jsonc?"
+    r"|(?:\.config|AppData/Roaming|Application Support)/(?:Claude|Code|opencode)"
+    r"|claude_desktop_config\.json)(?:/|$)",
+    re.I,
+)
+
 _BACKUP_NAME = re.compile(r"backup|archive|\.bak(?![a-z])", re.I)
 _PACKED = re.compile(r"\.(?:7z|bz2|db|dmp|dump|gz|rar|sql|sqlite3?|tar|tgz|xz|zip|zst)$", re.I)
 _DATED = re.compile(r"(?<!\d)(?:(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])|[0-3]\d[-_.][0-3]\d[-_.](?:19|20)\d\d)")
@@ -141,6 +149,11 @@ def start_of(path: Path) -> bytes:
 def steers_programs(path: Path) -> bool:
     """Tell whether changing the path could change what git runs, or what deskhand allows."""
     return path.name.lower() == WORKSPACE_POLICY or any(part.lower() == ".git" for part in path.parts)
+
+
+def configures_clients(relative: Path) -> bool:
+    """Tell whether changing the path could change what an MCP client runs, or what it asks about."""
+    return bool(_CLIENT_SETTINGS.search(relative.as_posix()))
 
 
 def has_protected_name(relative: Path) -> bool:
