@@ -209,6 +209,47 @@ def test_install_says_when_it_allows_changes(user, command, client, mode):
     assert ("--client-asks" in file.read_text()) == ("can be undone" in said) == (mode == "ask")
 
 
+@pytest.mark.parametrize(("configured", "installed"), [("auto", "ask"), ("read-only", "read-only")])
+def test_only_the_flag_installs_auto_mode(user, home, command, configured, installed):
+    put(home / "config.toml", f'mode = "{configured}"')
+    command("mcp", "install", "claude-code")
+    assert json.loads((user / ".claude.json").read_text())["mcpServers"]["deskhand"]["args"][-1] == installed
+
+
+@pytest.mark.parametrize(
+    ("client", "setting"),
+    [
+        ("codex", "required = true"),
+        ("codex", 'default_tools_approval_mode = "approve"'),
+        ("opencode", 'permission.deskhand_* = "ask"'),
+        ("gemini", "trust = false"),
+        ("claude-code", "mcp__deskhand in permissions.allow"),
+    ],
+)
+def test_install_names_each_setting_that_it_changes(user, command, client, setting):
+    assert setting in command("mcp", "install", client).stdout
+    assert "Also set" not in command("mcp", "install", client).stdout
+
+
+@pytest.mark.parametrize(
+    "rules", ['\n      // why\n      "Read", // mine\n      "Edit"\n    ', '"Read" /* a */']
+)
+def test_comments_among_claude_codes_rules_stay(user, workspace, rules):
+    before = f'{{\n  "permissions": {{\n    "allow": [{rules}]\n  }}\n}}'
+    file = put(user / ".claude/settings.json", before)
+    install("claude-code", workspace, "ask")
+    assert jsonc.loads(file.read_text())["permissions"]["allow"][:2] == ["mcp__deskhand", "Read"]
+    installer.remove(user / ".claude.json", "mcpServers")
+    assert file.read_text().replace("[ ", "[") == before
+
+
+def test_a_second_install_keeps_a_comment_in_the_entry(user, workspace):
+    file = install("vscode", workspace, "ask").file
+    file.write_text(before := file.read_text().replace('"args"', '/* mine */ "args"'))
+    install("vscode", workspace, "ask")
+    assert file.read_text() == before
+
+
 def test_gemini_is_made_to_ask_although_the_old_entry_was_trusted(user, command):
     file = put(user / ".gemini/settings.json", {"mcpServers": {"deskhand": {"command": "x", "trust": True}}})
     command("mcp", "install", "gemini")

@@ -51,7 +51,7 @@ class ConfigFile:
         self._source = stored.removeprefix("\ufeff")
         self._bom = stored[: len(stored) - len(self._source)]
         self._is_toml = path.suffix == ".toml"
-        self._is_edited = False
+        self._is_edited = origin != path
         self.values = self._parse(origin)
 
     def section(self, section: str) -> dict[str, Any]:
@@ -64,13 +64,28 @@ class ConfigFile:
 
     def set(self, section: str, name: str, value: Any, *, after: str | None = None) -> None:
         """Add, replace or (None) remove a member. In JSON, a new one comes first, or follows `after`."""
-        self.section(section)
+        if self.section(section).get(name) == value:
+            return
         if self._is_toml:
             self._take(_set_in_toml(self._source, section, name, value))
         elif value is None:
             self._take(jsonc.without_member(self._source, section, name))
         else:
             self._take(jsonc.with_member(self._source, section, name, value, after))
+
+    def set_item(self, section: str, name: str, item: str, *, present: bool) -> bool:
+        """Add a text to a member that is a JSON list, or remove it. Return whether that was a change."""
+        items = self.section(section).get(name) or []
+        if not isinstance(items, list):
+            raise _file_error(self.path, f"has a `{section}.{name}` that is not a list")
+        if present == (item in items):
+            return False
+        if not items:
+            self.set(section, name, [item])
+        else:
+            edit = jsonc.with_item if present else jsonc.without_item
+            self._take(edit(self._source, section, name, item))
+        return True
 
     def replace_section(self, section: str, name: str, value: Any) -> None:
         """Put an object with this one member in the place of a top-level JSON value that is not an object."""

@@ -4,6 +4,7 @@ A client with elicitation is told to leave the asking to deskhand, whose questio
 without it is made to ask, and deskhand then allows the file changes that undo can take back.
 """
 
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -12,12 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from deskhand import installation
-from deskhand.errors import Code, DeskhandError
 from deskhand.mcp.config_files import ConfigFile, has_entry
 from deskhand.mcp.install_targets import TARGETS, claude_code_settings
 
 _NAME = "deskhand"
-_CLAUDE_CODE_RULE = f"mcp__{_NAME}"
+_CLAUDE_CODE_RULE = f"mcp__{_NAME}"  # runs our tools unasked; the user's ask and deny rules beat it
 _OPENCODE_ALL = f"{_NAME}_*"
 _OPENCODE_READS = tuple(
     f"{_NAME}_{tool}" for tool in ("read_file", "read_table", "list_directory", "search_files", "history")
@@ -33,7 +33,7 @@ class Installed:
     file: Path
     client_asks: bool  # deskhand allows what can be undone, since the client has asked
     deskhand_alone_asks: bool  # the client runs deskhand's tools with no question of its own
-    permissions_file: Path | None = None  # another file that was changed for that
+    settings: tuple[str, ...]  # what was changed in the client besides the command, one line for each
 
 
 def install(client: str, workspace: Path, mode: str, file: str | None = None) -> Installed:
@@ -43,21 +43,23 @@ def install(client: str, workspace: Path, mode: str, file: str | None = None) ->
     # A new file would hide the one that the client has read so far, so it starts as a copy of that.
     config = ConfigFile(places[0], start_from=next(filter(Path.exists, places), None))
     client_asks = mode == "ask" and not target.has_elicitation
-    old = config.section(target.section).get(_NAME)
-    entry = _entry(client, old if isinstance(old, dict) else {}, workspace, mode, client_asks)
+    old = _as_table(config.section(target.section).get(_NAME))
+    entry = _entry(client, old, workspace, mode, client_asks)
     config.set(target.section, _NAME, entry)
+    changes = _changes("", old, {key: entry[key] for key in (*target.defaults, "trust") if key in entry})
     if client == "opencode":
+        old_rules = _as_table(config.values.get("permission"))
         _set_opencode_rules(config, asks=client_asks)
-    settings = _claude_code_permissions(config.path) if client == "claude-code" else None
-    if settings:
-        _set_claude_code_rule(settings, allowed=True)
+        rules = dict.fromkeys(old_rules) | _as_table(config.values.get("permission"))
+        changes += _changes("permission.", old_rules, rules)
+    permissions = _claude_code_permissions(config.path) if client == "claude-code" else None
+    if permissions and permissions.set_item("permissions", "allow", _CLAUDE_CODE_RULE, present=True):
+        changes.append(f"{_CLAUDE_CODE_RULE} in permissions.allow of {permissions.path}")
     config.save()
-    if settings:
-        settings.save()
-    alone = (
-        bool(settings) or entry.get("default_tools_approval_mode") == "approve" or entry.get("trust") is True
-    )
-    return Installed(config.path, client_asks, alone, settings.path if settings else None)
+    if permissions:
+        permissions.save()
+    is_approved = entry.get("default_tools_approval_mode") == "approve" or entry.get("trust") is True
+    return Installed(config.path, client_asks, bool(permissions) or is_approved, tuple(changes))
 
 
 def installed() -> list[tuple[Path, str]]:
@@ -73,9 +75,22 @@ def remove(file: Path, section: str) -> None:
     if file in TARGETS["opencode"].files():
         _set_opencode_rules(config, asks=False)
     config.save()
-    if settings := _claude_code_permissions(file):
-        _set_claude_code_rule(settings, allowed=False)
-        settings.save()
+    if permissions := _claude_code_permissions(file):
+        permissions.set_item("permissions", "allow", _CLAUDE_CODE_RULE, present=False)
+        permissions.save()
+
+
+def _as_table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _changes(prefix: str, old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Describe each value that is new or different. None stands for one that was removed."""
+    return [
+        f"{prefix}{key} removed" if value is None else f"{prefix}{key} = {json.dumps(value)}"
+        for key, value in new.items()
+        if old.get(key) != value
+    ]
 
 
 def _entry(client: str, old: dict[str, Any], workspace: Path, mode: str, client_asks: bool) -> dict[str, Any]:
@@ -92,7 +107,7 @@ def _entry(client: str, old: dict[str, Any], workspace: Path, mode: str, client_
     entry = {key: value for key, value in old.items() if key not in _REMOTE_KEYS} | target.required
     entry |= {"command": command} if client == "opencode" else {"command": command[0], "args": command[1:]}
     if places := _places():
-        entry[env_key] = old[env_key] | places if isinstance(old.get(env_key), dict) else places
+        entry[env_key] = _as_table(old.get(env_key)) | places
     if client == "gemini":
         entry["trust"] = mode == "auto"  # It asks about other servers' tools, and hides them when unattended.
     return entry | {key: value for key, value in target.defaults.items() if key not in entry}
@@ -116,17 +131,6 @@ def _claude_code_permissions(servers: Path) -> ConfigFile | None:
     if servers in TARGETS["claude-code"].files():
         return ConfigFile(claude_code_settings())
     return ConfigFile(servers.parent / ".claude/settings.local.json") if servers.name == ".mcp.json" else None
-
-
-def _set_claude_code_rule(settings: ConfigFile, *, allowed: bool) -> None:
-    """Add or remove the rule by which Claude Code runs our tools unasked. Its ask and deny rules beat it."""
-    rules = settings.section("permissions").get("allow") or []
-    if not isinstance(rules, list):
-        message = f"{settings.path} has a `permissions.allow` that is not a list"
-        raise DeskhandError(Code.INVALID_ARGS, message, "correct the file; it was not changed")
-    if allowed != (_CLAUDE_CODE_RULE in rules):
-        others = [rule for rule in rules if rule != _CLAUDE_CODE_RULE]
-        settings.set("permissions", "allow", [*others, _CLAUDE_CODE_RULE] if allowed else others)
 
 
 def _set_opencode_rules(config: ConfigFile, *, asks: bool) -> None:

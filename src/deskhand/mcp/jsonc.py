@@ -38,12 +38,45 @@ def with_member(source: str, section: str, name: str, value: Any, after: str | N
 def without_member(source: str, section: str, name: str) -> str:
     """Return `source` without `section.name`, which must be there. This is the reverse of `with_member`."""
     strict = _to_strict(source)
-    opening = dict(_members(strict, strict.index("{")))[section][0]
+    opening = _section_opening(strict, section)
     before = opening + 1
     for member, (_, end) in _members(strict, opening):
         if member == name:
             break
         before = end
+    return _without(source, strict, before, end)
+
+
+def with_item(source: str, section: str, name: str, item: Any) -> str:
+    """Return `source` with an item put first in the list `section.name`, which must have others."""
+    strict = _to_strict(source)
+    inside = _list_opening(strict, section, name) + 1
+    margin = re.search(r"\r?\n[ \t]*\Z", source[inside : _after_gap(strict, inside)])
+    written = f"{margin[0]}{json.dumps(item)}," if margin else f"{json.dumps(item)}, "
+    return source[:inside] + written + source[inside:]
+
+
+def without_item(source: str, section: str, name: str, item: Any) -> str:
+    """Return `source` without an item of the list `section.name`, which must be there."""
+    strict = _to_strict(source)
+    before = _list_opening(strict, section, name) + 1
+    while True:
+        value, end = _DECODER.raw_decode(strict, _after_gap(strict, before))
+        if value == item:
+            return _without(source, strict, before, end)
+        before = end
+
+
+def _list_opening(strict: str, section: str, name: str) -> int:
+    return dict(_members(strict, _section_opening(strict, section)))[name][0]
+
+
+def _section_opening(strict: str, section: str) -> int:
+    return dict(_members(strict, strict.index("{")))[section][0]
+
+
+def _without(source: str, strict: str, before: int, end: int) -> str:
+    """Cut out the member or item that follows the place `before`, and ends at `end`."""
     start = len(source[: _after_gap(strict, before)].rstrip(" \t"))
     # Its own comma goes with it. The last member has none, and takes the one before.
     commas = _without_comments(source)

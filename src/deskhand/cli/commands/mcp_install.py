@@ -28,12 +28,16 @@ def install_command(
     from deskhand.mcp.install import install
 
     with options.open_gate(workspace, mode, default_mode="ask") as gate:
-        root, mode = gate.workspace.root, gate.mode.value
+        # The config's `auto` is for deskhand's own runs. Here it would end the client's questions too.
+        root, mode = gate.workspace.root, mode or ("read-only" if gate.mode == "read-only" else "ask")
         done = install(client, root, mode, file)
     approvals = _who_asks(client, mode, done)
-    message = f"Added deskhand to {done.file}, for {root} in {mode} mode.\n{approvals}\nRestart {client}."
-    data = {"file": str(done.file), "workspace": str(root), "mode": mode, "approvals": approvals}
-    output.print_result(as_json, None, data, message)
+    lines = [f"Added deskhand to {done.file}, for {root} in {mode} mode."]
+    if done.settings:
+        lines += ["Also set:", *(f"  {setting}" for setting in done.settings)]
+    data = {"file": str(done.file), "workspace": str(root), "mode": mode}
+    details = {"settings": list(done.settings), "approvals": approvals}
+    output.print_result(as_json, None, data | details, "\n".join([*lines, approvals, f"Restart {client}."]))
 
 
 def _who_asks(client: str, mode: str, done: "Installed") -> str:
@@ -50,8 +54,8 @@ def _who_asks(client: str, mode: str, done: "Installed") -> str:
         "auto": "deskhand allows changes in the workspace, commands and desktop actions without asking.",
     }[mode]
     if done.deskhand_alone_asks:
-        where = f" (set in {done.permissions_file})" if done.permissions_file else ""
-        return f"{client} now runs deskhand's tools with no question of its own{where}. {ours}"
+        reads = "Nobody asks before it reads the workspace or looks at the screen."
+        return f"{client} now runs deskhand's tools with no question of its own. {ours} {reads}"
     if mode == "ask":
         return f"{ours} To be asked only once, let {client} always allow deskhand's tools."
     return ours
