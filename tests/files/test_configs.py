@@ -66,7 +66,7 @@ def test_a_key_picks_a_part(box, workspace):
         ("a.json", '{\n"a" 1}', "line 2"),
         ("a.toml", "\na = b", "line 2"),
         ("a.yaml", "a: 1\nb: c: d", "line 2"),
-        ("a.ini", "a = 1\na = 2", "line 2"),
+        ("a.ini", "a = 1\n= 2", "line 2"),
         ("a.json", "[" * 5000, "nested"),
         ("a.yaml", "&a [*a]", "nested"),
     ],
@@ -76,6 +76,16 @@ def test_a_broken_file_is_refused_with_the_place(box, workspace, name, content, 
     make(workspace, {name: content})
     with fails("UNREADABLE", saying):
         value(box, name)
+
+
+def test_a_repeated_ini_key_gives_all_its_values(box, workspace):
+    make(workspace, {"php.ini": '[PHP]\nextension=curl\nmemory_limit=1G\n[Date]\n[PHP]\nextension="gd"\n'})
+    assert value(box, "php.ini", key="PHP") == {"extension": ["curl", '"gd"'], "memory_limit": "1G"}
+
+
+def test_reads_toml_1_1(box, workspace):
+    make(workspace, {"a.toml": 'a = {\n  b = "\\e\\x41",\n  at = 07:30,\n}\n'})
+    assert value(box, "a.toml") == {"a": {"b": "\x1bA", "at": "07:30:00"}}
 
 
 def test_aliases_cannot_blow_a_small_file_up(box, workspace):

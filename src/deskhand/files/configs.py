@@ -5,8 +5,10 @@ import json
 import math
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import date, time
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
@@ -53,7 +55,7 @@ def read(path: Path, format: Format, key: str | None, encoding: str | None) -> t
     content = text.read(data, encoding, path.name)
     parsers: dict[str, Callable[[str], Any]] = {
         "json": _load_json,
-        "toml": tomllib.loads,
+        "toml": _load_toml,
         "yaml": _load_yaml,
         "ini": _load_ini,
     }
@@ -78,8 +80,8 @@ def read(path: Path, format: Format, key: str | None, encoding: str | None) -> t
 
 def has_dialect_marks(value: Any) -> bool:
     """Tell whether an INI value holds what some programs would take for quotes or a comment."""
-    if isinstance(value, dict):
-        return any(map(has_dialect_marks, value.values()))
+    if isinstance(value, dict | list):
+        return any(map(has_dialect_marks, value.values() if isinstance(value, dict) else value))
     return bool(re.search(r"""^["']|\s[#;]""", value or ""))
 
 
@@ -98,15 +100,36 @@ def _load_json(content: str) -> Any:
         raise ValueError(str(error).replace("<string>:", "line ")) from None
 
 
+def _load_toml(content: str) -> Any:
+    try:
+        return tomllib.loads(content)
+    except ValueError:
+        import tomlkit  # for TOML 1.1; far slower
+
+        try:
+            return tomlkit.parse(content).unwrap()
+        except tomlkit.exceptions.TOMLKitError as error:  # not all of which are ValueError
+            raise ValueError(str(error)) from None
+
+
 def _load_ini(content: str) -> Any:
-    parser = configparser.ConfigParser(interpolation=None, allow_no_value=True, default_section="")
-    parser.optionxform = str  # type: ignore[assignment, method-assign]
+    """Parse INI. A key that is repeated, as `extension` is in php.ini, gives the list of its values."""
+    parser = configparser.ConfigParser(
+        interpolation=None, allow_no_value=True, default_section="", strict=False
+    )
+    numbers = count()  # Each key gets a number, since the parser would keep only the last of equal ones.
+    parser.optionxform = lambda key: f"{key} {next(numbers)}"  # type: ignore[assignment, method-assign]
     try:
         parser.read_string(f"[{_TOP}]\n{content}", "it")
     except (configparser.Error, AttributeError) as error:  # the second: an indented line under a bare key
         cause = re.sub(r"line +(\d+)", lambda found: f"line {int(found[1]) - 1}", str(error))
         raise ValueError(cause.replace(f" in section {_TOP!r}", "")) from None
-    sections = {name: dict(parser[name]) for name in parser.sections()}
+    sections: dict[str, dict[str, Any]] = {}
+    for name in parser.sections():
+        values = defaultdict(list)
+        for key, value in parser.items(name, raw=True):
+            values[key.rpartition(" ")[0]].append(value)
+        sections[name] = {key: each if each[1:] else each[0] for key, each in values.items()}
     return sections.pop(_TOP) | sections
 
 
