@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import takewhile
-from operator import itemgetter
+from itertools import compress, takewhile
+from operator import itemgetter, not_
 
 from deskhand.tables.grid import Block, GridLine, is_value, is_year, join_blocks, value_columns
 from deskhand.tables.non_records import is_note, is_total, is_total_label
@@ -40,8 +40,9 @@ class TableBody:
         start = [*sample[:1], *takewhile(lambda line: not line.after_gap, sample[1:])]
         self._sample = sample if self._is_spaced else start
         self._values = value_columns(self._sample)
-        self._key = next((at for at in range(width) if sample and sample[0].cell(at)), 0)
-        self._key_names = {line.cells[self._key] for line in header if line.cell(self._key)}
+        # A column by whose cell a repeated header shows.
+        self._key = next((at for at in range(width) if header and header[0].cell(at)), 0)
+        self._key_names = {line.cell(self._key).strip() for line in header} - {""}
         self._full = max((line.filled for line in (*header, *self._sample)), default=0)
         self._records_look_like_notes = any(
             is_note(line.first) and line.filled == self._full > 1 for line in self._sample[:-1]
@@ -70,9 +71,9 @@ class TableBody:
         if len(block.rows) > _PART_ROWS:  # so that one odd row slows only its own part
             parts = [slice(at, at + _PART_ROWS) for at in range(0, len(block.rows), _PART_ROWS)]
             return join_blocks([self.take(Block(block.numbers[it], block.rows[it])) for it in parts])
-        if self._is_plain(block.rows):
-            self._after_gap, self._last = False, block.rows[-1]
-            return block
+        if plain := self._plain_records(block):
+            self._after_gap, self._last = False, plain.rows[-1]
+            return plain
         kept: list[tuple[int, list[str]]] = []
         for number, cells in zip(*block, strict=True):
             if self.next_header:
@@ -97,22 +98,26 @@ class TableBody:
         self.footer += held[start:]
         return self._block([(line.number, line.cells) for line in held[:start]])
 
-    def _is_plain(self, rows: list[list[str]]) -> bool:
-        """Tell whether rows are all ordinary records, without looking at each. Short ones are filled up."""
+    def _plain_records(self, block: Block) -> Block | None:
+        """Return a block's rows if all are ordinary records or empty, without looking at each one."""
+        rows = block.rows
         widths = set(map(len, rows))
-        if self._held or self.next_header or not widths or min(widths) == 0 or max(widths) > self._width:
-            return False
+        if self._held or self.next_header or not rows or max(widths) > self._width:
+            return None
         if widths != {self._width}:
-            for row in rows:
+            for row in compress(rows, map(self._width.__ne__, map(len, rows))):
                 row.extend([""] * (self._width - len(row)))
-        keys = set(map(itemgetter(self._key), rows))
-        return (
-            (all(map(str.strip, keys)) or all(map(str.strip, map("".join, rows))))
-            and keys.isdisjoint(self._key_names)
-            and bool(self._key_names or self._is_literal or self._header[0] not in map(_stripped, rows))
-            and self.is_record(rows[0])
-            and self.is_record(rows[-1])
-        )
+        keys = list(map(str.strip, map(itemgetter(self._key), rows)))
+        suspects = [rows[0], rows[-1]]
+        if not all(keys):
+            texts = list(map(str.strip, map("".join, rows)))
+            block = Block(list(compress(block.numbers, texts)), list(compress(rows, texts)))
+            if not self._is_spaced:
+                suspects += compress(rows[1:], map(not_, texts))
+        if any(name in keys for name in self._key_names):
+            return None
+        is_plain = all(self.is_record(row) for row in suspects if any(map(str.strip, row)))
+        return block if is_plain and any(map(str.strip, rows[-1])) else None
 
     def _block(self, kept: list[tuple[int, list[str]]]) -> Block:
         rows = [cells if len(cells) == self._width else self._fit(number, cells) for number, cells in kept]

@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate, islice
+from itertools import accumulate, islice, repeat
+from operator import add
 from typing import TextIO
 
 from deskhand.errors import Code, DeskhandError
@@ -58,6 +59,12 @@ class _ChunkReader:
                 "read_file shows it as text, and read_config reads JSON",
             )
         separator = separator_of(text)
+        if separator == _NO_SEPARATOR and _is_aligned(text):
+            raise DeskhandError(
+                Code.UNREADABLE,
+                f"{name} has columns that are lined up with spaces, and no separator between them",
+                "open it in a spreadsheet program as fixed width, and save it as CSV; read_file shows its text",
+            )
         if declared := _DECLARED.match(text):
             text = text[declared.end() - 1 :]
         mark = re.escape(separator)
@@ -71,11 +78,7 @@ class _ChunkReader:
             rows, lines = self._parse()
             if "'" in self._chunk and _GUARDED.search(self._chunk):
                 rows = [[unguard(cell) for cell in row] for row in rows]
-            if lines == len(rows):
-                block = Block(range(self._number, self._number + lines), rows)
-            else:
-                heights = (1 + _line_breaks(" ".join(row)) for row in rows[:-1])
-                block = Block(list(accumulate(heights, initial=self._number)), rows)
+            block = Block(self._line_numbers(rows, lines), rows)
             self._advance(lines)
             yield block
 
@@ -95,6 +98,17 @@ class _ChunkReader:
             f"put quotes around the cell that holds {self._separator!r}, or name the extra column; "
             "if the header is another row, pass its number as `header`, or header=0 for none",
         )
+
+    def _line_numbers(self, rows: list[list[str]], lines: int) -> Sequence[int]:
+        """Return the line that each of the chunk's records starts on."""
+        numbers = range(self._number, self._number + len(rows))
+        if lines == len(rows):
+            return numbers
+        texts = list(map(" ".join, rows))
+        breaks = list(map(str.count, texts, repeat("\n")))
+        if len(rows) + sum(breaks) != lines:
+            breaks = list(map(_line_breaks, texts))
+        return list(map(add, numbers, accumulate(breaks, initial=0)))
 
     def _advance(self, lines: int) -> None:
         self._number += lines
@@ -142,6 +156,14 @@ class _ChunkReader:
                     raise _parse_error(f"{self._name}, line {number}", error) from None
             else:
                 return rows, reader.line_num
+
+
+def _is_aligned(text: str) -> bool:
+    """Tell whether most lines are padded with spaces up to the same place, as fixed-width columns are."""
+    lines = [line for line in text.splitlines()[:SAMPLE_LINES] if line.strip()]
+    padding = (re.finditer(r"(?<=\S) {2,}(?=\S)", line) for line in lines)
+    ends = Counter(found.end() for each in padding for found in each)
+    return len(lines) > 1 and max(ends.values(), default=0) * 2 > len(lines)
 
 
 def _line_breaks(text: str) -> int:

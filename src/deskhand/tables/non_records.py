@@ -1,10 +1,10 @@
 """Tells a table's records from its totals, units, notes and rows with errors."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import compress, repeat
-from operator import contains
+from itertools import chain, compress, filterfalse, repeat
+from operator import contains, itemgetter
 from typing import NamedTuple
 
 from deskhand.tables.grid import GridLine, is_value, value_columns
@@ -180,13 +180,15 @@ class RecordFilter:
         return [f"left out as totals or units: row {name_some(self._left_out)}"] if self._left_out else []
 
 
-def _with_total_words(rows: list[list[str]]) -> set[int]:
+def _with_total_words(rows: list[list[str]]) -> Iterable[int]:
     """Return the rows that may have a total's label. It runs no Python code for each row."""
-    lines = list(map("".join, rows))
-    text = "".join(lines).lower()
+    # A row with no empty cell is a total only if its label is in one of the first two.
+    cells = chain(map(itemgetter(0), rows), map(itemgetter(1), rows), *filterfalse(all, rows))
+    text = "".join(cells).lower().encode(errors="replace").translate(None, b"0123456789-.,/:").decode()
     found: set[int] = set()
-    for stem in (stem for stem in (*_STEMS, "计", "計") if stem in text):
-        found.update(compress(range(len(rows)), map(contains, map(str.lower, lines), repeat(stem))))
+    for stem in filter(text.__contains__, _STEMS):
+        lines = map(str.lower, map("".join, rows))
+        found.update(compress(range(len(rows)), map(contains, lines, repeat(stem))))
     return found
 
 
