@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from deskhand.automation.input_table import Column, InputTable, occurrences
+from deskhand.documents.reader import holds_tables
 from deskhand.errors import DeskhandError
 from deskhand.files.read import read_bytes
 from deskhand.tables.cells import cell_text, date_pattern, plain_text
@@ -90,7 +91,7 @@ class EarlierReadings:
 
     @property
     def _is_workbook(self) -> bool:
-        return self._table.sheet is not None and is_workbook(self._data)
+        return self._table.sheet is not None and is_workbook(self._data) and not holds_tables(self._data)
 
     def _read(self, **changes: Any) -> Table:
         """Read the table with other arguments. If that fails, no job can have read it so."""

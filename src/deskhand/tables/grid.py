@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import chain
 from typing import NamedTuple
+
+from deskhand.tables.addresses import column_number
 
 _CURRENCY = r"[A-Z]{0,2}[$¢-¥₠-⃀￥]|USD|EUR|GBP|CHF|CNY|RMB|JPY|CAD|AUD|INR|PLN|CZK|SEK|NOK|DKK"
 _CURRENCY += r"|kr\.?|Fr\.|zł|Kč|руб\.?|[元円]"
@@ -108,19 +109,9 @@ def split_area(sheet: str | None) -> tuple[str | None, Area | None]:
     """Split a reference such as `May!B3:F20` into its sheet and its range. Either may be missing."""
     if not (found := _REFERENCE.fullmatch((sheet or "").strip())):
         return sheet, None
-    left, right = sorted((_column_index(found["left"]), _column_index(found["right"])))
+    left, right = sorted(column_number(found[side]) - 1 for side in ("left", "right"))
     top, bottom = (int(found[end]) if found[end] else None for end in ("top", "bottom"))
     return (found["sheet"] or "").strip("'") or None, Area(left, right, top, bottom)
-
-
-def column_letters(index: int) -> str:
-    """Spell a column's index as spreadsheets do: A for 0, and AA for 26."""
-    rest, last = divmod(index, 26)
-    return (column_letters(rest - 1) if rest else "") + chr(ord("A") + last)
-
-
-def _column_index(letters: str) -> int:
-    return reduce(lambda index, letter: index * 26 + int(letter, 36) - 9, letters, 0) - 1
 
 
 def join_blocks(blocks: Sequence[Block]) -> Block:

@@ -1,16 +1,18 @@
 """Opens a file as a table. The content decides how it is read, as names often lie."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import TextIO
 
 from deskhand import text
+from deskhand.documents.reader import holds_tables, is_document, is_picture, read_tables
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.read import DETECTED_BYTES, open_regular, open_text, read_bytes
-from deskhand.tables.cells import date_pattern
+from deskhand.tables.cells import Raw, date_pattern
 from deskhand.tables.delimited import delimited_rows
 from deskhand.tables.grid import split_area
 from deskhand.tables.sheets import open_sheet
@@ -18,6 +20,7 @@ from deskhand.tables.table import MAX_BYTES, MAX_TEXT_BYTES, OpenTable, Table
 from deskhand.tables.workbooks import is_workbook, open_sheets
 
 _START_BYTES = 2**16  # by which a file's format is told
+_HTML_CELL = re.compile(rb"<t[dh][\s>]", re.I)
 
 
 @contextmanager
@@ -28,7 +31,7 @@ def open_table(
     sheet: str | None = None,
     header: int | None = None,
     include_hidden: bool = False,
-    raw: bool | Literal["amounts"] = False,
+    raw: Raw = False,
     date_format: str | None = None,
     encoding: str | None = None,
     checkpoint: Callable[[], None] = lambda: None,
@@ -41,10 +44,16 @@ def open_table(
     dates = date_pattern(date_format)
     with open_regular(path) as file:
         start = file.read(_START_BYTES)
-    if is_workbook(start):
+    if is_workbook(start) or is_document(start[:1024]) or is_picture(start):
         data = read_bytes(path, MAX_BYTES)
+        if holds_tables(data):
+            from deskhand.tables.document_tables import open_document_table
+
+            yield open_document_table(read_tables(data, name, checkpoint), name, sheet, header)
+            return
         with open_sheets(data, name, dates=dates, raw=raw, encoding=encoding) as sheets:
             table = open_sheet(sheets, name, sheet, header, include_hidden)
+        table.stores_numbers = start.startswith(b"PK") or not _HTML_CELL.search(start.replace(b"\0", b""))
         yield table
         return
     if (size := path.stat().st_size) > MAX_TEXT_BYTES:

@@ -7,8 +7,9 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.tables.addresses import column_letters
 from deskhand.tables.body import TableBody
-from deskhand.tables.grid import Area, Block, GridLine, MergedRange, column_letters, join_blocks, lines_of
+from deskhand.tables.grid import Area, Block, GridLine, MergedRange, join_blocks, lines_of
 from deskhand.tables.header import SAMPLE_LINES, Header, find_header
 
 MAX_BYTES = 300 * 2**20  # of a workbook or a document, which is read into memory
@@ -70,6 +71,7 @@ class OpenTable:
         self.notes: list[str] = []
         # The row and column, from 0, of each cell that only repeats a merged cell above it.
         self.merged_copies: set[tuple[int, int]] = set()
+        self.stores_numbers = False  # its numbers are typed cells, in which 1.234 cannot mean a thousand
         self.has_rows = False
         self.blocks: Iterator[Block] = iter(())  # the rows with their numbers in the grid, in batches
         self._skipped: int | None = None  # counts the rows that were not parsed, once they need not be
@@ -250,7 +252,7 @@ class OpenTable:
 
     def _reference(self, left: int, right: int) -> str:
         sheet = f"{self.sheet}!" if self.sheet else ""
-        return f'"{sheet}{column_letters(left)}:{column_letters(right)}"'
+        return f'"{sheet}{column_letters(left + 1)}:{column_letters(right + 1)}"'
 
 
 def limit_cells(count: int, name: str) -> None:

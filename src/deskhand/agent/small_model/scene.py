@@ -19,7 +19,7 @@ MAX_WINDOWS = 12
 MAX_BUTTONS = 60
 MAX_LINES = 200
 FILES_SHOWN = 15
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".dbf")
 MAX_TEXT_BYTES = 1000  # of the files that are shown unasked, in all
 
 _PATH_LIKE = re.compile(r"[\w~./\\:-]{0,200}\w\.[A-Za-z]\w{0,7}\b")
