@@ -136,7 +136,8 @@ class TableBody:
             self.next_header = held.pop()
             # What stands between the last gap and that header is the other table's title.
             gap = max((at for at, each in enumerate(held) if each.after_gap), default=len(held))
-            del held[len(held) if self.next_header.after_gap else gap :]
+            if not (self.next_header.after_gap and held[gap:] and self._is_marked(held[gap])):
+                del held[gap:]
             return
         is_apart = line.after_gap or any(each.after_gap for each in held)
         if len(held) < _MOST_HELD and (self._is_aside(line) or (is_apart and self._may_be_header(line))):

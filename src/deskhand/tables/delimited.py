@@ -63,7 +63,7 @@ class _ChunkReader:
             raise DeskhandError(
                 Code.UNREADABLE,
                 f"{name} has columns that are lined up with spaces, and no separator between them",
-                "open it in a spreadsheet program as fixed width, and save it as CSV; read_file shows its text",
+                "open it in a spreadsheet program as fixed width and save it as CSV, or use read_file",
             )
         if declared := _DECLARED.match(text):
             text = text[declared.end() - 1 :]

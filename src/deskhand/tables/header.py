@@ -7,6 +7,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from deskhand.tables.grid import GridLine, MergedRange, is_value, is_year, value_columns
+from deskhand.tables.non_records import starts_with_units
 
 SAMPLE_LINES = 60  # how far down the header and the separator are looked for
 
@@ -17,6 +18,7 @@ _RECORD_VALUES = tuple(
         (r"\d{1,4}[-./]\d\d?[-./]\d{1,4}([T ][\d:]+)?", r"[-+]?\d+[.,]\d\d", r"[^@\s]+@[^@\s]+\.\w+"),
     )
 )
+_LABELLED = re.compile(r"\w(: |：)\w")
 _MOST_HEADER_ROWS = 3
 
 
@@ -49,10 +51,14 @@ def _first_table(lines: Sequence[GridLine]) -> Sequence[GridLine]:
         len(rows) >= 2
         and not any(is_value(cell) or _is_label(cell) for cell in first.cells)
         and all(row.filled > 1 and len(row.cells) <= len(first.cells) for row in rows)
-        and any(all(is_value(row.cell(at)) for row in rows) for at in range(len(first.cells)))
     )
+    has_values = any(all(is_value(row.cell(at)) for row in rows) for at in range(len(first.cells)))
     # A few pairs of a name and a value above a longer table are its title.
-    return lines[:end] if is_table and (first.filled > 2 or end - start >= len(lines) - end - 1) else lines
+    is_long = end - start >= len(lines) - end - 1
+    if has_values:
+        return lines[:end] if is_table and (is_long or first.filled > 2) else lines
+    has_pairs = any(_is_label(row.first) or not _is_wording(row) for row in rows)
+    return lines[:end] if is_table and is_long and not has_pairs else lines
 
 
 def _header_index(lines: Sequence[GridLine]) -> int:
@@ -91,18 +97,24 @@ def _is_wording(line: GridLine) -> bool:
 def _is_remark(line: GridLine, below: Sequence[GridLine]) -> bool:
     """Tell whether a line is such as `Printed: | 3 May`, with a header as wide and its rows further down."""
     cells = [cell for cell in line.cells if cell.strip()]
-    has_label = any(map(_is_label, cells)) and not all(map(_is_label, cells))
-    has_label = has_label or any(re.search(r"\w(: |：)\w", cell) for cell in cells[:1])
     has_value = any(is_value(cell) and not is_year(cell) for cell in cells)
-    if not (has_label or has_value):
-        return False
-    for header, row in pairwise(below[:12]):
-        if _is_wording(header) and header.filled >= line.filled and not _is_label(header.first):
-            has_rows = any(map(is_value, row.cells))
-            if (header.after_gap and not row.after_gap and (has_rows or has_label)) or (
-                has_label and has_rows and header.filled > line.filled
-            ):
-                return True
+    labels = sum(map(_is_label, cells))
+    pairs = sum(bool(_LABELLED.search(cell)) for cell in cells)
+    has_label = 0 < labels < len(cells) or bool(_LABELLED.search(line.first))
+    for at, (header, row) in enumerate(pairwise(below[:12])):
+        if not _is_wording(header) or header.filled < line.filled or _is_label(header.first):
+            continue
+        is_set_apart = header.after_gap and not row.after_gap
+        is_wider = header.filled > line.filled
+        numeric = value_columns(below[at + 1 : at + 4])
+        names_values = any(map(header.cell, numeric))
+        if has_label and (is_set_apart or (names_values and (is_wider or has_value or pairs > 1))):
+            return True
+        if has_value and ((is_set_apart and names_values) or (is_wider and at == 0)):
+            return True
+        if at == 0 and is_set_apart and names_values:
+            width = len(header.cells)
+            return not starts_with_units([[*map(each.cell, range(width))] for each in below[:4]])
     return False
 
 

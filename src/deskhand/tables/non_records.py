@@ -92,7 +92,9 @@ def is_total(row: Sequence[str]) -> bool:
     if words[-1] == len(cells) - 1:
         return len(words) == 1 and len(cells) < len(row)
     # A whole row of other cells, such as `2024-01-31, Total, 52.10`, may be a payment to that company.
-    return words[-1] == 0 or len(cells) < len(row) or words == [0, 1]
+    # `North, Total, 13` is a subtotal, but `Ann, Sum, 30` is a person.
+    is_subtotal = words == [0, 1] and not re.fullmatch("s[ou]m+a?", cells[1], re.I)
+    return words[-1] == 0 or len(cells) < len(row) or is_subtotal
 
 
 def starts_with_units(rows: Sequence[list[str]]) -> bool:

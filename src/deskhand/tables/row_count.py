@@ -38,6 +38,8 @@ def count_records(
         return None
     has_quoted_breaks = outline.count(b"\n") != lines
     text = f"\n{text}"
+    if has_quoted_breaks and re.search(rf'\n[ "{re.escape(separator)}]*" *\r?\n\s*"', text):
+        return None  # A cell that holds only a line break may leave its row empty.
     empty = bare = 0
     starts = [1, _last_start(text, has_quoted_breaks)]
     quotes = counted = 0
