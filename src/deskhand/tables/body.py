@@ -31,14 +31,16 @@ class TableBody:
         *,
         is_literal: bool,
     ) -> None:
-        self._width, self._fit, self._is_literal = width, fit, is_literal
+        self.width, self._fit, self._is_literal = width, fit, is_literal
         self._header = [_stripped(line.cells) for line in header]
         self._names = {cell for cells in self._header for cell in cells if cell}
         self._named = max(map(len, self._header), default=0)
         self._title = {line.text for line in title}
-        self._is_spaced = len(sample) > 2 and sum(line.after_gap for line in sample[1:]) * 2 > len(sample)
+        self.names = header[0].cells if header else []
+        # Where most rows follow an empty one, a gap means nothing.
+        self.is_spaced = len(sample) > 2 and sum(line.after_gap for line in sample[1:]) * 2 > len(sample)
         start = [*sample[:1], *takewhile(lambda line: not line.after_gap, sample[1:])]
-        self._sample = sample if self._is_spaced else start
+        self._sample = sample if self.is_spaced else start
         self._values = value_columns(self._sample)
         # A column by whose cell a repeated header shows.
         self._key = next((at for at in range(width) if header and header[0].cell(at)), 0)
@@ -54,17 +56,19 @@ class TableBody:
         self.footer: list[GridLine] = []
         self.next_header: GridLine | None = None  # of another table, at which this one has ended
 
-    @property
-    def is_settled(self) -> bool:
-        """Return whether ordinary records can now pass without being looked at."""
-        return not self._held and not self.next_header
+    def pass_over(self, skip: Callable[["TableBody"], int]) -> int:
+        """Let a source skip the ordinary records that come next, unless a line is held. Returns their count."""
+        if self._held or not (count := skip(self)):
+            return 0
+        self._after_gap, self._last = False, []
+        return count
 
     def is_record(self, cells: list[str]) -> bool:
         """Tell whether a row that is not empty is a record, whatever stands around it."""
         if self._is_literal:
             return True
         line = GridLine(0, cells)
-        return not (self._is_aside(line) or (not self._is_spaced and self._may_be_header(line)))
+        return not (self._is_aside(line) or (not self.is_spaced and self._may_be_header(line)))
 
     def take(self, block: Block) -> Block:
         """Return the table's rows among these, and any that were held before them."""
@@ -79,7 +83,7 @@ class TableBody:
             if self.next_header:
                 break
             if not "".join(cells).strip():
-                self._after_gap = not self._is_spaced
+                self._after_gap = not self.is_spaced
                 continue
             is_usual = len(cells) - cells.count("") == self._full and not (self._after_gap or self._held)
             if self._is_literal or (
@@ -102,17 +106,17 @@ class TableBody:
         """Return a block's rows if all are ordinary records or empty, without looking at each one."""
         rows = block.rows
         widths = set(map(len, rows))
-        if self._held or self.next_header or not rows or max(widths) > self._width:
+        if self._held or self.next_header or not rows or max(widths) > self.width:
             return None
-        if widths != {self._width}:
-            for row in compress(rows, map(self._width.__ne__, map(len, rows))):
-                row.extend([""] * (self._width - len(row)))
+        if widths != {self.width}:
+            for row in compress(rows, map(self.width.__ne__, map(len, rows))):
+                row.extend([""] * (self.width - len(row)))
         keys = list(map(str.strip, map(itemgetter(self._key), rows)))
         suspects = [rows[0], rows[-1]]
         if not all(keys):
             texts = list(map(str.strip, map("".join, rows)))
             block = Block(list(compress(block.numbers, texts)), list(compress(rows, texts)))
-            if not self._is_spaced:
+            if not self.is_spaced:
                 suspects += compress(rows[1:], map(not_, texts))
         if any(name in keys for name in self._key_names):
             return None
@@ -120,7 +124,7 @@ class TableBody:
         return block if is_plain and any(map(str.strip, rows[-1])) else None
 
     def _block(self, kept: list[tuple[int, list[str]]]) -> Block:
-        rows = [cells if len(cells) == self._width else self._fit(number, cells) for number, cells in kept]
+        rows = [cells if len(cells) == self.width else self._fit(number, cells) for number, cells in kept]
         self._last = rows[-1] if rows else self._last
         return Block([number for number, _ in kept], rows)
 

@@ -11,11 +11,12 @@ from operator import add
 from typing import TextIO
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.tables.body import TableBody
 from deskhand.tables.formula_guard import unguard
 from deskhand.tables.grid import Block
 from deskhand.tables.header import SAMPLE_LINES
 from deskhand.tables.row_count import count_records
-from deskhand.tables.table import RecordTest, RowSource
+from deskhand.tables.table import RowSource
 
 CHUNK_CHARACTERS = 2**16
 MAX_LINE_CHARACTERS = 2**24
@@ -82,10 +83,10 @@ class _ChunkReader:
             self._advance(lines)
             yield block
 
-    def skip(self, width: int, names: list[str], is_record: RecordTest) -> int:
+    def skip(self, body: TableBody) -> int:
         """Pass over the next chunks while they hold only ordinary records, and count those."""
         total = 0
-        while self._next and (found := count_records(self._chunk, self._separator, width, names, is_record)):
+        while self._next and (found := count_records(self._chunk, self._separator, body)):
             total += found.records
             self._advance(found.lines)
         return total

@@ -108,7 +108,7 @@ def _is_remark(line: GridLine, below: Sequence[GridLine]) -> bool:
         is_wider = header.filled > line.filled
         numeric = value_columns(below[at + 1 : at + 4])
         names_values = any(map(header.cell, numeric))
-        if has_label and (is_set_apart or (names_values and (is_wider or has_value or pairs > 1))):
+        if has_label and (is_set_apart or (names_values and (is_wider or labels or pairs > 1))):
             return True
         if has_value and ((is_set_apart and names_values) or (is_wider and at == 0)):
             return True

@@ -5,7 +5,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from deskhand.tables.table import RecordTest
+from deskhand.tables.body import TableBody
 
 
 class RecordCount(NamedTuple):
@@ -15,52 +15,55 @@ class RecordCount(NamedTuple):
     lines: int
 
 
-def count_records(
-    text: str, separator: str, width: int, names: list[str], is_record: RecordTest
-) -> RecordCount | None:
-    """Count the rows that are not empty in text that starts and ends with a record.
+def count_records(text: str, separator: str, body: TableBody) -> RecordCount | None:
+    """Count the rows that are not empty, in text that starts and ends with a record of this table.
 
-    Returns None if the text must be parsed: it has a row of another width, a stray quote, the header's
-    `names`, or something other than a record at either end or after an empty row.
+    Returns None if the text must be parsed: it has a row of another width, a stray quote, the header,
+    or something other than a record at either end or after an empty row.
     """
-    if not separator.isascii() or not text.endswith(("\n", "\r")) or _repeats(text, separator, names):
+    if not separator.isascii() or not text.endswith(("\n", "\r")) or _repeats(text, separator, body.names):
         return None
-    if "\r" in text and "\n" not in text:
-        text = text.replace("\r", "\n")
     data = text.encode(errors="replace")
     marks = data.translate(None, _all_but(f'{separator}"\r\n'))
-    if b"\r" in marks and marks.count(b"\r") != data.count(b"\r\n"):
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-        return count_records(text, separator, width, names, is_record)
     lines = marks.count(b"\n")
+    bare_returns = b"\r" in marks and marks.count(b"\r") - data.count(b"\r\n")
+    if bare_returns or body.is_spaced:
+        lines += bare_returns
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = text.replace("\n\n", "\n") if body.is_spaced else text
+        data = text.encode(errors="replace")
+        marks = data.translate(None, _all_but(f'{separator}"\n'))
     outline = _outside_quotes(data, marks.replace(b"\r", b""), separator)
     if outline is None:
         return None
-    has_quoted_breaks = outline.count(b"\n") != lines
-    text = f"\n{text}"
+    rows = outline.count(b"\n")
+    gaps = _find_gaps(f"\n{text}", separator, body, has_quoted_breaks=rows != marks.count(b"\n"))
+    if gaps is None or not set(gaps) <= {0, body.width - 1}:
+        return None
+    # Taking out each row of the right width must leave just the empty rows that have no separator.
+    bare = gaps.count(0) if body.width > 1 else 0
+    if outline.replace(separator.encode() * (body.width - 1) + b"\n", b"") != b"\n" * bare:
+        return None
+    return RecordCount(rows - len(gaps), lines)
+
+
+def _find_gaps(text: str, separator: str, body: TableBody, *, has_quoted_breaks: bool) -> list[int] | None:
+    """Count the separators in each empty row. Returns None unless records start, end and follow them."""
     if has_quoted_breaks and re.search(rf'\n[ "{re.escape(separator)}]*" *\r?\n\s*"', text):
         return None  # A cell that holds only a line break may leave its row empty.
-    empty = bare = 0
-    starts = [1, _last_start(text, has_quoted_breaks)]
+    gaps: list[int] = []
+    starts = {1, _last_start(text, has_quoted_breaks)}
     quotes = counted = 0
     for gap in _gaps(separator).finditer(text):
         if has_quoted_breaks:
             quotes, counted = quotes + text.count('"', counted, gap.start()), gap.start()
         if quotes % 2 == 0:
-            separators = [line.count(separator) for line in gap[0].split("\n")[1:]]
-            if not set(separators) <= {0, width - 1}:
-                return None
-            empty += len(separators)
-            bare += separators.count(0) if width > 1 else 0
-            starts.append(gap.end() + 1)
-    # Taking out each row of the right width must leave just the empty rows that have no separator.
-    if outline.replace(separator.encode() * (width - 1) + b"\n", b"") != b"\n" * bare:
-        return None
-    for start in starts:
-        cells = _record_at(text, start, separator)
-        if cells is None or ("".join(cells).strip() and not is_record(cells)):
-            return None
-    return RecordCount(outline.count(b"\n") - empty, lines)
+            gaps += [line.count(separator) for line in gap[0].split("\n")[1:]]
+            if gap.start() == 0:
+                starts.discard(1)
+            starts.add(gap.end() + 1)
+    records = (_record_at(text, start, separator) for start in starts)
+    return gaps if all(cells and "".join(cells).strip() and body.is_record(cells) for cells in records) else None
 
 
 def _outside_quotes(data: bytes, marks: bytes, separator: str) -> bytes | None:

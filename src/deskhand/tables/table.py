@@ -19,7 +19,6 @@ MAX_CELLS = 30_000_000  # that are held in memory at once
 _HEAD_ROWS = 2000  # by which the columns are settled
 _RULE = re.compile(r"[-=_:+| ]{3,}")  # as under the header of a Markdown table
 
-RecordTest = Callable[[list[str]], bool]
 
 
 @dataclass
@@ -30,8 +29,8 @@ class RowSource:
     merges: Sequence[MergedRange] = ()
     # Set where a row with more cells than the header is a fault. It gets the row's number and both widths.
     overflow_error: Callable[[int, int, int], DeskhandError] | None = None
-    # Passes over ordinary records without parsing them, and counts them. It gets the width and the names.
-    skip: Callable[[int, list[str], RecordTest], int] | None = None
+    # Passes over ordinary records without parsing them, and counts them.
+    skip: Callable[[TableBody], int] | None = None
 
 
 @dataclass(frozen=True)
@@ -163,7 +162,7 @@ class OpenTable:
             self._start(rest, header_row, left)
             return
         self.columns = [named.cell(at).strip() or f"column {at + 1}" for at in self.positions]
-        blocks = chain([first], self._follow(source, body, width, names[0].cells if names else []))
+        blocks = chain([first], self._follow(source, body))
         self.blocks = self._select_columns(filter(itemgetter(1), blocks), width)
 
     def _find_header(self, lines: list[GridLine], row: int | None, merges: Sequence[MergedRange]) -> Header:
@@ -184,11 +183,11 @@ class OpenTable:
             self.notes.append(f"the first row looks like a record; if it is the header, pass header={number}")
         return found
 
-    def _follow(self, source: RowSource, body: TableBody, width: int, names: list[str]) -> Iterator[Block]:
+    def _follow(self, source: RowSource, body: TableBody) -> Iterator[Block]:
         """Yield the rows after the first ones, and at their end note what was left out."""
         while not body.next_header:
-            if self._skipped is not None and source.skip and body.is_settled:
-                self._skipped += source.skip(width, names, body.is_record)
+            if self._skipped is not None and source.skip:
+                self._skipped += body.pass_over(source.skip)
             if (block := next(source.blocks, None)) is None:
                 break
             yield body.take(block)
