@@ -79,16 +79,17 @@ def test_points_out_a_row_of_totals(read):
         ("West,#N/A", "#N/A"),
     ],
 )
-def test_a_job_takes_no_total_or_error_unless_its_limit_says_every_row(box, workspace, row, saying):
+def test_a_job_takes_no_total_or_error_unless_it_is_told_to(box, workspace, row, saying):
     (workspace / "t.csv").write_text(f"name,n\nTotal Care Ltd,4\n{row}\nNorth,9\n")
     (workspace / "f.yaml").write_text(
         'steps:\n- write_file: {path: log, content: "{{ name }}|", mode: append}'
     )
     job = {"flow": "f.yaml", "data": "t.csv"}
-    with fails("INVALID_ARGS", saying):
-        box.invoke("run_flow", job)
+    for limit in (None, 3):
+        with fails("INVALID_ARGS", saying):
+            box.invoke("run_flow", job | {"limit": limit})
     assert not (workspace / "log").exists()
-    box.invoke("run_flow", job | {"limit": 3})
+    box.invoke("run_flow", job | {"non_records": "enter"})
     assert (workspace / "log").read_text().count("|") == 3
 
 
@@ -139,8 +140,7 @@ def test_untidy_tables(read, text, columns, rows):
     [
         ("name,price\nA,2\nB,1,50\nC,3\n", "line 3: 3 cells under a header of 2"),
         ('name,price\nA,2\n"B,3\nC,4\n', "line 3"),
-        ("<html><table><tr><td>1</td></tr></table>", "HTML"),
-        ("<div>\n<table>\n<tr><td>1</td></tr>\n</table>", "HTML"),
+        ('<?xml version="1.0"?>\n<orders><order>1</order></orders>', "XML"),
         ('name,price\n"B,3\n"C",4\n', "line 2"),
         ('[{"name": "Acme", "n": 4}]', "JSON"),
         ("name    n\nAcme    4\nNorth   9\n", "lined up with spaces"),

@@ -63,7 +63,9 @@ def _find_gaps(text: str, separator: str, body: TableBody, *, has_quoted_breaks:
                 starts.discard(1)
             starts.add(gap.end() + 1)
     records = (_record_at(text, start, separator) for start in starts)
-    return gaps if all(cells and "".join(cells).strip() and body.is_record(cells) for cells in records) else None
+    return (
+        gaps if all(cells and "".join(cells).strip() and body.is_record(cells) for cells in records) else None
+    )
 
 
 def _outside_quotes(data: bytes, marks: bytes, separator: str) -> bytes | None:

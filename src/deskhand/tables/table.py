@@ -20,7 +20,6 @@ _HEAD_ROWS = 2000  # by which the columns are settled
 _RULE = re.compile(r"[-=_:+| ]{3,}")  # as under the header of a Markdown table
 
 
-
 @dataclass
 class RowSource:
     """Holds a grid's rows as they are read, and what its format knows about them."""

@@ -164,7 +164,7 @@ def read_rows(
     if limit is not None and len(rows) < limit:
         call.notes.append(f"the table has only {len(rows)} rows")
     table = InputTable.of(read["columns"], rows, limit, given.get("date_format"))
-    if non_records == "enter" or (non_records == "stop" and limit == len(rows)):
+    if non_records == "enter":
         return table
     found = {each.number: each.fault for each in find_non_records(rows) if each.number <= len(table.rows)}
     if not found:
