@@ -5,9 +5,9 @@ from fixtures.errors import fails
 
 RECORDS = [["1", "Acme", "Leeds", "4.25"], ["2", "North", "Hull", "9.10"], ["3", "West", "York", "1.00"]]
 LABELS = (
-    "Total|TOTAL:|Grand Total|Sub-total|Total (3 orders)|Total for March|Acme Total|Summe|Gesamtsumme|Insgesamt"
-    "|Zwischensumme|Total général|Sous-total|Total TTC|Totale|Total geral|Suma|Totaal|Razem|Celkem|Итого|Toplam"
-    "|合计|合 计|本页小计|總計|합계|Average|Total 2024|** Total **"
+    "Total|TOTAL:|Grand Total|Sub-total|Total (3 orders)|Total for March|Acme Total|Summe|Gesamtsumme"
+    "|Zwischensumme|Total général|Sous-total|Total TTC|Totale|Total geral|Suma|Totaal|Razem|Celkem|Итого"
+    "|Insgesamt|Toplam|合计|合 计|本页小计|總計|합계|Average|Total 2024|** Total **"
 )
 
 

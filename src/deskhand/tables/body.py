@@ -57,7 +57,7 @@ class TableBody:
         self.next_header: GridLine | None = None  # of another table, at which this one has ended
 
     def pass_over(self, skip: Callable[["TableBody"], int]) -> int:
-        """Let a source skip the ordinary records that come next, unless a line is held. Returns their count."""
+        """Let a source skip the next ordinary records, unless a line is held. Returns their count."""
         if self._held or not (count := skip(self)):
             return 0
         self._after_gap, self._last = False, []
