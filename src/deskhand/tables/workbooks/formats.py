@@ -1,6 +1,7 @@
 """Tells a workbook's format from its content, and opens it with the reader for that format."""
 
 import codecs
+import gc
 import io
 import re
 import zipfile
@@ -58,22 +59,26 @@ def open_sheets(
     Numbers are written as shown, unless `raw` or the function `spell` says otherwise. `dates` is a strftime
     pattern, and `encoding` is for the formats that may not name theirs.
     """
-    with _as_unreadable(name):
-        sheets = _sheets(data, name, CellSpeller(dates, raw, spell), encoding and text.codec(encoding, data))
-        if not sheets:
-            raise ValueError("it has no sheet with cells")
-    yield [sheet._replace(read=partial(_read, sheet, name)) for sheet in sheets]
+    with _collector_paused():
+        yield _open(data, name, CellSpeller(dates, raw, spell), encoding)
 
 
 def every_row(data: bytes, name: str) -> Iterator[tuple[str, int, list[str]]]:
     """Yield each row that is not empty, hidden or not, with its sheet's name and its number."""
-    with open_sheets(data, name) as sheets:
-        for sheet in sheets:
-            for number, cells in sheet.read().rows:
-                while cells and not cells[-1]:
-                    cells.pop()
-                if cells:
-                    yield sheet.name, number, cells
+    for sheet in _open(data, name, CellSpeller(), None):
+        for number, cells in sheet.read().rows:
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield sheet.name, number, cells
+
+
+def _open(data: bytes, name: str, speller: CellSpeller, encoding: str | None) -> list[Sheet]:
+    with _as_unreadable(name):
+        sheets = _sheets(data, name, speller, encoding and text.codec(encoding, data))
+        if not sheets:
+            raise ValueError("it has no sheet with cells")
+    return [sheet._replace(read=partial(_read, sheet, name)) for sheet in sheets]
 
 
 def _format(data: bytes) -> _Format | None:
@@ -143,7 +148,13 @@ def _zipped_sheets(data: bytes, name: str, speller: CellSpeller) -> list[Sheet]:
 
 
 def _calculate(data: bytes, name: str) -> FormulaResults:
-    return lambda *_: None
+    """Compute the formulas that have no stored result."""
+    from deskhand.tables.formulas import calculate
+
+    try:
+        return calculate(data, name)
+    except DeskhandError:  # the reader then names the cell, which tells the user more
+        return lambda *_: None
 
 
 def _read(sheet: Sheet, name: str) -> Grid:
@@ -158,6 +169,18 @@ def _guarded(rows: Iterable[tuple[int, list[str]]], name: str) -> Iterator[tuple
 
 
 @contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Pause the garbage collector, which would spend a third of the time on rows that hold no cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
 def _as_unreadable(name: str) -> Iterator[None]:
     try:
         yield
@@ -166,6 +189,6 @@ def _as_unreadable(name: str) -> Iterator[None]:
     except Exception as error:  # a damaged file can set off almost anything in a parser
         raise DeskhandError(
             Code.UNREADABLE,
-            f"{name} is damaged or is not a workbook ({error})",
+            f"{name} is damaged or is not a workbook ({str(error) or type(error).__name__})",
             "open it in a spreadsheet program and save it as XLSX or CSV",
         ) from error

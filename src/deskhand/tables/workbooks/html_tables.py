@@ -94,30 +94,30 @@ class _PageReader:
         page.remove("script, style")
         table, tables = None, 0
         spanned: dict[int, int] = {}  # the last row that a cell from above covers, by column
-        taken: set[Node] = set()
+        taken: set[Node] = set()  # the rows of small tables that are only the text of a cell
         for row in page.select("tr"):
-            if inner := row.select("tr"):
-                if len(row.select("table table td, table table th")) > len(row.select(":scope > td")):
-                    continue
-                taken.update(inner)
             if row in taken:
                 continue
+            cells = [it for it in row.children if isinstance(it, Element) and it.tag in ("td", "th")]
+            if inner := row.select("tr"):
+                if sum(len(cell.select("td, th")) for cell in cells) <= len(cells):
+                    taken.update(inner)
+                elif not (cells := [it for it in cells if it.text.strip() and not it.select_one("tr")]):
+                    continue
             if (own := row.closest("table")) != table:
                 self._row += table is not None
                 table, tables, spanned = own, tables + 1, {}
             self._row += 1
-            self._read_row(row, spanned)
+            if self._is_hidden(row):
+                self._sheet.hidden_rows.add(self._row)
+            self._read_row(cells, spanned)
         if tables > 1:
             self._sheet.notes.append(f"the page has {tables} tables, which are read one below the other")
         return self._sheet
 
-    def _read_row(self, row: Element, spanned: dict[int, int]) -> None:
-        if self._is_hidden(row):
-            self._sheet.hidden_rows.add(self._row)
+    def _read_row(self, cells: list[Element], spanned: dict[int, int]) -> None:
         column = 0
-        for cell in row.children:
-            if not isinstance(cell, Element) or cell.tag not in ("td", "th"):
-                continue
+        for cell in cells:
             while spanned.get(column, 0) >= self._row:
                 column += 1
             width, height = _span(cell, "colspan"), _span(cell, "rowspan")

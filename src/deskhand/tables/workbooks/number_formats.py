@@ -60,7 +60,7 @@ _CURRENCY = re.compile(
     r"|USD|EUR|GBP|CHF|CNY|RMB|JPY|CAD|AUD|NZD|HKD|SGD|TWD|KRW|INR|BRL|MXN|ZAR|RUB|TRY|AED|SAR|THB|IDR|MYR|VND"
     r"|SEK|NOK|DKK|PLN|CZK|HUF|RON|UAH|ILS"
 )
-_MINUS_MARKS = "-−()▲△"
+_MINUS = re.compile(r"[()▲△]|^\s*[-−]|(?<!\w)[-−]\s*$")
 _GROUP_MARKS = " '’,.\xa0\u202f"
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 
@@ -147,10 +147,10 @@ def _section(tokens: tuple[str, ...], is_negative: bool) -> ShowNumber | None:
     """Build one section's function. Returns None if it shows nothing, or only a dash for zero."""
     parts = _parts(tokens)
     places = [at for at, part in enumerate(parts) if part.mark in (*_PLACES, "@")]
-    if all(parts[at].mark == "?" for at in places) and _Part("/", "/") not in parts:
+    if not any(parts[at].mark != "?" for at in places) and _Part("/", "/") not in parts:
         word = _affix(_literal(parts), is_negative=False).strip()
-        if word.strip("-–—,. "):
-            return None if places or not re.search(r"[\w✓✔]", word) else lambda _: word
+        return (lambda _: word) if not places and re.search(r"[\w✓✔]", word) else None
+    if not is_negative and _Part("0") not in parts and _affix(_literal(parts), False).strip() == "-":
         return None
     start, end = places[0], places[-1] + 1
     if start and parts[start - 1].mark == ".":
@@ -164,7 +164,9 @@ def _section(tokens: tuple[str, ...], is_negative: bool) -> ShowNumber | None:
         suffix = "%"
     if not prefix:
         return (lambda value: show(value) + suffix) if suffix else show
-    return lambda value: f"{'-' * (value < 0)}{prefix}{show(abs(value))}{suffix}"
+    return lambda value: (
+        f"{prefix}{show(value)}{suffix}" if value >= 0 else f"-{prefix}{show(-value)}{suffix}"
+    )
 
 
 def _goes_on(part: _Part, body: list[_Part]) -> bool:
@@ -177,9 +179,11 @@ def _goes_on(part: _Part, body: list[_Part]) -> bool:
 def _affix(text: str, is_negative: bool) -> str:
     """Clear the text beside a number of a currency, and of what only says that the number is negative."""
     if is_negative:
-        text = re.sub(rf"^[\s{re.escape(_MINUS_MARKS)}]+(?=\W|$)|^[-−(]|[-−)\s]+$", "", text)
+        text = _MINUS.sub("", text)
     core = text.strip().strip("+-").strip()
-    return text.replace(core, "").strip() if _CURRENCY.fullmatch(core) else text
+    if not _CURRENCY.fullmatch(core):
+        return text
+    return "" if is_negative else text.replace(core, "").strip()
 
 
 def _digits(body: list[_Part], percents: int) -> ShowNumber:
@@ -205,8 +209,7 @@ def _digits(body: list[_Part], percents: int) -> ShowNumber:
             _fixed(len(decimals), shift) if not decimals.strip("0") else partial(_masked, [], decimals, shift)
         )
     if not decimals and not shift and zeros == len(whole):
-        rounded = _fixed(0, 0)
-        return lambda value: rounded(value).zfill(zeros + (value < 0))
+        return partial(_padded, zeros)
     return partial(_masked, whole, decimals, shift)
 
 
@@ -227,6 +230,13 @@ def _fixed(decimals: int, shift: int) -> ShowNumber:
         return _rounded(value, decimals, shift)
 
     return show
+
+
+def _padded(width: int, value: float) -> str:
+    if 0 <= value < 1e15 and value % 1 == 0:
+        return str(int(value)).zfill(width)
+    text = _rounded(value, 0)
+    return text.zfill(width + text.startswith("-"))
 
 
 def _masked(whole: list[_Part], decimals: str, shift: int, value: float) -> str:

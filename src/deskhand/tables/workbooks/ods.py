@@ -92,9 +92,8 @@ class _OdsReader:
         kind = cell.get(_OFFICE + "value-type")
         if cell.get(_CALC_TYPE) == "error":
             shown = _paragraphs(cell)
-            return (
-                shown if shown.startswith("#") else "#VALUE!"
-            )  # Calc has errors of its own, such as Err:502
+            # Calc has errors of its own, such as Err:502.
+            return shown if shown.startswith("#") else "#VALUE!"
         if self._lacks_result(cell):
             self._sheet.refusal = self._sheet.refusal or never_calculated(self._name, self._row, column)
             return ""
@@ -103,6 +102,8 @@ class _OdsReader:
         column_style = self._column_styles[column] if column < len(self._column_styles) else ""
         code = self._code(cell.get(_TABLE + "style-name") or row_style or column_style)
         if kind in ("float", "currency", "percentage") and (stored := cell.get(_OFFICE + "value")):
+            if code in ("", "General") and stored in ("0", "1") and _paragraphs(cell).isalpha():
+                return truth(stored == "1")  # Calc stores the result of a comparison as a number
             return self._speller.numbers(code or ("General%" if kind == "percentage" else ""))(float(stored))
         if kind == "date" and (stored := cell.get(_OFFICE + "date-value")):
             return self._speller.iso_date(stored, code)
@@ -173,6 +174,7 @@ def _piece(element: Element) -> str:
         case "fraction":
             whole = "# " if element.get(_NUMBER + "min-integer-digits") else ""
             over = "?" * _setting(element, "min-denominator-digits", 1)
+            over = over.ljust(len(element.get(_NUMBER + "max-denominator-value", "")), "?")
             return f"{whole}?/{element.get(_NUMBER + 'denominator-value', over)}"
         case "scientific-number":
             whole = "0".rjust(_setting(element, "exponent-interval", 1), "#")

@@ -14,7 +14,7 @@ _BLOCK_BYTES = 2**17
 _DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 
 
-class PartLink(NamedTuple):
+class LinkedPart(NamedTuple):
     """Holds a relationship: the last word of its type, such as `worksheet`, and the part that it names."""
 
     kind: str
@@ -36,7 +36,7 @@ class OfficePackage:
         named = [link.path for link in self.links("").values() if link.kind == "officeDocument"]
         return next((path for path in (*named, "xl/workbook.xml", "xl/workbook.bin") if path in self), None)
 
-    def links(self, path: str) -> dict[str, PartLink]:
+    def links(self, path: str) -> dict[str, LinkedPart]:
         """Return a part's relationships by their ids."""
         folder, name = posixpath.split(path)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
@@ -44,7 +44,7 @@ class OfficePackage:
         for each in self.tree(listing) if listing in self else ():
             target = posixpath.join(folder, each.get("Target", "").replace("\\", "/"))
             kind = each.get("Type", "").rpartition("/")[2]
-            links[each.get("Id", "")] = PartLink(kind, posixpath.normpath(target).lstrip("/"))
+            links[each.get("Id", "")] = LinkedPart(kind, posixpath.normpath(target).lstrip("/"))
         return links
 
     def linked(self, path: str, kind: str) -> str | None:

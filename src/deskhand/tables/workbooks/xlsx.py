@@ -9,16 +9,16 @@ other block goes to the XML parser. Both give the same cells.
 import html
 import operator
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
-from itertools import repeat
+from itertools import chain, compress, repeat
 from typing import Any
 from xml.etree.ElementTree import Element, XMLPullParser
 
 from deskhand.tables.addresses import MAX_COLUMNS, column_number
 from deskhand.tables.grid import Grid, MergedRange, Sheet
-from deskhand.tables.workbooks.dates import date_parts
-from deskhand.tables.workbooks.number_formats import BUILT_IN, general
+from deskhand.tables.workbooks.number_formats import BUILT_IN, ShowNumber, general
 from deskhand.tables.workbooks.package import OfficePackage, local_name
 from deskhand.tables.workbooks.refusals import never_calculated
 from deskhand.tables.workbooks.sparse import put
@@ -30,6 +30,8 @@ _Row = tuple[int, list[str]]
 
 _TRUE = ("1", "true")
 _MOST_PLAIN_COLUMNS = 300
+_REMEMBERED_NUMBERS = 4096
+_KEPT_BLOCKS = 512  # a sheet of up to 64 MB is unpacked only once
 _ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*["']([^"']*)""")
 _ENTITY = re.compile(r"&#?\w+;")
 _ESCAPED = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
@@ -77,7 +79,7 @@ class XlsxWorkbook:
         return sheets
 
     @cached_property
-    def _strings(self) -> list[str]:
+    def _strings(self) -> "_SharedStrings":
         path = self.package.linked(self._path, "sharedStrings")
         strings: list[str] = []
         parser = _ElementStream("si")
@@ -88,7 +90,7 @@ class XlsxWorkbook:
                 parser.feed(block[: block.index("<si")] + block[block.rindex("</si>") + 5 :])
             else:
                 strings += map(_rich_text, parser.feed(block))
-        return strings
+        return _SharedStrings(strings)
 
     @cached_property
     def _formats(self) -> list[str]:
@@ -116,28 +118,45 @@ class XlsxWorkbook:
         if kind == "e":
             return str
         if kind in ("n", ""):
-            convert = _number_converter(self._speller.numbers(code, self._is_1904))
-            return lru_cache(maxsize=2**12)(convert) if date_parts(code) else convert
-        find: _Convert = str
-        if kind == "s":
-            strings = self._strings
-            find = lambda stored: stored and strings[int(stored)]  # noqa: E731
+            return _NumberTexts(self._speller.numbers(code, self._is_1904)).__getitem__
+        find: _Convert = self._strings.__getitem__ if kind == "s" else str
         if any(self._speller.affixes(code)):
             return lambda stored: self._speller.text(find(stored), code)
         return find
 
 
-def _number_converter(show: Callable[[float], str]) -> _Convert:
-    def convert(stored: str) -> str:
-        try:
-            return stored and show(float(stored))
-        except (ValueError, ArithmeticError):  # some writers store text, or NaN, as a number
-            return stored.strip()
+class _NumberTexts(dict[str, str]):
+    """Maps numbers as stored to their texts in one format, and remembers the first ones, as most repeat."""
 
-    def convert_general(stored: str) -> str:
-        return stored if stored.isdigit() and stored[0] != "0" else convert(stored)
+    def __init__(self, show: ShowNumber) -> None:
+        super().__init__({"": ""})
+        self._show = show
 
-    return convert_general if show is general else convert
+    def __missing__(self, stored: str) -> str:
+        if self._show is general and stored.isdigit() and stored[0] != "0":
+            text = stored  # with all its digits, which a float would round
+        else:
+            try:
+                text = self._show(float(stored))
+            except (ValueError, ArithmeticError):  # some writers store text, or NaN, as a number
+                text = stored.strip()
+        if len(self) < _REMEMBERED_NUMBERS:
+            self[stored] = text
+        return text
+
+
+class _SharedStrings(dict[str, str]):
+    """Maps the numbers of a workbook's strings, as cells store them, to the strings."""
+
+    def __init__(self, strings: list[str]) -> None:
+        super().__init__(zip(map(str, range(len(strings))), strings, strict=True))
+        self[""] = ""
+
+    def __missing__(self, stored: str) -> str:
+        usual = stored.strip() and str(int(stored))
+        if usual not in self:
+            raise ValueError(f"a cell refers to the string {usual}, which is missing")
+        return self[usual]
 
 
 class _ElementStream:
@@ -168,26 +187,47 @@ class _ElementStream:
 
 
 def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> Grid:
-    """Return a sheet's layout at once, and its rows as they are asked for."""
-    merges, hidden_rows, hidden_columns = [], set(), set[int]()
-    number = 0
+    """Return a sheet's layout at once, and its rows as they are asked for. Merges come after the rows."""
+    layout, kept = _SheetLayout(), deque[str]()
+    is_kept = True
     for block in book.package.blocks(path, "</row>"):
+        layout.take(block)
+        kept.append(block)
+        if len(kept) > _KEPT_BLOCKS:
+            is_kept = False
+            kept.clear()
+    blocks = (kept.popleft() for _ in range(len(kept))) if is_kept else book.package.blocks(path, "</row>")
+    rows = chain.from_iterable(_SheetRows(book, title).batches(blocks))
+    return Grid(rows, layout.merges, layout.hidden_rows, layout.hidden_columns)
+
+
+class _SheetLayout:
+    """Collects what a sheet hides and merges. It looks closely only at the blocks that speak of either."""
+
+    def __init__(self) -> None:
+        self.merges: list[MergedRange] = []
+        self.hidden_rows: set[int] = set()
+        self.hidden_columns: set[int] = set()
+        self._number = 0  # of the last row that was looked at
+
+    def take(self, block: str) -> None:
+        """Look through the next block."""
         first = _ROW_TAG.search(block)
         if first and (" r=" not in first[1] or _HIDDEN.search(block)):
             for markup in _ROW_TAG.findall(block):
                 row = dict(_ATTRIBUTE.findall(markup))
-                number = int(float(row.get("r", number + 1)))
+                self._number = int(float(row.get("r", self._number + 1)))
                 if row.get("hidden") in _TRUE:
-                    hidden_rows.add(number)
-        for tag, markup in _LAYOUT_TAG.findall(block) if "mergeCell" in block or "cols>" in block else ():
+                    self.hidden_rows.add(self._number)
+        if "mergeCell" not in block and "cols>" not in block:
+            return
+        for tag, markup in _LAYOUT_TAG.findall(block):
             found = dict(_ATTRIBUTE.findall(markup))
             if tag == "col" and found.get("hidden") in _TRUE:
-                hidden_columns.update(range(int(found["min"]) - 1, min(int(found["max"]), MAX_COLUMNS)))
+                self.hidden_columns.update(range(int(found["min"]) - 1, min(int(found["max"]), MAX_COLUMNS)))
             elif len(corners := _REFERENCE.findall(found.get("ref", ""))) == 2:
                 (left, top), (right, bottom) = corners
-                merges.append(MergedRange(int(top), int(bottom), _column(left), _column(right)))
-    rows = _SheetRows(book, title).read(path)
-    return Grid(rows, merges=merges, hidden_rows=hidden_rows, hidden_columns=hidden_columns)
+                self.merges.append(MergedRange(int(top), int(bottom), _column(left), _column(right)))
 
 
 class _SheetRows:
@@ -198,18 +238,18 @@ class _SheetRows:
         self._number = 0  # of the last row
         self._letters: tuple[str, ...] = ()  # the columns that have been seen
 
-    def read(self, path: str) -> Iterator[_Row]:
-        """Yield each row with its number."""
+    def batches(self, blocks: Iterable[str]) -> Iterator[Iterator[_Row]]:
+        """Yield the rows with their numbers, in batches. Each must be read before the next is asked for."""
         parser = _ElementStream("row")
-        for block in self._book.package.blocks(path, "</row>"):
+        for block in blocks:
             start, end = block.find("<row "), block.rfind("</row>") + len("</row>")
             if 0 <= start < end and (rows := self._plain_rows(block[start:end])):
-                yield from map(self._parsed_row, parser.feed(block[:start]))
+                yield map(self._parsed_row, parser.feed(block[:start]))
                 self._number = int(rows[-1][0])
-                yield from self._converted(rows)
-                yield from map(self._parsed_row, parser.feed(block[end:]))
+                yield self._converted(rows)
+                yield map(self._parsed_row, parser.feed(block[end:]))
             else:
-                yield from map(self._parsed_row, parser.feed(block))
+                yield map(self._parsed_row, parser.feed(block))
         parser.close()
 
     def _plain_rows(self, block: str) -> list[tuple[str, ...]] | None:
@@ -231,8 +271,9 @@ class _SheetRows:
                 continue
             columns += [repeat("")] * (_column(letters) - len(columns))
             converters = {markup: self._book.converter_for_markup(markup) for markup in set(markups)}
-            if len(converters) == 1:
-                columns.append(map(converters[markups[0]], _decoded(stored)))
+            used = set(compress(markups, stored)) if len(converters) > 1 else set(converters)
+            if len(used) == 1:
+                columns.append(map(converters[used.pop()], _decoded(stored)))
             else:
                 columns.append(map(operator.call, map(converters.__getitem__, markups), _decoded(stored)))
         return zip(map(int, numbers), map(list, zip(*columns, strict=False)), strict=False)
@@ -250,7 +291,7 @@ class _SheetRows:
 
     def _parsed_cell(self, cell: Element, column: int) -> str:
         kind, style = cell.get("t", "n"), cell.get("s", "0")
-        stored, is_formula = None, False
+        stored, formula = None, None
         for child in cell:
             name = local_name(child.tag)
             if name == "v" and stored is None:
@@ -258,9 +299,11 @@ class _SheetRows:
             elif name == "is":
                 kind, stored = "str", _rich_text(child)
             elif name == "f":
-                is_formula = True
-        if is_formula and self._is_placeholder(kind, stored):
-            value = self._book.calculate()(self._title, self._number, column + 1)
+                formula = child
+        if formula is not None and self._is_placeholder(kind, stored):
+            # The other cells of an array hold bare placeholders, which cannot be told from values.
+            is_array = formula.get("t") == "array" and len(set(formula.get("ref", "").split(":"))) > 1
+            value = None if is_array else self._book.calculate()(self._title, self._number, column + 1)
             if value is None:
                 raise never_calculated(self._book.name, self._number, column)
             if isinstance(value, bool):
