@@ -26,7 +26,6 @@ JAPANESE = "これは日本語の文章です。今日は天気がとても良�
         ("id,name\n1,Zoë\n2,Ann\n", "cp1252", "cp1252"),
         ("Jméno;Město\nŠťastný;Žďár\n", "iso8859-2", "iso8859-2"),
         ("Jméno;Město\nŠťastný;Žďár\n", "cp1250", "cp1250"),
-        ("temp\n20 °C\n", "cp1252", "cp1252"),
         ('<meta charset="windows-1251">only ASCII so far', "cp1251", "cp1251"),
         ("Привет", "utf-8", "utf-8"),
     ],

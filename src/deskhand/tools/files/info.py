@@ -9,16 +9,16 @@ from deskhand.gate.tool import InspectedPath, tool
 from deskhand.tools.files.list_search import FileEntry, describe_entry
 
 
-class FileInfo(FileEntry):
+class FileDetails(FileEntry):
     """Adds when a photo was taken."""
 
     taken: NotRequired[str]
 
 
 @tool(effect=Effect.READ)
-def file_info(call: Call, path: InspectedPath) -> FileInfo:
+def file_info(call: Call, path: InspectedPath) -> FileDetails:
     """The type, size, modification time and permissions of one file or folder, and when a photo was taken."""
-    info = cast(FileInfo, describe_entry(call.workspace.show(path), path.stat()))
+    info = cast(FileDetails, describe_entry(call.workspace.show(path), path.stat()))
     if info["type"] == "file" and call.read_filter()(str(path)) and (taken := time_taken(path)):
         info["taken"] = taken.isoformat()
     return info
