@@ -51,3 +51,8 @@ def slides():
 def saved(made):
     made.save(stream := io.BytesIO())
     return stream.getvalue()
+
+
+def picture():
+    Image.new("L", (20, 20)).save(stream := io.BytesIO(), "PNG")
+    return stream.getvalue()

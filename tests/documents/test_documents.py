@@ -4,7 +4,6 @@ import zipfile
 
 import docx
 import fpdf
-import openpyxl
 import pptx
 import pypdf
 import pytest
@@ -20,14 +19,7 @@ from deskhand.documents import archive
 from fixtures.errors import fails
 from tests.documents import samples
 
-
-@pytest.fixture
-def read(box, workspace):
-    def read(data, **args):
-        (workspace / "download").write_bytes(data)
-        return box.invoke("read_file", {"path": "download", **args})
-
-    return read
+pytestmark = pytest.mark.usefixtures("without_ocr")
 
 
 def test_a_pdf_gives_its_pages_and_names_those_with_no_text(read):
@@ -232,22 +224,3 @@ def test_a_pdfs_table_keeps_its_columns_and_its_prose_keeps_its_order(read):
     assert abs(rent.index("500") - header.index("Debit")) <= 2
     assert abs(salary.index("900") - header.index("Credit")) <= 2
     assert (stamp, second.split()) == ("VOID", prose.split())
-
-
-def test_a_search_looks_inside_documents_and_names_those_that_it_cannot(box, workspace, monkeypatch):
-    (workspace / "a.pdf").write_bytes(samples.pdf("Cover", "The end"))
-    (workspace / "b.docx").write_bytes(samples.word())
-    book = openpyxl.Workbook()
-    book.create_sheet("Later")["B3"] = "The end"
-    book.save(workspace / "c.xlsx")
-    (workspace / "scan.pdf").write_bytes(samples.pdf(None))
-    (workspace / "z.txt").write_text("The end")
-    data = box.invoke("search_files", {"pattern": "The end"})
-    found = [(match["path"], match["line"]) for match in data["matches"]]
-    assert found == [("a.pdf", 4), ("b.docx", 5), ("c.xlsx", 3), ("z.txt", 1)]
-    assert data["matches"][2]["text"].startswith("[Later]")
-    assert "(scan.pdf) could not be searched" in data["notes"][0]
-
-    monkeypatch.setattr("deskhand.tools.files.list_search.DOCUMENT_SECONDS", 0)
-    data = box.invoke("search_files", {"pattern": "The end"})
-    assert ([match["path"] for match in data["matches"]], data["truncated"]) == (["z.txt"], True)

@@ -195,7 +195,7 @@ def test_a_glob_may_be_absolute_and_fits_an_accent_however_it_is_stored(box, wor
     [
         ({"glob": "*.md, *.txt"}, "*.{md,txt}"),
         ({"pattern": "one\ntwo"}, "within one line"),
-        ({"pattern": "one"}, "1 documents (Bill.PDF) could not be searched"),
+        ({"pattern": "one"}, "1 file (Bill.PDF) could not be searched"),
     ],
 )
 def test_a_search_says_why_it_may_have_missed_something(box, workspace, args, saying):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from deskhand.documents.layout import PageLayout
 
@@ -17,6 +18,16 @@ class DocumentTable:
     doubt: str = ""  # why its cells cannot be trusted to be in the right columns
 
 
+class Omission(NamedTuple):
+    """Names something whose content is not in a document's text."""
+
+    kind: str  # such as "picture" or "attachment"
+    name: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}".strip()
+
+
 @dataclass
 class DocumentPage:
     """Holds a page or a slide, or the whole of a document that has neither."""
@@ -24,9 +35,9 @@ class DocumentPage:
     text: str
     tables: list[DocumentTable] = field(default_factory=list)  # those that the file itself marks
     layout: PageLayout | None = None  # where the words stand, if tables must be found from that
-    left_out: list[str] = field(default_factory=list)  # such as "picture", once for each
+    left_out: list[Omission] = field(default_factory=list)
     by_ocr: bool = False
-    needs_ocr: bool = False  # it may be a scan, and OCR is not installed
+    needs_ocr: bool = False  # it may be a scan, and OCR was not used
 
 
 @dataclass

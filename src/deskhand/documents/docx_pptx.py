@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from deskhand.documents.archive import DocumentArchive, value_of
-from deskhand.documents.content import DocumentPage, OpenDocument, row_text
+from deskhand.documents.content import DocumentPage, Omission, OpenDocument, row_text
 from deskhand.documents.list_numbers import WordNumbers, slide_marks
 from deskhand.documents.marks import format_number
 from deskhand.documents.office_text import OfficeText
@@ -127,10 +127,10 @@ def _graphics(archive: DocumentArchive, part: str, reader: OfficeText) -> Iterat
             categories = _points(series, "cat") | _points(series, "xVal")
             values = _points(series, "val") | _points(series, "yVal")
             if not values:
-                reader.page.left_out.append("chart series")
+                reader.page.left_out.append(Omission("chart series"))
             for index, value in values.items():
                 yield row_text([series.findtext("tx//v", ""), categories.get(index, ""), value])
-    reader.page.left_out += ["chart"] * len(archive.related(part, "chartEx"))
+    reader.page.left_out += [Omission("chart")] * len(archive.related(part, "chartEx"))
     for diagram in archive.related_parts(part, "diagramData").values():
         yield from inner.lines(diagram)
 

@@ -78,7 +78,18 @@ def lines_of(words: Iterable[Word]) -> list[list[Word]]:
         else:
             lines.append([word])
             smallest = word
-    return [sorted(line, key=lambda word: word.left) for line in lines]
+    return list(map(_left_to_right, lines))
+
+
+def _left_to_right(line: list[Word]) -> list[Word]:
+    """Sort a line. Words that were drawn in one go stay together where they run on under other text."""
+    runs: list[list[Word]] = []
+    for word in sorted(line, key=lambda word: word.order):
+        last = runs[-1][-1] if runs else word
+        if word.order != last.order + 1 or not 0 <= word.left - last.right < word.size / 2:
+            runs.append([])
+        runs[-1].append(word)
+    return [word for run in sorted(runs, key=lambda run: run[0].left) for word in run]
 
 
 def is_level(one: Word, other: Word) -> bool:
@@ -90,7 +101,7 @@ def phrases_of(line: Sequence[Word]) -> list[Phrase]:
     """Split a line at its wide gaps."""
     groups = [[line[0]]]
     for before, word in pairwise(line):
-        is_far = word.is_apart or word.left - before.right > _WIDEST_SPACE * min(word.size, before.size)
+        is_far = word.is_apart or abs(word.left - before.right) > _WIDEST_SPACE * min(word.size, before.size)
         # Accountants put the sign at the left of a cell and the amount at its right.
         is_amount = (
             len(groups[-1]) == 1 and _CURRENCY.fullmatch(before.text) and word.text[0] in "(-0123456789"

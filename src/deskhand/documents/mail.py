@@ -11,7 +11,7 @@ import turbohtml
 from turbohtml import Markdown
 
 from deskhand import text
-from deskhand.documents.content import DocumentPage, OpenDocument, row_text
+from deskhand.documents.content import DocumentPage, Omission, OpenDocument, row_text
 from deskhand.errors import Code, DeskhandError, suppress_codes
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
@@ -58,7 +58,7 @@ def _body(part: Any, page: DocumentPage) -> Iterator[str]:
         content = _decoded(part)
         yield (_from_html(content) if kind == "text/html" else "\n".join(content.splitlines())).strip("\n")
     else:
-        page.left_out.append(f"attachment ({name or kind})")
+        page.left_out.append(Omission("attachment", name or kind))
         yield f"[attachment: {name or kind}]"
 
 

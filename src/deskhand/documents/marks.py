@@ -23,8 +23,9 @@ _SYMBOL |= {same: same for same in "0123456789!#%&()+,-./:;<=>?[]_{|}"}
 # What a symbol font draws for each character of Latin-1.
 _SYMBOL_FONTS = {
     "wingdings2": {"O": "✗", "P": "✓", "£": "[ ]", "*": "[ ]", "\x97": "•"} | dict.fromkeys("QRST", "[x]"),
-    "wingdings3": {},
-    "wingdings": {"ü": "✓", "û": "✗", "à": "→", "è": "→", "J": "☺", "L": "☹"}
+    "wingdings3": dict(zip("fghi", "←→↑↓", strict=True)),
+    "wingdings": {"ü": "✓", "û": "✗", "J": "☺", "L": "☹"}
+    | dict(zip("ßàáâçèéê", "←→↑↓←→↑↓", strict=True))
     | dict.fromkeys("þýx", "[x]")
     | dict.fromkeys("¨opqr", "[ ]")
     | dict.fromkeys("§lnvØ\x9f", "•"),

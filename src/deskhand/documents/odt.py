@@ -5,7 +5,7 @@ from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from deskhand.documents.archive import DocumentArchive, value_of
-from deskhand.documents.content import DocumentPage, OpenDocument, grid_table, row_text
+from deskhand.documents.content import DocumentPage, Omission, OpenDocument, grid_table, row_text
 from deskhand.documents.list_numbers import bullet_mark
 from deskhand.documents.marks import (
     Look,
@@ -99,7 +99,7 @@ class _OdtText:
         elif element.tag == "notes":
             yield from (f"Notes: {line}" for line in self._lines(element))
         elif element.tag == "section" and value_of(element, "display") == "none":
-            self._page.left_out.append("hidden passage")
+            self._page.left_out.append(Omission("hidden passage"))
         elif element.tag not in _UNSEEN and not element.tag.endswith("-source"):
             yield from self._lines(element)
 
@@ -196,7 +196,7 @@ class _OdtText:
         for look, runs in groupby(self._runs(parent, outer, ""), lambda run: run[0]):
             text = "".join(run[1] for run in runs)
             if look is Look.HIDDEN and text.strip():
-                self._page.left_out.append("hidden passage")
+                self._page.left_out.append(Omission("hidden passage"))
             whole += marked(text, look, whole)
         return whole
 
@@ -272,7 +272,7 @@ class _OdtText:
             rows = (row_text(cell.findtext("p", "") for cell in row) for row in chart.iter("table-row"))
             return "\n".join(["", " ".join(["[chart]", *titles]), *rows, ""])
         kind = "picture" if inner.tag == "image" else "embedded object"
-        self._page.left_out.append(kind)
+        self._page.left_out.append(Omission(kind))
         return (
             ""
             if self._is_for_cells

@@ -7,7 +7,7 @@ from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from deskhand.documents.archive import is_on, value_of
-from deskhand.documents.content import DocumentPage, grid_table, row_text
+from deskhand.documents.content import DocumentPage, Omission, grid_table, row_text
 from deskhand.documents.list_numbers import WordNumbers
 from deskhand.documents.marks import Look, from_symbol_font, grouped, linked, marked, placeholder
 
@@ -137,7 +137,7 @@ class OfficeText:
                 is_formula = element.tag in ("f", "oMath", "AlternateContent")
                 text += f" {piece}" if is_formula and text[-1:].isdigit() and piece[:1].isdigit() else piece
             if look is Look.HIDDEN and text.strip():
-                self.page.left_out.append("hidden passage")
+                self.page.left_out.append(Omission("hidden passage"))
             whole += linked(marked(text, look, whole), "" if self.is_for_cells else address)
         return whole
 
@@ -217,7 +217,7 @@ class OfficeText:
         kind = _OBJECTS[element.tag]
         if any(it.tag in ("videoFile", "audioFile") for it in element.iter()):
             kind = "recording"
-        self.page.left_out.append(kind)
+        self.page.left_out.append(Omission(kind))
         program = element.get("progId") or value_of(element.find("OLEObject"), "ProgID")
         about = program or value_of(element.find("nvPicPr/cNvPr"), "descr") or self._description
         self._description = ""

@@ -16,7 +16,7 @@ from pdfminer.pdfinterp import PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 
 from deskhand.documents import ocr
-from deskhand.documents.content import DocumentPage, OpenDocument
+from deskhand.documents.content import DocumentPage, Omission, OpenDocument
 from deskhand.documents.layout import PageLayout, Word, page_text
 from deskhand.documents.marks import linked
 from deskhand.documents.pdf_layout import UNKNOWN, DrawnPage
@@ -27,7 +27,7 @@ _MOST_LETTERS_ON_A_SCAN = 200  # a stamp, a page number or the scanner's name
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
-def open_pdf(data: bytes, name: str, checkpoint: Callable[[], None]) -> OpenDocument:
+def open_pdf(data: bytes, name: str, checkpoint: Callable[[], None], use_ocr: bool) -> OpenDocument:
     """Open a PDF."""
     for library in ("pypdf", "pdfminer"):
         logging.getLogger(library).setLevel(logging.CRITICAL)  # they log each flaw that they repair
@@ -36,10 +36,14 @@ def open_pdf(data: bytes, name: str, checkpoint: Callable[[], None]) -> OpenDocu
     if reader.is_encrypted and not reader.decrypt(""):
         raise DeskhandError(Code.UNREADABLE, f"{name} needs a password", "save a copy without one")
     title = reader.metadata.title if reader.metadata else None
-    return OpenDocument(title if isinstance(title, str) else "", "page", _pages(data, reader, checkpoint))
+    return OpenDocument(
+        title if isinstance(title, str) else "", "page", _pages(data, reader, checkpoint, use_ocr)
+    )
 
 
-def _pages(data: bytes, reader: pypdf.PdfReader, checkpoint: Callable[[], None]) -> Iterator[DocumentPage]:
+def _pages(
+    data: bytes, reader: pypdf.PdfReader, checkpoint: Callable[[], None], use_ocr: bool
+) -> Iterator[DocumentPage]:
     fonts, twins = PDFResourceManager(), PDFPage.get_pages(io.BytesIO(data))
     for index, source in enumerate(reader.pages):
         drawn = None
@@ -56,7 +60,10 @@ def _pages(data: bytes, reader: pypdf.PdfReader, checkpoint: Callable[[], None])
         annotations = [it for it in annotations if isinstance(it, dict)]
         page = _read_page(source, drawn, annotations)
         if _is_scan(page, drawn):
-            page = _read_scan(page, data, index, checkpoint)
+            if use_ocr and ocr.can_read_pdfs():
+                page = _read_scan(page, data, index, checkpoint)
+            else:
+                page.needs_ocr = True
         # What was typed into a form or a comment is not part of the page's own text.
         texts = [_annotation_text(it, page, drawn) for it in annotations]
         page.text = "\n".join(filter(None, [page.text, *dict.fromkeys(texts)]))
@@ -75,9 +82,9 @@ def _read_page(source: pypdf.PageObject, drawn: DrawnPage | None, annotations: l
     page = DocumentPage("\n".join([page_text(layout), *turned]).strip("\n"), layout=layout)
     if drawn.lacks_font_tables or _RIGHT_TO_LEFT.search(page.text):
         page = DocumentPage(source.extract_text())
-    page.left_out += ["picture"] * len(drawn.pictures)
+    page.left_out += [Omission("picture")] * len(drawn.pictures)
     if UNKNOWN in page.text:
-        page.left_out += [f"unreadable character ({UNKNOWN})"] * page.text.count(UNKNOWN)
+        page.left_out += [Omission("unreadable character", UNKNOWN)] * page.text.count(UNKNOWN)
     return page
 
 
@@ -93,9 +100,6 @@ def _is_scan(page: DocumentPage, drawn: DrawnPage | None) -> bool:
 
 def _read_scan(page: DocumentPage, data: bytes, index: int, checkpoint: Callable[[], None]) -> DocumentPage:
     """Read a page by OCR. Its own text is kept where OCR finds little more."""
-    if not ocr.can_read_pdfs():
-        page.needs_ocr = True
-        return page
     from deskhand.documents import pictures, scans
 
     layout = scans.read_scan(pictures.render_page(data, index), checkpoint)
@@ -139,7 +143,9 @@ def _annotation_text(annotation: Any, page: DocumentPage, drawn: DrawnPage | Non
         words = _covered(_boxes(annotation, drawn), page.layout) if drawn and not page.by_ocr else ""
         return f"[link] {linked(words, address) if words else address}"
     if kind in ("/FileAttachment", "/Sound", "/Movie", "/RichMedia", "/Ink"):
-        page.left_out.append("drawing by hand" if kind == "/Ink" else "attachment")
+        file = annotation.get("/FS") and annotation["/FS"]
+        name = str(file.get("/UF") or file.get("/F", "")) if isinstance(file, dict) else ""
+        page.left_out.append(Omission("drawing by hand" if kind == "/Ink" else "attachment", name))
     words = annotation.get("/Contents") and annotation["/Contents"]
     if kind == "/Stamp" and not words:
         return f"[stamp] {str(annotation.get('/Name', '')).removeprefix('/')}".strip()
@@ -184,11 +190,11 @@ def _filled_in(annotations: list[Any], drawn: DrawnPage) -> Iterator[Word]:
                 )
 
 
-def _left_out_of_file(reader: pypdf.PdfReader) -> list[str]:
+def _left_out_of_file(reader: pypdf.PdfReader) -> list[Omission]:
     """Name the attached files, and a form whose fields are not on the pages."""
     names = []
     with suppress(Exception):  # a flaw here must not cost the text
-        names += [f"attachment ({name})" for name in reader.attachments]
+        names += [Omission("attachment", name) for name in reader.attachments]
         if reader.root_object.get("/NeedsRendering"):
-            names.append("XFA form")
+            names.append(Omission("XFA form"))
     return names

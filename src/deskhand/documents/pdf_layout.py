@@ -52,6 +52,7 @@ class DrawnPage(PDFTextDevice):
         self._seen: dict[tuple[str, int], list[_Glyph]] = {}
         self._outer: list[Matrix | None] = []
         self._strings, self._spacing = 0, 0.0
+        self._repeats = False  # the string so far is drawn over a copy of itself
         self._page_matrix: Matrix = MATRIX_IDENTITY
         self._area = abs((page.mediabox[2] - page.mediabox[0]) * (page.mediabox[3] - page.mediabox[1])) or 1.0
         PDFPageInterpreter(fonts, self).process_page(page)
@@ -97,7 +98,7 @@ class DrawnPage(PDFTextDevice):
     def render_string(self, textstate: PDFTextState, seq: Any, ncs: Any, graphicstate: Any) -> None:
         """Draw a string. The spacing is added here, as pdfminer leaves it out after the last letter."""
         self._checkpoint()
-        self._strings += 1
+        self._strings, self._repeats = self._strings + 1, True
         if (font := textstate.font) is None:
             return
         codes = getattr(font, "cmap", None)
@@ -131,7 +132,8 @@ class DrawnPage(PDFTextDevice):
         glyph = _Glyph(
             _character(font, cid), angle, x, x + width, y, size or 1.0, spacing * along, self._strings
         )
-        if not self._is_overprint(glyph):
+        self._repeats = self._is_overprint(glyph)
+        if not self._repeats:
             self._glyphs.append(glyph)
         return advance + spacing
 
@@ -140,7 +142,7 @@ class DrawnPage(PDFTextDevice):
         near, row = min(0.1 * glyph.size, (glyph.right - glyph.left) / 2), math.floor(glyph.baseline / 4)
         for earlier in self._seen.get((glyph.text, row), ()):
             if abs(earlier.left - glyph.left) < near and abs(earlier.baseline - glyph.baseline) < near:
-                return True
+                return self._repeats or earlier is self._glyphs[-1]
         for each in {math.floor((glyph.baseline + it) / 4) for it in (-near, near)}:
             self._seen.setdefault((glyph.text, each), []).append(glyph)
         return False
@@ -252,7 +254,11 @@ def _words(glyphs: list[_Glyph], struck: set[_Glyph]) -> list[Word]:
         if not glyph.text.strip():
             after_space = after_space or bool(glyph.text)
             continue
-        if after_space or not _continues(groups[-1][-1], glyph):
+        # Spreadsheets pad a cell with spaces that lie under its text.
+        is_spaced = after_space and not (
+            groups and abs(glyph.left - groups[-1][-1].right) < 0.03 * glyph.size
+        )
+        if is_spaced or not _continues(groups[-1][-1], glyph):
             apart.append(not after_space and glyph.string != groups[-1][-1].string)
             groups.append([])
         groups[-1].append(glyph)

@@ -26,6 +26,7 @@ _LATE_PDF = re.compile(rb"%PDF-\d\.\d\s+%[\x80-\xff]{4}")
 _PICTURE = re.compile(
     rb"\x89PNG\r\n|\xff\xd8\xff|II[*+]\0|MM\0[*+]|GIF8[79]a.{0,20}\0|RIFF....WEBP|BM....\0{4}", re.S
 )
+_CONTAINERS = ("attachment", "embedded object", "embedded document")
 _OPEN_DOCUMENT = b"application/vnd.oasis.opendocument."
 
 
@@ -36,8 +37,9 @@ class DocumentText:
     title: str
     text: str
     notes: list[str]
-    has_unread_pages: bool = False  # some are scans, and OCR is not installed
+    has_unread_pages: bool = False  # some are scans, and OCR was not used
     by_ocr: bool = False
+    has_attachments: bool = False  # or embedded objects, whose text is left out
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,16 @@ def holds_tables(data: bytes) -> bool:
 
 
 def read_document(
-    data: bytes, name: str, enough: Callable[[int, int], bool], checkpoint: Callable[[], None]
+    data: bytes,
+    name: str,
+    enough: Callable[[int, int], bool],
+    checkpoint: Callable[[], None],
+    *,
+    use_ocr: bool = True,
 ) -> DocumentText:
     """Read page by page until there are `enough` lines and characters, as a long PDF takes minutes."""
     with _as_unreadable(name):
-        pages = _PageStream(data, name, checkpoint, is_for_cells=False)
+        pages = _PageStream(data, name, checkpoint, is_for_cells=False, use_ocr=use_ocr)
         parts: list[str] = []
         lines = characters = 0
         for number, page in pages:
@@ -90,7 +97,9 @@ def read_document(
                 break
     # A font's broken table of characters can give halves of surrogate pairs, which nothing can print.
     text = "".join(parts).encode(errors="replace").decode() if len(pages.blank) < len(parts) else ""
-    return DocumentText(pages.title, text, pages.notes(), bool(pages.scans), bool(pages.by_ocr))
+    return DocumentText(
+        pages.title, text, pages.notes(), bool(pages.scans), bool(pages.by_ocr), pages.has_attachments
+    )
 
 
 def read_tables(data: bytes, name: str, checkpoint: Callable[[], None] = lambda: None) -> DocumentTables:
@@ -99,7 +108,7 @@ def read_tables(data: bytes, name: str, checkpoint: Callable[[], None] = lambda:
 
     found, unplaced = PageTables(), []
     with _as_unreadable(name):
-        pages = _PageStream(data, name, checkpoint, is_for_cells=True)
+        pages = _PageStream(data, name, checkpoint, is_for_cells=True, use_ocr=True)
         for number, page in pages:
             found.add(page.layout, number)
             for table in page.tables:
@@ -151,7 +160,9 @@ def _archive_kind(data: bytes) -> str:
     return "odt" if kind.startswith((b"text", b"presentation")) and "content.xml" in archive else ""
 
 
-def _open(data: bytes, name: str, checkpoint: Callable[[], None], is_for_cells: bool) -> "OpenDocument":
+def _open(
+    data: bytes, name: str, checkpoint: Callable[[], None], is_for_cells: bool, use_ocr: bool
+) -> "OpenDocument":
     """Open a document with the reader of its format."""
     if data.startswith(_OLD_OFFICE):
         raise DeskhandError(
@@ -171,7 +182,7 @@ def _open(data: bytes, name: str, checkpoint: Callable[[], None], is_for_cells: 
         return open_mail(data, name)
     from deskhand.documents.pdf import open_pdf
 
-    return open_pdf(data, name, checkpoint)
+    return open_pdf(data, name, checkpoint, use_ocr)
 
 
 def _open_archive(data: bytes, name: str, is_for_cells: bool) -> "OpenDocument":
@@ -196,13 +207,16 @@ def _open_archive(data: bytes, name: str, is_for_cells: bool) -> "OpenDocument":
 class _PageStream:
     """Yields a document's pages within the time limit, and keeps count of what they lack."""
 
-    def __init__(self, data: bytes, name: str, checkpoint: Callable[[], None], *, is_for_cells: bool) -> None:
+    def __init__(
+        self, data: bytes, name: str, checkpoint: Callable[[], None], *, is_for_cells: bool, use_ocr: bool
+    ) -> None:
         self.blank: list[int] = []
         self.scans: list[int] = []  # that could not be read
         self.by_ocr: list[int] = []
+        self.has_attachments = False
         self._left_out: Counter[str] = Counter()
         self._count, self._started, self._outer_checkpoint = 0, time.monotonic(), checkpoint
-        document = _open(data, name, self._checkpoint, is_for_cells)
+        document = _open(data, name, self._checkpoint, is_for_cells, use_ocr)
         self.title, self.unit, self._pages = document.title, document.unit, document.pages
 
     def _checkpoint(self) -> None:
@@ -225,7 +239,8 @@ class _PageStream:
             )
             for numbers, applies in lists:
                 numbers.extend([self._count] * applies)
-            self._left_out.update(page.left_out)
+            self._left_out.update(map(str, page.left_out))
+            self.has_attachments |= any(it.kind in _CONTAINERS for it in page.left_out)
             yield self._count, page
             self._checkpoint()
 

@@ -1,6 +1,7 @@
 """Finds the tables on a page whose columns are parted by ruled lines."""
 
-from bisect import bisect, bisect_left
+from bisect import bisect, bisect_left, insort
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from deskhand.documents.table_rows import (
     figure_columns,
     group_rows,
     is_figure,
+    is_list_item,
     row_cells,
     unwrapped,
 )
@@ -81,6 +83,11 @@ class _RuledGrid:
     def __init__(self, across: list[RuledLine], down: list[RuledLine], near: float) -> None:
         self._near = near
         self.xs, self.ys = self._levels(down, across), self._levels(across, down)
+        # Where several walls begin, so does a row, even with no line above it.
+        ends = Counter(round(end / near) * near for wall in down for end in (wall.start, wall.end))
+        for level in (level for level, count in ends.items() if count > 1):
+            if all(abs(level - it) > 2 * near for it in self.ys):
+                insort(self.ys, level)
         self._floors = {at: list(same) for at, same in groupby(across, lambda line: line.at)}
         self._walls = {at: list(same) for at, same in groupby(sorted(down), lambda line: line.at)}
 
@@ -107,19 +114,23 @@ class _RuledGrid:
     def _owners(self) -> dict[_Place, _Place]:
         """Return for each place the top left of the merged cell that it is in."""
         owners: dict[_Place, _Place] = {}
+        above: list[tuple[int, int]] = []
         for row, (top, bottom) in enumerate(pairwise(self.ys)):
-            for column, (left, right) in enumerate(pairwise(self.xs)):
-                x, y = (left + right) / 2, (top + bottom) / 2
-                if column and not any(it.start < y < it.end for it in self._walls.get(left, ())):
-                    owners[row, column] = owners[row, column - 1]
-                elif (
-                    row
-                    and not any(it.start < x < it.end for it in self._floors.get(top, ()))
-                    and owners[row - 1, column][1] == column
-                ):
-                    owners[row, column] = owners[row - 1, column]
-                else:
-                    owners[row, column] = row, column
+            y, last = (top + bottom) / 2, len(self.xs) - 1
+            walls = [
+                n
+                for n in range(1, last)
+                if any(it.start < y < it.end for it in self._walls.get(self.xs[n], ()))
+            ]
+            spans = list(pairwise([0, *walls, last]))
+            for first, end in spans:
+                x = (self.xs[first] + self.xs[end]) / 2
+                goes_on = (first, end) in above and not any(
+                    it.start < x < it.end for it in self._floors.get(top, ())
+                )
+                owner = owners[row - 1, first] if goes_on else (row, first)
+                owners |= {(row, column): owner for column in range(first, end)}
+            above = spans
         return owners
 
     def read(self, words: list[Word], sideways: list[Word]) -> PlacedTable | None:
@@ -162,11 +173,15 @@ class _RuledGrid:
         lines = lines_of(words)
         phrases = [phrase for line in lines for phrase in phrases_of(line)]
         places = [self._place(phrase) for phrase in phrases]
-        fits = all(
+        fitting = sum(
             self.xs[column] - self._near < it.left and it.right < self.xs[column + 1] + self._near
             for it, (_, column) in zip(phrases, places, strict=True)
         )
-        by_column = fits and len(phrases) > len(lines) and len({column for _, column in places}) > 1
+        by_column = (
+            fitting == len(phrases)
+            and len(phrases) > len(lines)
+            and len({column for _, column in places}) > 1
+        )
         by_row = len({row for it, (row, _) in zip(phrases, places, strict=True) if is_figure(it.text)}) > 1
         if not (by_column or by_row):
             cells.setdefault(owner, []).extend(Phrase(line) for line in lines)
@@ -216,12 +231,17 @@ def _holds_rows(lines: list[TableLine], figures: set[int]) -> bool:
 
 
 def _has_unruled_columns(cells: dict[_Place, list[Phrase]]) -> bool:
-    """Tell whether most lines of some column are several cells, which the rules then do not part."""
-    columns: dict[int, list[bool]] = {}
+    """Tell whether many lines of a column or of a cell are several cells with no rule between them."""
+    columns: dict[int, list[list[Phrase]]] = {}
     for (_, column), lines in cells.items():
-        for line in lines:
-            parts = phrases_of([word._replace(is_apart=False) for word in line.words])
-            columns.setdefault(column, []).append(
-                len(parts) > 1 and any(is_figure(it.text) for it in parts[1:])
-            )
-    return any(sum(split) >= 2 and 2 * sum(split) > len(split) for split in columns.values())
+        parts = [phrases_of([word._replace(is_apart=False) for word in line.words]) for line in lines]
+        if _are_rows(parts) and len(parts) > 3:
+            return True
+        columns.setdefault(column, []).extend(parts)
+    return any(map(_are_rows, columns.values()))
+
+
+def _are_rows(lines: list[list[Phrase]]) -> bool:
+    split = [line for line in lines if len(line) > 1 and not is_list_item(line)]
+    with_figures = sum(any(is_figure(it.text) for it in line[1:]) for line in split)
+    return (with_figures >= 2 and 3 * with_figures > len(lines)) or len(split) > max(0.9 * len(lines), 3)

@@ -13,12 +13,19 @@ _FIGURE = re.compile(
     r"\s?(?:%|[$€£¥元]|[A-Z]{3}|CR|DR)?[-)]?"
 )
 _AMOUNTS = re.compile(r"(?<!\S)[-($€£¥]*\d[\d,.]*[.,]\d\d\)?\s+[-($€£¥]*\d[\d,.]*[.,]\d\d\)?(?!\S)")
+_LIST_MARK = re.compile(r"[\Wo]|\(?\w{1,3}[.)]|\d+(\.\d+)+\.?|\[symbol\]")
 _TIGHT = 0.6  # of the text's height: the most room between the lines of one cell
 
 
 def is_figure(text: str) -> bool:
     """Tell whether a cell holds an amount, a count or a date."""
     return len(text) < 40 and _FIGURE.fullmatch(text) is not None
+
+
+def is_list_item(line: Sequence[Phrase]) -> bool:
+    """Tell whether a line is only a bullet or a number, and the text that hangs from it."""
+    is_near = len(line) == 2 and line[1].left - line[0].right < 4 * line[1].words[0].size
+    return is_near and _LIST_MARK.fullmatch(line[0].text) is not None and not is_figure(line[1].text)
 
 
 def holds_two_amounts(text: str) -> bool:

@@ -11,11 +11,18 @@ from statistics import median
 from deskhand.documents.content import DocumentTable
 from deskhand.documents.layout import Phrase, RuledLine, Word, is_short, lines_of, phrases_of
 from deskhand.documents.ruled_tables import PlacedTable
-from deskhand.documents.table_rows import TableLine, figure_columns, group_rows, is_figure, row_cells
+from deskhand.documents.table_rows import (
+    TableLine,
+    figure_columns,
+    group_rows,
+    is_figure,
+    is_list_item,
+    row_cells,
+)
 
 _WIDEST_GAP = 3.0  # between two rows, in heights of the text
 _MOST_LINES_BETWEEN_ROWS = 8
-_LIST_MARK = re.compile(r"\W|\(?\w{1,3}[.)]|\d+(\.\d+)+\.?|\[symbol\]")
+_DASHES = re.compile(r"[-=_─═+|]{3,}")
 
 _Line = list[Phrase]
 _Span = tuple[float, float]
@@ -23,7 +30,13 @@ _Span = tuple[float, float]
 
 def unruled_tables(words: Sequence[Word], rules: Sequence[RuledLine]) -> Iterator[PlacedTable]:
     """Yield the tables among words. One with a single row may be the end of a table on the page before."""
-    lines = [phrases_of(line) for line in lines_of(words)]
+    lines, rules = [], list(rules)
+    for line in lines_of(words):
+        phrases = phrases_of(line)
+        if all(_DASHES.fullmatch(word.text) for word in line):  # a rule, as a typewriter draws it
+            rules.append(RuledLine(line[0].middle, line[0].left, line[-1].right))
+        else:
+            lines.append([Phrase(line)] if is_list_item(phrases) else phrases)
     taken: set[int] = set()
     for seed in sorted(range(len(lines)), key=lambda at: -_agreement(lines, at)):
         if seed not in taken and len(lines[seed]) > 1:
@@ -217,24 +230,16 @@ class _Block:
                 self._columns[low : low + 2] = [(self._columns[low][0], self._columns[low + 1][1])]
 
     def table(self, rules: Sequence[RuledLine]) -> PlacedTable | None:
-        """Return the lines as a table, or None if they are prose or a list."""
+        """Return the lines as a table, or None if they are prose."""
         if len(self.lines) > 1:
             self._join_headings(self._table_lines())
         lines = self._table_lines()
-        by_column = [
-            [line.cells[it] for line in lines if it in line.cells] for it in range(len(self._columns))
-        ]
-        is_list = len(by_column) == 2 and all(_LIST_MARK.fullmatch(it.text) for it in by_column[0])
-        if (
-            len(by_column) < 2
-            or is_list
-            or not any(cells and median(map(is_short, cells)) > 0.5 for cells in by_column)
-        ):
-            return None
         left, right = self._columns[0][0], self._columns[-1][1]
         rows = group_rows(
             lines, [it for it in rules if min(it.end, right) - max(it.start, left) > 0.7 * (right - left)]
         )
+        if len(self._columns) < 2 or not _look_like_rows(rows, figure_columns(lines), len(self._columns)):
+            return None
         table = DocumentTable([row_cells(row, len(self._columns)) for row in rows], doubt=self._doubt(lines))
         return PlacedTable(table, self._columns, lines[0].top, lines[-1].bottom)
 
@@ -249,6 +254,11 @@ class _Block:
                     for word in phrase.words
                 ):
                     return f'"{phrase.text[:60]}" runs over several columns'
+        wide = [
+            it for line in self.lines.values() if len(line) > 1 for it in line if len(self._under(it)) > 1
+        ]
+        if len(wide) > 1 and 5 * len(wide) > len(lines):
+            return f'"{wide[0].text[:60]}" runs over several columns'
         crowded = [
             (one, other)
             for line in self.lines.values()
@@ -260,3 +270,19 @@ class _Block:
             if is_figure(one.text) or is_figure(other.text) or 3 * len(crowded) > len(lines):
                 return f'"{one.text[:40]}" and "{other.text[:40]}" stand apart but under one heading'
         return ""
+
+
+def _look_like_rows(rows: list[list[TableLine]], figures: set[int], width: int) -> bool:
+    """Tell a table from prose in columns, notes in a margin, and lines that happen to have gaps."""
+    filled = [{column for line in row for column in line.cells} for row in rows]
+    if sum(len(columns) > 1 for columns in filled) < min(len(rows), max(0.6 * len(rows), 2)):
+        return False
+    if any(2 * sum(column in it.figures for row in rows for it in row) >= len(rows) for column in figures):
+        return True
+    # With no figures to go by, most cells must be filled, and those of some column short.
+    cells = [
+        [it.cells[column] for row in rows for it in row if column in it.cells] for column in range(width)
+    ]
+    has_keys = any(len(own) >= 0.8 * len(rows) and median(map(is_short, own)) > 0.5 for own in cells)
+    is_full = sum(map(len, filled)) >= 0.7 * width * len(rows) and len(filled[0]) >= width - (width > 2)
+    return has_keys and is_full and (len(rows) > 2 or width > 2)

@@ -1,9 +1,11 @@
 """Finds the lines of a file that match, in bounded memory."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from deskhand import text
 from deskhand.errors import DeskhandError
@@ -14,6 +16,69 @@ BLOCK = 128 * 1024  # the most that one match looks at, which bounds the time be
 MAX_LINE_CHARACTERS = 300
 
 _OVERLAP = 1000  # between the pieces of a line that is longer than a block
+
+
+class LineMatch(NamedTuple):
+    """Holds a matching line, and the lines around it."""
+
+    number: int
+    text: str
+    before: list[str]
+    after: list[str]
+
+
+def search_text(
+    path: str, matches: Matcher, context: int, checkpoint: Callable[[], None]
+) -> Iterable[LineMatch]:
+    """Return a text file's matches, each with up to `context` lines on either side."""
+    found = iter(matching_lines(path, matches, checkpoint))
+    if (first := next(found, None)) is None:
+        return ()
+    if not context:
+        return (LineMatch(number, line, [], []) for number, line in chain([first], found))
+    return with_context(_among_all_lines(path, chain([first], found), context, checkpoint), context)
+
+
+def with_context(lines: Iterable[tuple[int, str, bool]], context: int) -> Iterator[LineMatch]:
+    """Yield the matches among lines, each given as its number, its text and whether it matches."""
+    before: deque[str] = deque(maxlen=context)
+    waiting: deque[LineMatch] = deque()
+    for number, whole, is_match in lines:
+        line = whole if is_match or len(whole) <= MAX_LINE_CHARACTERS else whole[:MAX_LINE_CHARACTERS] + "…"
+        for match in waiting:
+            match.after.append(line)
+        if is_match:
+            waiting.append(LineMatch(number, line, list(before), []))
+        if waiting and len(waiting[0].after) == context:
+            yield waiting.popleft()
+        before.append(line)
+    yield from waiting
+
+
+def _among_all_lines(
+    path: str, found: Iterable[tuple[int, str]], context: int, checkpoint: Callable[[], None]
+) -> Iterator[tuple[int, str, bool]]:
+    """Read a file again, and yield its lines up to `context` after the last match."""
+    with open_text(Path(path), None, errors="replace")[0] as stream:
+        lines = enumerate(_line_starts(stream, checkpoint), 1)
+        for wanted, matched in found:
+            for number, line in lines:
+                yield number, matched if number == wanted else line, number == wanted
+                if number == wanted:
+                    break
+        yield from ((number, line, False) for number, line in islice(lines, context))
+
+
+def _line_starts(stream: TextIO, checkpoint: Callable[[], None]) -> Iterator[str]:
+    """Yield each line without its end. Of a very long one, only the start is kept."""
+    unfinished = b""
+    while block := stream.read(BLOCK):
+        checkpoint()
+        *lines, last = (unfinished + block.encode(errors="replace")).splitlines(keepends=True)
+        yield from (line.rstrip(b"\r\n").decode(errors="ignore") for line in lines)
+        unfinished = last if len(last) < BLOCK else last[: BLOCK // 2] + last[-2:]
+    if unfinished:
+        yield unfinished.rstrip(b"\r\n").decode(errors="ignore")
 
 
 def matching_lines(path: str, matches: Matcher, checkpoint: Callable[[], None]) -> Iterable[tuple[int, str]]:

@@ -4,8 +4,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -14,26 +13,21 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand.documents import reader
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.previews import size_in_words
-from deskhand.files.read import read_bytes
-from deskhand.files.regex import Matcher, compile_regex
-from deskhand.files.search import around_match, matching_lines
+from deskhand.files.regex import compile_regex
+from deskhand.files.search import LineMatch, search_text
 from deskhand.files.walk import Found, Order, Walk, is_folder, make_filter, sort_entries, status_of
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
+from deskhand.redaction.keys import Masker
 from deskhand.text import name_some
-from deskhand.tools.files.read import holds_document
-
-DOCUMENT_SECONDS = 20  # for all of one search's documents, so that its text files are still searched
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
-_SUFFIXES = (*reader.SUFFIXES, *_WORKBOOKS, ".docm", ".doc", ".ppt", ".odt", ".ods", ".odp")
+from deskhand.tools.files.document_search import DocumentSearch
 
 SEARCH_SECONDS = 30
 SEARCH_DEPTH = 50
+MAX_CONTEXT = 50
 
 EntryType = Literal["file", "directory", "symlink", "other"]
 _TYPES: dict[int, EntryType] = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
@@ -68,6 +62,8 @@ class SearchMatch(TypedDict):
     path: str
     line: int | None
     text: str | None
+    before: NotRequired[list[str]]
+    after: NotRequired[list[str]]
     size: NotRequired[int]
     modified: NotRequired[str]
 
@@ -143,7 +139,10 @@ def list_directory(
 
 def _render_match(match: SearchMatch) -> str:
     if match["line"]:
-        return f"{match['path']}:{match['line']}: {match['text']}"
+        line = f"{match['path']}:{match['line']}: {match['text']}"
+        if "after" not in match:
+            return line
+        return "\n    ".join(["--", *match["before"]]) + "\n" + "\n    ".join([line, *match["after"]])
     if "size" in match:
         return f"{match['path']}  {size_in_words(match['size'])}  {match['modified'][:10]}"
     return f"{match['path']}/"
@@ -173,8 +172,9 @@ def search_files(
     include_ignored: bool = False,
     limit: Count = 50,
     offset: Offset = 0,
+    context: Annotated[int, Field(ge=0, le=MAX_CONTEXT, description="lines around a match")] = 0,
 ) -> SearchMatches:
-    """Find the lines that match `pattern` in a folder and its subfolders. With no `pattern`, find files."""
+    """Find the lines that match `pattern` in a folder tree, documents too. With no `pattern`, find files."""
     if glob and glob.startswith(root := f"{call.workspace.root.as_posix()}/"):
         glob = f"/{glob.removeprefix(root)}"
     selects = make_filter(glob, min_size, max_size, newer_than, older_than)
@@ -189,10 +189,12 @@ def search_files(
         found = sort_entries(chosen, sort)
     else:
         found = sort_entries(filter(selects, everything), sort)
-    documents = _DocumentSearch(checkpoint, DOCUMENT_SECONDS)
-    if pattern:
+    documents = (
+        DocumentSearch(compile_regex(pattern), context, checkpoint, call.checkpoint) if pattern else None
+    )
+    if documents:
         may_read = walk.may_read if folder == path else lambda _: True  # a named file has passed the policy
-        results = _line_matches(found, prefix, compile_regex(pattern), walk, may_read, documents)
+        results = _line_matches(found, prefix, walk, may_read, documents)
     else:
         results = _name_matches(found, prefix)
     matches: list[SearchMatch] = []
@@ -208,7 +210,7 @@ def search_files(
         call.notes.append(f"folders more than {depth} deep were not searched; raise `depth` for them")
     if not matches:
         call.notes += _likely_mistakes(pattern or "", glob or "")
-    call.notes += documents.notes()
+    call.notes += documents.notes() if documents else ()
     if walk.ignored and not matches:
         call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
     note_omissions(call, walk)
@@ -217,9 +219,21 @@ def search_files(
 
         mask = mask_for_file(call, path) if matches else str
         for match in matches:
-            match["text"] = match["text"] and mask(match["text"])
+            _mask_match(match, mask)
         call.run.reads.note_excerpts(call.reader, (call.workspace.root / match["path"] for match in matches))
-    return {"matches": matches[:limit], "truncated": cut or walk.too_deep or bool(documents.unreached)}
+    return {
+        "matches": matches[:limit],
+        "truncated": cut or walk.too_deep or bool(documents and documents.unreached),
+    }
+
+
+def _mask_match(match: SearchMatch, mask: Callable[[str], str]) -> None:
+    """Mask a match and its context. A private key is known only by several lines together."""
+    match["text"] = text = mask(match["text"] or "")
+    if "after" in match:
+        keys = Masker()
+        match["before"] = keys.text(mask("\n".join([*match["before"], text]))).split("\n")[:-1]
+        match["after"] = keys.text(mask("\n".join([text, *match["after"]]))).split("\n")[1:]
 
 
 def _likely_mistakes(pattern: str, glob: str) -> Iterator[str]:
@@ -262,11 +276,16 @@ def _name_matches(found: Iterator[Found], prefix: str) -> Iterator[SearchMatch]:
 def _line_matches(
     found: Iterator[Found],
     prefix: str,
-    matches: Matcher,
     walk: Walk,
     may_read: Callable[[str], bool],
-    documents: "_DocumentSearch",
+    documents: DocumentSearch,
 ) -> Iterator[SearchMatch]:
+    def described(shown: str, line: LineMatch) -> SearchMatch:
+        match = SearchMatch(path=shown, line=line.number, text=line.text)
+        if documents.context:
+            match["before"], match["after"] = line.before, line.after
+        return match
+
     for name, entry in found:
         if not entry.is_file(follow_symlinks=False):
             continue
@@ -276,83 +295,11 @@ def _line_matches(
             walk.withheld.append(entry.path)
             continue
         try:
-            if entry.name.lower().endswith(_SUFFIXES) and holds_document(Path(entry.path)):
-                lines: Iterable[tuple[int, str]] = documents.matching_lines(
-                    entry.path, prefix + name, matches
-                )
-            else:
-                lines = matching_lines(entry.path, matches, walk.checkpoint)
-            for number, line in lines:
-                yield {"path": prefix + name, "line": number, "text": line}
+            lines = documents.search(entry.path, prefix + name)
+            if lines is None:
+                lines = search_text(entry.path, documents.matches, documents.context, walk.checkpoint)
+            for line in lines:
+                yield described(prefix + name, line)
         except OSError:
             walk.unreadable.append(entry.path)
-
-
-class _OutOfTime(DeskhandError):
-    """Signals that the documents have had their share of the search's time."""
-
-
-@dataclass
-class _DocumentSearch:
-    """Searches the documents and workbooks of one search, and remembers those that it could not."""
-
-    checkpoint: Callable[[], None]
-    seconds_left: float
-    unread: list[str] = field(default_factory=list)
-    unreached: list[str] = field(default_factory=list)
-
-    def matching_lines(self, path: str, shown: str, matches: Matcher) -> list[tuple[int, str]]:
-        """Return each matching line with its number in `read_file`, or a row with that in its sheet."""
-        deadline = time.monotonic() + self.seconds_left
-
-        def checkpoint() -> None:
-            self.checkpoint()
-            if time.monotonic() >= deadline:
-                raise _OutOfTime(Code.TIMEOUT, "no time is left for documents")
-
-        try:
-            checkpoint()
-            lines = self._read(Path(path), shown, checkpoint)
-            return [
-                (number, label + around_match(line, matches))
-                for number, label, line in lines
-                if matches(line)
-            ]
-        except _OutOfTime:
-            self.unreached.append(shown)
-        except DeskhandError as error:
-            if error.code in (Code.INTERRUPTED, Code.TIMEOUT):
-                raise
-            self.unread.append(shown)
-        finally:
-            self.seconds_left = deadline - time.monotonic()
-        return []
-
-    def notes(self) -> Iterator[str]:
-        """Yield a note on the documents that were unreadable, and one on those that were not reached."""
-        causes = (
-            (self.unread, "could not be searched in full, being scans, damaged or in another format"),
-            (
-                self.unreached,
-                f"were not reached in {DOCUMENT_SECONDS} s; narrow the search with `path` or `glob`",
-            ),
-        )
-        for names, cause in causes:
-            if names:
-                yield f"{len(names)} documents ({name_some(names)}) {cause}"
-
-    def _read(self, path: Path, shown: str, checkpoint: Callable[[], None]) -> Iterator[tuple[int, str, str]]:
-        """Yield each line or row with its number, and a label that names its sheet."""
-        data = read_bytes(path, reader.MAX_BYTES)
-        if path.suffix.lower() in _WORKBOOKS:
-            from deskhand.tables.workbooks import every_row
-
-            for sheet, number, cells in every_row(data, shown):
-                checkpoint()
-                yield number, f"[{sheet}] ", " | ".join(" ".join(cell.splitlines()) for cell in cells)
-            return
-        document = reader.read_document(data, shown, lambda *_: False, checkpoint)
-        if document.notes:
-            self.unread.append(shown)
-        for number, line in enumerate(document.text.encode().splitlines(), 1):
-            yield number, "", " ".join(line.decode().split())  # a page's layout pads its words
+    yield from (described(shown, line) for shown, line in documents.search_scans())

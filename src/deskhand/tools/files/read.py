@@ -1,5 +1,6 @@
 """Holds the tool `read_file`."""
 
+import codecs
 import io
 from pathlib import Path
 from typing import Annotated, TextIO
@@ -9,10 +10,14 @@ from typing_extensions import TypedDict
 
 from deskhand import text
 from deskhand.documents import reader
+from deskhand.errors import Code, DeskhandError
 from deskhand.files import read
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, tool
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xlsb", ".xls", ".ods", ".ots", ".dbf")
+_UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 Position = Annotated[int, Field(ge=1)]
 
@@ -28,15 +33,23 @@ class FileText(TypedDict):
     encoding: str | None  # None for a document
 
 
+def first_bytes(path: Path, count: int = 1024) -> bytes:
+    """Return the start of a file, by which its format is known."""
+    with read.open_regular(path) as file:
+        return file.read(count)
+
+
 def holds_document(path: Path) -> bool:
     """Tell by a file's first bytes whether it is a document or a workbook, rather than text."""
-    with read.open_regular(path) as file:
-        return reader.is_document(file.read(1024))
+    return reader.is_document(first_bytes(path))
 
 
 def _open(call: Call, path: Path, encoding: str | None, last_line: int) -> tuple[TextIO, str | None]:
     """Open a text file, or a document's text up to `last_line`, as a stream. Also returns the encoding."""
-    if encoding or not holds_document(path):
+    start = b"" if encoding else first_bytes(path)
+    if path.suffix.lower() in WORKBOOK_SUFFIXES and b"\0" in start and not start.startswith(_UTF_16):
+        raise DeskhandError(Code.UNSUPPORTED, f"{path.name} is a workbook", "use read_table")
+    if not (start and (reader.is_document(start) or reader.is_picture(start) or reader.is_mail(path.name))):
         return read.open_text(path, encoding)
     data = read.read_bytes(path, reader.MAX_BYTES)
     document = reader.read_document(data, path.name, lambda lines, _: lines > last_line, call.checkpoint)
@@ -53,7 +66,7 @@ def read_file(
     start_column: Position = 1,
     encoding: str | None = None,
 ) -> FileText:
-    """Read a text, PDF, DOCX or PPTX file, or some of its lines."""
+    """Read a text, PDF, DOCX, PPTX, ODT or mail file, or the text in a scan or picture, or some lines."""
     stream, used = _open(call, path, encoding, end_line or start_line + read.DEFAULT_LINES)
     try:
         with stream:
