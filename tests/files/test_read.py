@@ -99,9 +99,9 @@ def test_the_end_of_a_large_file_is_read_in_little_memory(box, workspace, monkey
 
 
 def test_what_is_not_a_text_file_is_named(box, workspace):
-    (workspace / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
-    with fails("UNREADABLE", "a.png is binary"):
-        box.invoke("read_file", {"path": "a.png"})
+    (workspace / "a.bin").write_bytes(b"\x7fELF\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
+    with fails("UNREADABLE", "a.bin is binary"):
+        box.invoke("read_file", {"path": "a.bin"})
     with fails("NOT_FOUND", "gone.txt"):
         box.invoke("read_file", {"path": "gone.txt"})
     with fails("INVALID_ARGS", "folder"):

@@ -41,7 +41,7 @@ class DocumentPage:
 
 
 @dataclass
-class OpenDocument:
+class PagedDocument:
     """Holds a document whose pages are read as they are asked for."""
 
     title: str

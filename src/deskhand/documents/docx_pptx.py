@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from deskhand.documents.archive import DocumentArchive, value_of
-from deskhand.documents.content import DocumentPage, Omission, OpenDocument, row_text
+from deskhand.documents.content import DocumentPage, Omission, PagedDocument, row_text
 from deskhand.documents.list_numbers import WordNumbers, slide_marks
 from deskhand.documents.marks import format_number
 from deskhand.documents.office_text import OfficeText
@@ -22,14 +22,14 @@ def main_part(archive: DocumentArchive) -> str:
     return next(iter(archive.related("", "officeDocument").values()), "")
 
 
-def open_office(archive: DocumentArchive, is_for_cells: bool) -> OpenDocument:
+def open_office(archive: DocumentArchive, is_for_cells: bool) -> PagedDocument:
     """Open a Word or PowerPoint file."""
     main = main_part(archive)
     properties = archive.related_parts("", "core-properties").values()
     title = next((part.findtext("title", "") for part in properties), "")
     if main.startswith("ppt/"):
-        return OpenDocument(title, "slide", _slides(archive, main, is_for_cells))
-    return OpenDocument(title, "", iter([_word_page(archive, main, is_for_cells)]))
+        return PagedDocument(title, "slide", _slides(archive, main, is_for_cells))
+    return PagedDocument(title, "", iter([_word_page(archive, main, is_for_cells)]))
 
 
 def _word_page(archive: DocumentArchive, main: str, is_for_cells: bool) -> DocumentPage:

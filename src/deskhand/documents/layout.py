@@ -17,7 +17,7 @@ _MAX_LINE_LENGTH = 400
 _CURRENCY = re.compile(r"[-(]?[A-Z]{0,2}[$€£¥￥₹]")
 
 
-class Word(NamedTuple):
+class PlacedWord(NamedTuple):
     """Holds a word and its box."""
 
     text: str
@@ -51,25 +51,25 @@ class RuledLine(NamedTuple):
 class PageLayout:
     """Holds a page's words, in the order of drawing, and its lines."""
 
-    words: list[Word]
+    words: list[PlacedWord]
     horizontal: list[RuledLine] = field(default_factory=list)
     vertical: list[RuledLine] = field(default_factory=list)
-    sideways: list[Word] = field(default_factory=list)  # text at a right angle, as in a narrow heading
+    sideways: list[PlacedWord] = field(default_factory=list)  # text at a right angle, as in a narrow heading
 
 
 class Phrase:
     """Holds words that stand close together on a line."""
 
-    def __init__(self, words: Sequence[Word]) -> None:
+    def __init__(self, words: Sequence[PlacedWord]) -> None:
         self.words = list(words)
         self.text = " ".join(word.text for word in words)
         self.left, self.right = words[0].left, max(word.right for word in words)
         self.top, self.bottom = min(word.top for word in words), max(word.bottom for word in words)
 
 
-def lines_of(words: Iterable[Word]) -> list[list[Word]]:
+def lines_of(words: Iterable[PlacedWord]) -> list[list[PlacedWord]]:
     """Group words into lines from the top down, each from left to right."""
-    lines: list[list[Word]] = []
+    lines: list[list[PlacedWord]] = []
     smallest = None  # of the line, so that a large title does not gather two lines beside it
     for word in sorted(words, key=lambda word: word.middle):
         if smallest and is_level(smallest, word):
@@ -81,9 +81,9 @@ def lines_of(words: Iterable[Word]) -> list[list[Word]]:
     return list(map(_left_to_right, lines))
 
 
-def _left_to_right(line: list[Word]) -> list[Word]:
+def _left_to_right(line: list[PlacedWord]) -> list[PlacedWord]:
     """Sort a line. Words that were drawn in one go stay together where they run on under other text."""
-    runs: list[list[Word]] = []
+    runs: list[list[PlacedWord]] = []
     for word in sorted(line, key=lambda word: word.order):
         last = runs[-1][-1] if runs else word
         if word.order != last.order + 1 or not 0 <= word.left - last.right < word.size / 2:
@@ -92,12 +92,12 @@ def _left_to_right(line: list[Word]) -> list[Word]:
     return [word for run in sorted(runs, key=lambda run: run[0].left) for word in run]
 
 
-def is_level(one: Word, other: Word) -> bool:
+def is_level(one: PlacedWord, other: PlacedWord) -> bool:
     """Tell whether two words are on one line."""
     return min(one.bottom, other.bottom) - max(one.top, other.top) > 0.55 * min(one.size, other.size)
 
 
-def phrases_of(line: Sequence[Word]) -> list[Phrase]:
+def phrases_of(line: Sequence[PlacedWord]) -> list[Phrase]:
     """Split a line at its wide gaps."""
     groups = [[line[0]]]
     for before, word in pairwise(line):

@@ -4,14 +4,14 @@ import email
 import email.policy
 import re
 from collections.abc import Iterator
-from email.message import MIMEPart
+from email.message import EmailMessage
 from typing import Any
 
 import turbohtml
 from turbohtml import Markdown
 
 from deskhand import text
-from deskhand.documents.content import DocumentPage, Omission, OpenDocument, row_text
+from deskhand.documents.content import DocumentPage, Omission, PagedDocument, row_text
 from deskhand.errors import Code, DeskhandError, suppress_codes
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
@@ -23,7 +23,7 @@ _STYLE = Markdown(
 _UNSEEN = "head, script, style, template, [hidden], [style*='display:none' i], [style*='display: none' i]"
 
 
-def open_mail(data: bytes, name: str) -> OpenDocument:
+def open_mail(data: bytes, name: str) -> PagedDocument:
     """Open a mail file."""
     message = email.message_from_bytes(
         data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default
@@ -33,10 +33,10 @@ def open_mail(data: bytes, name: str) -> OpenDocument:
         raise DeskhandError(Code.UNREADABLE, f"{name} has no headers, so it is not a mail file", hint)
     page = DocumentPage("")
     page.text = "\n".join(_message(message, page))
-    return OpenDocument(str(message.get("Subject", "")), "", iter([page]))
+    return PagedDocument(str(message.get("Subject", "")), "", iter([page]))
 
 
-def _message(message: MIMEPart[Any, Any], page: DocumentPage) -> Iterator[str]:
+def _message(message: EmailMessage, page: DocumentPage) -> Iterator[str]:
     for header in _HEADERS:
         yield from (f"{header}: {' '.join(str(value).split())}" for value in message.get_all(header, ()))
     yield ""

@@ -5,7 +5,7 @@ from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from deskhand.documents.archive import DocumentArchive, value_of
-from deskhand.documents.content import DocumentPage, Omission, OpenDocument, grid_table, row_text
+from deskhand.documents.content import DocumentPage, Omission, PagedDocument, grid_table, row_text
 from deskhand.documents.list_numbers import bullet_mark
 from deskhand.documents.marks import (
     Look,
@@ -35,7 +35,7 @@ _MARGINS = {
 _Counts = dict[int, int]  # the last number at each level of a list
 
 
-def open_odt(archive: DocumentArchive, name: str, is_for_cells: bool) -> OpenDocument:
+def open_odt(archive: DocumentArchive, name: str, is_for_cells: bool) -> PagedDocument:
     """Open an ODT or ODP file."""
     if "META-INF/manifest.xml" in archive and b"encryption-data" in archive.read("META-INF/manifest.xml"):
         raise DeskhandError(Code.UNREADABLE, f"{name} needs a password", "save a copy without one")
@@ -44,7 +44,7 @@ def open_odt(archive: DocumentArchive, name: str, is_for_cells: bool) -> OpenDoc
     title = archive.part("meta.xml").findtext("meta/title", "") if "meta.xml" in archive else ""
     reader = _OdtText(archive, [*shared.iterfind("styles"), content], is_for_cells)
     if slides := content.findall("body/presentation/page"):
-        return OpenDocument(title, "slide", map(reader.read, slides))
+        return PagedDocument(title, "slide", map(reader.read, slides))
     page = reader.read(next(content.iter("body")))
     margins = _OdtText(archive, [shared], is_for_cells)
     for kind, tags in _MARGINS.items():
@@ -52,7 +52,7 @@ def open_odt(archive: DocumentArchive, name: str, is_for_cells: bool) -> OpenDoc
         page.left_out += (each for part in parts for each in part.left_out)
         if texts := dict.fromkeys(part.text for part in parts if part.text):
             page.text = "\n".join([page.text, f"[{kind}]", *texts])
-    return OpenDocument(title, "", iter([page]))
+    return PagedDocument(title, "", iter([page]))
 
 
 class _OdtText:

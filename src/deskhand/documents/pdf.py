@@ -16,8 +16,8 @@ from pdfminer.pdfinterp import PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 
 from deskhand.documents import ocr
-from deskhand.documents.content import DocumentPage, Omission, OpenDocument
-from deskhand.documents.layout import PageLayout, Word, page_text
+from deskhand.documents.content import DocumentPage, Omission, PagedDocument
+from deskhand.documents.layout import PageLayout, PlacedWord, page_text
 from deskhand.documents.marks import linked
 from deskhand.documents.pdf_layout import UNKNOWN, DrawnPage
 from deskhand.errors import Code, DeskhandError
@@ -27,7 +27,7 @@ _MOST_LETTERS_ON_A_SCAN = 200  # a stamp, a page number or the scanner's name
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
-def open_pdf(data: bytes, name: str, checkpoint: Callable[[], None], use_ocr: bool) -> OpenDocument:
+def open_pdf(data: bytes, name: str, checkpoint: Callable[[], None], use_ocr: bool) -> PagedDocument:
     """Open a PDF."""
     for library in ("pypdf", "pdfminer"):
         logging.getLogger(library).setLevel(logging.CRITICAL)  # they log each flaw that they repair
@@ -36,7 +36,7 @@ def open_pdf(data: bytes, name: str, checkpoint: Callable[[], None], use_ocr: bo
     if reader.is_encrypted and not reader.decrypt(""):
         raise DeskhandError(Code.UNREADABLE, f"{name} needs a password", "save a copy without one")
     title = reader.metadata.title if reader.metadata else None
-    return OpenDocument(
+    return PagedDocument(
         title if isinstance(title, str) else "", "page", _pages(data, reader, checkpoint, use_ocr)
     )
 
@@ -109,7 +109,7 @@ def _read_scan(page: DocumentPage, data: bytes, index: int, checkpoint: Callable
     return DocumentPage(page_text(layout), layout=layout, by_ocr=True)
 
 
-def _boxes(annotation: Any, drawn: DrawnPage) -> list[Word]:
+def _boxes(annotation: Any, drawn: DrawnPage) -> list[PlacedWord]:
     """Return the boxes that an annotation covers, one for each line of the text that it marks."""
     with suppress(KeyError, IndexError, TypeError, ValueError):
         if "/QuadPoints" not in annotation:
@@ -120,7 +120,7 @@ def _boxes(annotation: Any, drawn: DrawnPage) -> list[Word]:
     return []
 
 
-def _covered(boxes: list[Word], layout: PageLayout | None) -> str:
+def _covered(boxes: list[PlacedWord], layout: PageLayout | None) -> str:
     return " ".join(
         word.text
         for box in boxes
@@ -178,14 +178,14 @@ def _field(widget: Any) -> tuple[str, str]:
     return name, ", ".join(labels.get(each, each) for each in values)
 
 
-def _filled_in(annotations: list[Any], drawn: DrawnPage) -> Iterator[Word]:
+def _filled_in(annotations: list[Any], drawn: DrawnPage) -> Iterator[PlacedWord]:
     """Yield the values of a form's fields as words, so that they count among a table's cells."""
     for widget in annotations:
         if widget.get("/Subtype") == "/Widget" and (value := _field(widget)[1]):
             value = "[ ]" if widget.get("/AS") == "/Off" else value
             for box in _boxes(widget, drawn):
                 half = min(box.size / 2, 5)
-                yield Word(
+                yield PlacedWord(
                     value, box.left + 1, box.middle - half, box.right - 1, box.middle + half, is_apart=True
                 )
 

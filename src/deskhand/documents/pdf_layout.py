@@ -14,7 +14,7 @@ from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager, PDFTextSt
 from pdfminer.pdfpage import PDFPage
 from pdfminer.utils import MATRIX_IDENTITY, Matrix, Point, Rect, apply_matrix_pt
 
-from deskhand.documents.layout import PageLayout, RuledLine, Word
+from deskhand.documents.layout import PageLayout, PlacedWord, RuledLine
 from deskhand.documents.marks import Look, from_symbol_font, marked
 
 UNKNOWN = "\ufffd"
@@ -147,13 +147,13 @@ class DrawnPage(PDFTextDevice):
             self._seen.setdefault((glyph.text, each), []).append(glyph)
         return False
 
-    def place(self, text: str, corners: Sequence[float]) -> Word:
+    def place(self, text: str, corners: Sequence[float]) -> PlacedWord:
         """Return text with the box that a rectangle of the file has in the layout."""
         points = [(corners[0], corners[1]), (corners[2], corners[3])]
         (x0, y0), (x1, y1) = (_turned(apply_matrix_pt(self._page_matrix, it), self._angle) for it in points)
-        return Word(text, min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))
+        return PlacedWord(text, min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))
 
-    def layout(self, struck: Sequence[Word]) -> tuple[PageLayout, list[str]]:
+    def layout(self, struck: Sequence[PlacedWord]) -> tuple[PageLayout, list[str]]:
         """Return the layout, and the lines of text that run another way. `struck` are boxes to strike out."""
         page = PageLayout([])
         for segment in self._segments:
@@ -202,9 +202,9 @@ def _turned(point: Point, angle: int) -> Point:
     return x * cos + y * sin, x * sin - y * cos
 
 
-def _turned_word(word: Word, angle: int) -> Word:
+def _turned_word(word: PlacedWord, angle: int) -> PlacedWord:
     (x0, y0), (x1, y1) = _turned((word.left, -word.top), angle), _turned((word.right, -word.bottom), angle)
-    return Word(word.text, min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))
+    return PlacedWord(word.text, min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))
 
 
 def _outlines(path: Sequence[Any], matrix: Matrix) -> Iterator[tuple[list[Point], list[tuple[Point, Point]]]]:
@@ -245,7 +245,7 @@ def _struck_out(glyphs: list[_Glyph], lines: list[RuledLine]) -> tuple[set[_Glyp
     return crossed, strokes
 
 
-def _words(glyphs: list[_Glyph], struck: set[_Glyph]) -> list[Word]:
+def _words(glyphs: list[_Glyph], struck: set[_Glyph]) -> list[PlacedWord]:
     """Join characters into words, in the order in which they were drawn."""
     groups: list[list[_Glyph]] = []
     apart: list[bool] = []
@@ -276,7 +276,7 @@ def _words(glyphs: list[_Glyph], struck: set[_Glyph]) -> list[Word]:
         top = main.baseline - _ASCENT * main.size
         text = _spelled(group, main, struck)
         words.append(
-            Word(
+            PlacedWord(
                 text, group[0].left, top, group[-1].right, top + main.size, order, is_telling and apart[order]
             )
         )

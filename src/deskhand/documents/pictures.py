@@ -5,10 +5,10 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 
-from PIL import Image, ImageOps, ImageSequence
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from deskhand.documents import ocr
-from deskhand.documents.content import DocumentPage, OpenDocument
+from deskhand.documents.content import DocumentPage, PagedDocument
 from deskhand.documents.layout import page_text
 from deskhand.errors import Code, DeskhandError
 
@@ -19,25 +19,31 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
 _pdfium_lock = threading.Lock()  # PDFium is not thread-safe
 
 
-def open_picture(data: bytes, name: str, checkpoint: Callable[[], None]) -> OpenDocument:
+def open_picture(data: bytes, name: str, checkpoint: Callable[[], None]) -> PagedDocument:
     """Open a picture, or each page of a TIFF file."""
     if not ocr.has_ocr():
         message = f"{name} is a picture, and reading it needs OCR, which is not installed"
         raise DeskhandError(Code.UNSUPPORTED, message, ocr.HOW_TO_GET)
-    from deskhand.documents.scans import read_scan
-
+    too_large = DeskhandError(Code.LIMIT, f"{name} has over {MAX_PIXELS:,} pixels", "make it smaller")
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        file = Image.open(io.BytesIO(data), formats=_FORMATS)
+        try:
+            file = Image.open(io.BytesIO(data), formats=_FORMATS)
+        except UnidentifiedImageError:
+            raise ValueError("it begins like a picture, but is none") from None
+        except Image.DecompressionBombError:
+            raise too_large from None
     has_pages = file.format == "TIFF" and getattr(file, "n_frames", 1) > 1
 
     def pages() -> Iterator[DocumentPage]:
+        from deskhand.documents.scans import read_scan
+
         for frame in ImageSequence.Iterator(file) if has_pages else [file]:
             if frame.width * frame.height > MAX_PIXELS:
-                raise DeskhandError(Code.LIMIT, f"{name} has over {MAX_PIXELS:,} pixels", "make it smaller")
+                raise too_large
             layout = read_scan(_as_on_paper(frame), checkpoint)
             yield DocumentPage(page_text(layout), layout=layout, by_ocr=True)
 
-    return OpenDocument("", "page" if has_pages else "", pages())
+    return PagedDocument("", "page" if has_pages else "", pages())
 
 
 def _as_on_paper(frame: Image.Image) -> Image.Image:

@@ -12,7 +12,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.text import name_some
 
 if TYPE_CHECKING:
-    from deskhand.documents.content import DocumentPage, DocumentTable, OpenDocument
+    from deskhand.documents.content import DocumentPage, DocumentTable, PagedDocument
 
 MAX_BYTES = 200_000_000
 MAX_SECONDS = 60
@@ -162,7 +162,7 @@ def _archive_kind(data: bytes) -> str:
 
 def _open(
     data: bytes, name: str, checkpoint: Callable[[], None], is_for_cells: bool, use_ocr: bool
-) -> "OpenDocument":
+) -> "PagedDocument":
     """Open a document with the reader of its format."""
     if data.startswith(_OLD_OFFICE):
         raise DeskhandError(
@@ -185,7 +185,7 @@ def _open(
     return open_pdf(data, name, checkpoint, use_ocr)
 
 
-def _open_archive(data: bytes, name: str, is_for_cells: bool) -> "OpenDocument":
+def _open_archive(data: bytes, name: str, is_for_cells: bool) -> "PagedDocument":
     from deskhand.documents.archive import DocumentArchive
     from deskhand.documents.docx_pptx import open_office
     from deskhand.documents.odt import open_odt

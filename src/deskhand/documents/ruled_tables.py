@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from deskhand.documents.content import DocumentTable
-from deskhand.documents.layout import PageLayout, Phrase, RuledLine, Word, lines_of, phrases_of
+from deskhand.documents.layout import PageLayout, Phrase, PlacedWord, RuledLine, lines_of, phrases_of
 from deskhand.documents.table_rows import (
     TableLine,
     figure_columns,
@@ -46,9 +46,9 @@ def joined(lines: Sequence[RuledLine], near: float) -> list[RuledLine]:
     return [line for line in whole if line.end - line.start > 2 * near]
 
 
-def ruled_tables(page: PageLayout, near: float) -> Iterator[tuple[PlacedTable, set[Word]]]:
+def ruled_tables(page: PageLayout, near: float) -> Iterator[tuple[PlacedTable, set[PlacedWord]]]:
     """Yield each ruled table with its words, inner ones first. Lines closer than `near` touch."""
-    taken: set[Word] = set()
+    taken: set[PlacedWord] = set()
     grids = [
         _RuledGrid(*lines, near)
         for lines in _networks(joined(page.horizontal, near), joined(page.vertical, near), near)
@@ -100,13 +100,13 @@ class _RuledGrid:
             + [end] * (end > levels[-1] + 2 * self._near)
         )
 
-    def holds(self, word: Word) -> bool:
+    def holds(self, word: PlacedWord) -> bool:
         """Tell whether a word's middle is inside the grid."""
         return (
             self.xs[0] < (word.left + word.right) / 2 < self.xs[-1] and self.ys[0] < word.middle < self.ys[-1]
         )
 
-    def _place(self, word: Word | Phrase) -> _Place:
+    def _place(self, word: PlacedWord | Phrase) -> _Place:
         return bisect(self.ys, (word.top + word.bottom) / 2) - 1, bisect(
             self.xs, (word.left + word.right) / 2
         ) - 1
@@ -133,12 +133,12 @@ class _RuledGrid:
             above = spans
         return owners
 
-    def read(self, words: list[Word], sideways: list[Word]) -> PlacedTable | None:
+    def read(self, words: list[PlacedWord], sideways: list[PlacedWord]) -> PlacedTable | None:
         """Return the table, or None if the lines do not part its columns."""
         if len(self.xs) < 3 or len(self.ys) < 2 or len(self.xs) * len(self.ys) > MAX_GRID_CELLS:
             return None
         owners = self._owners()
-        inside: dict[_Place, list[Word]] = {}
+        inside: dict[_Place, list[PlacedWord]] = {}
         for word in words:
             inside.setdefault(owners[self._place(word)], []).append(word)
         cells: dict[_Place, list[Phrase]] = {}
@@ -166,7 +166,7 @@ class _RuledGrid:
         self,
         cells: dict[_Place, list[Phrase]],
         owner: _Place,
-        words: list[Word],
+        words: list[PlacedWord],
         owners: dict[_Place, _Place],
     ) -> bool:
         """Put a cell's lines into `cells`. Returns True if it is several cells with no lines between them."""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from deskhand.documents.layout import PageLayout, RuledLine, Word
+from deskhand.documents.layout import PageLayout, PlacedWord, RuledLine
 from deskhand.documents.ocr import run_engine
 
 _PAGES_REMEMBERED = 500
@@ -139,7 +139,9 @@ def _read(grey: _Grey, checkpoint: Callable[[], None]) -> PageLayout:
         text, score = _read_line(np.pad(piece, margin, constant_values=paper))
         if text and score >= least and (least == _LEAST_SCORE or text.isalnum()):
             half = max(bottom - top, 0.7 * height) / 2
-            page.words.append(Word(text, left, (top + bottom) / 2 - half, right, (top + bottom) / 2 + half))
+            page.words.append(
+                PlacedWord(text, left, (top + bottom) / 2 - half, right, (top + bottom) / 2 + half)
+            )
     return page
 
 

@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from statistics import median
 
 from deskhand.documents.content import DocumentTable
-from deskhand.documents.layout import Phrase, RuledLine, Word, is_short, lines_of, phrases_of
+from deskhand.documents.layout import Phrase, PlacedWord, RuledLine, is_short, lines_of, phrases_of
 from deskhand.documents.ruled_tables import PlacedTable
 from deskhand.documents.table_rows import (
     TableLine,
@@ -28,7 +28,7 @@ _Line = list[Phrase]
 _Span = tuple[float, float]
 
 
-def unruled_tables(words: Sequence[Word], rules: Sequence[RuledLine]) -> Iterator[PlacedTable]:
+def unruled_tables(words: Sequence[PlacedWord], rules: Sequence[RuledLine]) -> Iterator[PlacedTable]:
     """Yield the tables among words. One with a single row may be the end of a table on the page before."""
     lines, rules = [], list(rules)
     for line in lines_of(words):
@@ -40,7 +40,7 @@ def unruled_tables(words: Sequence[Word], rules: Sequence[RuledLine]) -> Iterato
     taken: set[int] = set()
     for seed in sorted(range(len(lines)), key=lambda at: -_agreement(lines, at)):
         if seed not in taken and len(lines[seed]) > 1:
-            block = _Block(lines, seed)
+            block = _TableBlock(lines, seed)
             block.grow(1, taken)
             block.grow(-1, taken)
             taken.update(block.lines)
@@ -48,7 +48,7 @@ def unruled_tables(words: Sequence[Word], rules: Sequence[RuledLine]) -> Iterato
                 yield table
 
 
-def _overlaps(phrase: Phrase | Word, span: _Span) -> bool:
+def _overlaps(phrase: Phrase | PlacedWord, span: _Span) -> bool:
     return phrase.left < span[1] and span[0] < phrase.right
 
 
@@ -70,7 +70,7 @@ def _gap(one: _Line, other: _Line) -> float:
     return (min(it.top for it in lower) - max(it.bottom for it in upper)) / size
 
 
-class _Block:
+class _TableBlock:
     """Holds neighbouring lines, and the columns that they share."""
 
     def __init__(self, page: list[_Line], seed: int) -> None:
@@ -79,7 +79,7 @@ class _Block:
         self._columns: list[_Span] = [(it.left, it.right) for it in page[seed]]
         self._widest_gap = 0.0
 
-    def _under(self, phrase: Phrase | Word) -> list[int]:
+    def _under(self, phrase: Phrase | PlacedWord) -> list[int]:
         return [number for number, span in enumerate(self._columns) if _overlaps(phrase, span)]
 
     def _split(self, phrase: Phrase) -> list[Phrase]:
