@@ -2,24 +2,32 @@
 
 import difflib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
 
+MAX_MATCHES = 1_000_000
+MAX_CHARACTERS = 200_000_000  # of the result
+
 _PLAIN_SPACES = str.maketrans("\u00a0\u2007\u2009\u202f", "    ")
 
 
-class Replacement(NamedTuple):
+class TextReplacement(NamedTuple):
     """Holds one edit: the text to find, what takes its place, and whether it may match more than once."""
 
     old: str
     new: str
     replace_all: bool = False
 
+    def with_lf(self) -> "TextReplacement":
+        """Return the edit with LF line ends in `old`, as `find_matches` takes it."""
+        return self._replace(old=with_line_ends(self.old, "\n"))
+
 
 def find_matches(
-    content: str, edit: Replacement, name: str, counts: Callable[[int], bool] = lambda _: True
+    content: str, edit: TextReplacement, name: str, counts: Callable[[int], bool] = lambda _: True
 ) -> list[int]:
     """Return where the edit's `old` starts in a text with LF line ends. `counts` can rule places out.
 
@@ -27,11 +35,14 @@ def find_matches(
     """
     old = edit.old
     if old not in content:  # a no-break space looks like a plain one, so it is often copied as one
-        content, old = content.translate(_PLAIN_SPACES), old.translate(_PLAIN_SPACES)
+        content, old = plain_spaces(content), plain_spaces(old)
     found = filter(counts, _places(content, old, step=len(old) if edit.replace_all else 1))
-    places = list(found if edit.replace_all else islice(found, 10))
+    places = list(islice(found, MAX_MATCHES + 1 if edit.replace_all else 10))
     if not places:
         raise DeskhandError(Code.NOT_FOUND, f"`old` is not in {name}", _nearest_passage(content, old))
+    if len(places) > MAX_MATCHES:
+        message = f"`old` is in {name} over {MAX_MATCHES:,} times"
+        raise DeskhandError(Code.LIMIT, message, "make `old` longer, or change the file with a command")
     if len(places) > 1 and not edit.replace_all:
         lines = [line_at(content, place) for place in places]
         raise DeskhandError(
@@ -41,7 +52,27 @@ def find_matches(
             "add neighbouring text to `old` and `new` until `old` matches once, or pass replace_all",
             {"lines": lines},
         )
+    if (size := len(content) + len(places) * (len(edit.new) - len(old))) > MAX_CHARACTERS:
+        message = f"{name} would grow to {size:,} characters; the limit is {MAX_CHARACTERS:,}"
+        raise DeskhandError(Code.LIMIT, message, "make `old` longer, so that it matches less often")
     return places
+
+
+@contextmanager
+def naming_edit(number: int, total: int) -> Iterator[None]:
+    """Have an error say which of several edits it is about."""
+    try:
+        yield
+    except DeskhandError as error:
+        if total > 1:
+            error.message = f"edit {number} of {total} failed, so none was made: {error.message}"
+            error.details["edit"] = number
+        raise
+
+
+def plain_spaces(content: str) -> str:
+    """Put a plain space for each no-break or thin one."""
+    return content.translate(_PLAIN_SPACES)
 
 
 def with_line_ends(content: str, line_end: str) -> str:

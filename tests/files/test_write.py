@@ -129,10 +129,57 @@ def test_overwriting_keeps_a_files_crlf(box, file, before, content, after):
 
 
 @pytest.mark.parametrize("mode", ["create", "overwrite", "append"])
-def test_plain_text_is_not_passed_off_as_a_workbook(box, workspace, mode):
-    with fails("UNSUPPORTED", ".csv"):
-        box.invoke("write_file", {"path": "a.xlsx", "content": "a,b\n", "mode": mode})
+@pytest.mark.parametrize(
+    ("name", "tool"), [("a.xlsx", "write_table"), ("a.DOCX", "write_document"), ("a.pdf", "write_document")]
+)
+def test_plain_text_is_not_passed_off_as_an_office_file(box, workspace, mode, name, tool):
+    with fails("UNSUPPORTED", tool):
+        box.invoke("write_file", {"path": name, "content": "a,b\n", "mode": mode})
     assert os.listdir(workspace) == []
+
+
+@pytest.mark.parametrize("mode", ["overwrite", "append"])
+def test_plain_text_does_not_destroy_a_workbook(box, workspace, mode):
+    box.invoke("write_table", {"path": "a.xlsx", "columns": ["a"], "rows": [["1"]]})
+    before = (workspace / "a.xlsx").read_bytes()
+    with fails("UNSUPPORTED", "edit_table"):
+        box.invoke("write_file", {"path": "a.xlsx", "content": "a,b\n", "mode": mode})
+    with fails("UNSUPPORTED", "edit_table"):
+        box.invoke("edit_file", {"path": "a.xlsx", "old": "a", "new": "b"})
+    assert (workspace / "a.xlsx").read_bytes() == before
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_replace_all_keeps_the_encoding_and_each_lines_end(box, file, encoding):
+    file.write_bytes("é a\r\nb a\nab".encode(encoding))
+    assert edit(box, "a", "aa\n名", replace_all=True)["replacements"] == 3
+    assert file.read_bytes() == "é aa\r\n名\r\nb aa\n名\naa\r\n名b".encode(encoding)
+
+
+def test_several_edits_are_made_in_order_and_all_or_none(box, file):
+    file.write_bytes(b"one two two")
+    edits = [{"old": "one", "new": "1"}, {"old": "two", "new": "2"}, {"old": "1 2", "new": "12"}]
+    with fails("AMBIGUOUS_TARGET", "edit 2 of 3"):
+        box.invoke("edit_file", {"path": "a.txt", "edits": edits})
+    assert file.read_bytes() == b"one two two"
+    edits[1]["replace_all"] = True
+    assert box.invoke("edit_file", {"path": "a.txt", "edits": edits})["replacements"] == 4
+    assert file.read_bytes() == b"12 2"
+
+
+@pytest.mark.parametrize(
+    "args", [{}, {"old": "a"}, {"edits": []}, {"old": "a", "new": "b", "edits": [{"old": "a", "new": "c"}]}]
+)
+def test_an_edit_is_given_in_just_one_way(box, file, args):
+    file.write_bytes(b"a")
+    with fails("INVALID_ARGS", "`edits`"):
+        box.invoke("edit_file", {"path": "a.txt", **args})
+
+
+def test_a_plain_space_finds_a_no_break_space(box, file):
+    file.write_bytes("Größe: 10\u00a0kg".encode())
+    edit(box, "10 kg", "none")
+    assert file.read_bytes() == "Größe: none".encode()
 
 
 CHANGES = [

@@ -204,6 +204,8 @@ def short_spec(tool: Tool, error: str = "", wanted: set[str] | None = None) -> T
     if not is_added(tool):
         kept = {*required, *(wanted or list(arguments)[:LEADING_ARGUMENTS])}
         arguments = {name: argument for name, argument in arguments.items() if name in kept or name in error}
+    if tool.name == "edit_file" and "edits" not in arguments:  # which alone makes these optional
+        required = [*required, *(name for name in ("old", "new") if name in arguments)]
     return ToolSpec(tool.name, first_sentence(tool), {"properties": arguments, "required": required})
 
 

@@ -1,14 +1,18 @@
 """Works out a text file's new bytes. Whatever a change does not name stays as it was."""
 
-import difflib
+import codecs
 import re
-from bisect import bisect_right
-from dataclasses import dataclass
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
+from typing import AnyStr
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.read import read_bytes
+from deskhand.text_match import TextReplacement, find_matches, line_at, naming_edit, with_line_ends
 
 MAX_BYTES = 100_000_000
 
@@ -24,13 +28,21 @@ class Revision:
     data: bytes
     encoding: str
     line: int = 1  # where the change begins
+    replacements: int = 1
 
 
-def replace_text(path: Path, old: str, new: str, encoding: str | None) -> Revision:
-    """Replace the one occurrence of `old`, whatever line ends the file has."""
+def replace_text(path: Path, edits: Sequence[TextReplacement], encoding: str | None) -> Revision:
+    """Make each edit in the result of the one before, whatever line ends the file has."""
     data, decoded = _load(path, encoding)
-    start, end = _only_match(decoded.text, _with_line_ends(old, "\n"), path.name)
-    return _splice(path, data, decoded, start, end, new)
+    before, lines, count = decoded.text, [], 0
+    for number, edit in enumerate(map(TextReplacement.with_lf, edits), 1):
+        with naming_edit(number, len(edits)):
+            places = find_matches(with_line_ends(decoded.text, "\n"), edit, path.name)
+            step = _splice(path, data, decoded, _spans(decoded.text, places, len(edit.old)), edit.new)
+        data, decoded = step.data, replace(decoded, text=step.after)
+        lines.append(step.line)
+        count += len(places)
+    return Revision(before, decoded.text, data, decoded.encoding, min(lines), count)
 
 
 def append_text(path: Path, content: str) -> Revision:
@@ -38,7 +50,7 @@ def append_text(path: Path, content: str) -> Revision:
     if not path.exists():
         return new_text(content)
     data, decoded = _load(path, None)
-    return _splice(path, data, decoded, len(decoded.text), len(decoded.text), content)
+    return _splice(path, data, decoded, [(len(decoded.text), len(decoded.text))], content)
 
 
 def new_text(content: str, before: str = "") -> Revision:
@@ -55,7 +67,7 @@ def overwrite_text(path: Path, content: str) -> Revision:
     content = content.removeprefix("\ufeff") if decoded.bom else content
     # A model writes LF whatever it read, and a batch file misbehaves without its CRLF.
     if "\r" not in content and 0 < decoded.text.count("\n") == decoded.text.count("\r\n"):
-        content = _with_line_ends(content, "\r\n")
+        content = with_line_ends(content, "\r\n")
     try:
         return Revision(
             decoded.text, content, decoded.bom + content.encode(decoded.encoding), decoded.encoding
@@ -69,7 +81,7 @@ def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision,
     _, decoded = _load(path, source)
     encoding = text.codec(target)
     if decoded.is_damaged:
-        line = _line_at(decoded.text, decoded.text.index(text.DAMAGED))
+        line = line_at(decoded.text, decoded.text.index(text.DAMAGED))
         raise DeskhandError(
             Code.INVALID_ARGS,
             f"{path.name} is UTF-8 with a damaged character in line {line}, which would be lost",
@@ -89,7 +101,7 @@ def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision,
     # Some codecs write a look-alike without complaint: Shift-JIS turns a yen sign into a backslash.
     if (back := data.decode(encoding, "replace")) != mark + decoded.text:
         at = next(i for i, (a, b) in enumerate(zip(decoded.text, back + "\0", strict=False)) if a != b)
-        line = _line_at(decoded.text, at)
+        line = line_at(decoded.text, at)
         raise DeskhandError(
             Code.INVALID_ARGS,
             f"{encoding} would turn {decoded.text[at]!r}, in line {line}, into another character",
@@ -103,31 +115,65 @@ def _load(path: Path, encoding: str | None) -> tuple[bytes, text.Decoded]:
     return data, text.read(data, encoding, path.name)
 
 
-def _splice(path: Path, data: bytes, decoded: text.Decoded, start: int, end: int, new: str) -> Revision:
-    """Put `new` in the place of the characters from `start` to `end`, and leave every other byte alone."""
-    nearest = _LINE_END.search(decoded.text, start) or _LINE_END.search(decoded.text)
-    if nearest:
-        new = _with_line_ends(new, nearest[0])
-    if decoded.bom and start == 0:
-        new = new.removeprefix("\ufeff")
-    after = decoded.text[:start] + new + decoded.text[end:]
+def _splice(
+    path: Path, data: bytes, decoded: text.Decoded, spans: Sequence[tuple[int, int]], new: str
+) -> Revision:
+    """Put `new` in the place of each span of characters, and leave every other byte alone."""
+    content = decoded.text
+    line_ends = _line_ends_at(content, [start for start, _ in spans])
+    news = [with_line_ends(new, line_end) if line_end else new for line_end in line_ends]
+    if decoded.bom and spans[0][0] == 0:
+        news[0] = news[0].removeprefix("\ufeff")
+    bounds = [place for span in spans for place in span]
     # The old bytes are kept, not encoded afresh: some encodings have two spellings of one character.
-    if decoded.is_damaged:
-        head, tail = (_byte_offset(data, place + bool(decoded.bom)) for place in (start, end))
-    else:
-        head = len(decoded.bom) + len(decoded.text[:start].encode(decoded.encoding, "replace"))
-        tail = len(data) - len(decoded.text[end:].encode(decoded.encoding, "replace"))
-    result = data[:head] + text.encode(new, decoded.encoding) + data[tail:]
+    encoded = {each: text.encode(each, decoded.encoding) for each in news}
+    result = _joined(data, _byte_offsets(data, decoded, bounds), [encoded[each] for each in news])
+    after = _joined(content, bounds, news)
     if result[len(decoded.bom) :].decode(decoded.encoding, "replace") != after:
         raise DeskhandError(
             Code.UNSUPPORTED,
             f"{path.name} is in {decoded.encoding}, in which this change would not read back the same",
             "convert_encoding to utf-8 first",
         )
-    return Revision(decoded.text, after, result, decoded.encoding, _line_at(decoded.text, start))
+    return Revision(content, after, result, decoded.encoding, line_at(content, spans[0][0]))
 
 
-def _byte_offset(data: bytes, characters: int) -> int:
+def _joined(whole: AnyStr, bounds: Sequence[int], news: Sequence[AnyStr]) -> AnyStr:
+    """Put each of `news` between a pair of `bounds`."""
+    pieces = [whole[start:end] for start, end in pairwise([0, *bounds, len(whole)])]
+    pieces[1::2] = news
+    return whole[:0].join(pieces)
+
+
+def _line_ends_at(content: str, places: Sequence[int]) -> Iterator[str]:
+    """Yield the end of each place's line. The last line counts as ending like the first."""
+    first, nearest = _LINE_END.search(content), _LINE_END.search(content, places[0])
+    for place in places:
+        if nearest and nearest.start() < place:
+            nearest = _LINE_END.search(content, place)
+        found = nearest or first
+        yield found[0] if found else ""
+
+
+def _byte_offsets(data: bytes, decoded: text.Decoded, bounds: Sequence[int]) -> list[int]:
+    """Convert rising offsets in the text to offsets in its bytes."""
+    content, encoding = decoded.text, decoded.encoding
+    if len(bounds) == 2 and not decoded.is_damaged:  # from both ends, which suits ISO 2022 too
+        head, tail = (
+            len(it.encode(encoding, "replace")) for it in (content[: bounds[0]], content[bounds[1] :])
+        )
+        return [len(decoded.bom) + head, len(data) - tail]
+    offsets, encoder = [len(decoded.bom)], codecs.getincrementalencoder(encoding)("replace")
+    for start, end in pairwise([0, *bounds]):
+        if decoded.is_damaged:
+            size = _damaged_size(data[offsets[-1] : offsets[-1] + 4 * (end - start)], end - start)
+        else:
+            size = len(encoder.encode(content[start:end]))
+        offsets.append(offsets[-1] + size)
+    return offsets[1:]
+
+
+def _damaged_size(data: bytes, characters: int) -> int:
     """Count the bytes behind the first characters of damaged UTF-8. One U+FFFD stands for up to three."""
 
     def characters_in(size: int) -> int:
@@ -136,52 +182,7 @@ def _byte_offset(data: bytes, characters: int) -> int:
     return bisect_right(range(len(data) + 1), characters, key=characters_in) - 1
 
 
-def _only_match(content: str, old: str, name: str) -> tuple[int, int]:
-    """Return where `old` starts and ends in the content. Raises unless it occurs exactly once."""
-    plain = _with_line_ends(content, "\n")
-    start = plain.find(old)
-    if start < 0:
-        raise DeskhandError(Code.NOT_FOUND, f"`old` is not in {name}", _nearest_passage(plain, old))
-    places = [start]
-    while len(places) < 10 and (another := plain.find(old, places[-1] + 1)) >= 0:
-        places.append(another)
-    if len(places) > 1:
-        lines = [_line_at(plain, place) for place in places]
-        raise DeskhandError(
-            Code.AMBIGUOUS_TARGET,
-            f"`old` is in {name} {max(plain.count(old), len(places))} times, "
-            f"in lines {', '.join(map(str, lines))}",
-            "add neighbouring text to `old` and `new` until `old` matches once",
-            {"lines": lines},
-        )
-    return _offset_with_crlf(content, start), _offset_with_crlf(content, start + len(old))
-
-
-def _offset_with_crlf(content: str, place: int) -> int:
-    """Convert an offset in the text with LF line ends to one in the text itself."""
-    for pair in re.finditer("\r\n", content):
-        if pair.start() >= place:
-            break
-        place += 1
-    return place
-
-
-def _nearest_passage(content: str, old: str) -> str:
-    """Word a hint with the passage that was probably meant, which saves a model another read."""
-    wanted = old.strip().split("\n", 20)[:20]
-    lines = content.split("\n", 20_000)[:20_000]
-    starts = [line.strip()[:100] for line in lines]
-    near = difflib.get_close_matches(wanted[0].strip()[:100], set(starts), n=1)
-    if not near or not near[0]:
-        return "read the file, and copy the text exactly"
-    at = starts.index(near[0])
-    passage = "\n".join(line[:300] for line in lines[at : at + len(wanted)])
-    return f"copy the text exactly, spaces included. The nearest is at line {at + 1}:\n{passage}"
-
-
-def _with_line_ends(content: str, line_end: str) -> str:
-    return content.replace("\r\n", "\n").replace("\r", "\n").replace("\n", line_end)
-
-
-def _line_at(content: str, place: int) -> int:
-    return _with_line_ends(content[:place], "\n").count("\n") + 1
+def _spans(content: str, places: Sequence[int], length: int) -> list[tuple[int, int]]:
+    """Convert matches in the text with LF line ends to spans of the text itself."""
+    pairs = [pair.start() - earlier for earlier, pair in enumerate(re.finditer("\r\n", content))]
+    return [(at + bisect_left(pairs, at), at + length + bisect_left(pairs, at + length)) for at in places]

@@ -30,6 +30,17 @@ def check(path: str) -> None:
         raise DeskhandError(Code.INVALID_ARGS, f"{name[:80]!r}: {fault}", "choose another name")
 
 
+def without_forbidden(text: str) -> str:
+    """Put `_` for each character that would end a name, or that Windows allows in none."""
+    return re.sub(r"[/\\]", "_", _FORBIDDEN.sub("_", text))
+
+
+def acceptable(name: str) -> str:
+    """Change a name that Windows keeps for a device, or would drop the end of."""
+    name = name.rstrip(". ") or "_"
+    return f"_{name}" if _DEVICE.fullmatch(name) else name
+
+
 def meant(path: str, known_servers: Callable[[], set[str]]) -> str:
     """Return the file that Windows would open.
 

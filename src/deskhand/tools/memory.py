@@ -15,6 +15,7 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 from deskhand.home import home
+from deskhand.text_match import TextReplacement
 
 MAX_FILE_BYTES = 1_000_000
 MAX_MATCHES = 20
@@ -100,7 +101,7 @@ def remember(
 def _revised(path: Path, fact: str, replaces: str) -> edit.Revision:
     fact = " ".join(fact.split())
     if replaces:
-        return edit.replace_text(path, replaces, fact, None)
+        return edit.replace_text(path, [TextReplacement(replaces, fact)], None)
     if not fact:
         raise DeskhandError(Code.INVALID_ARGS, "the fact is empty", "say what to note")
     before = text.decode(read.read_bytes(path, MAX_FILE_BYTES)) if path.exists() else ""

@@ -2,20 +2,45 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NotRequired
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from deskhand import text
 from deskhand.documents import reader
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import edit, previews
+from deskhand.files.read import read_bytes
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
-from deskhand.gate.tool import Refers, WritablePath, tool
+from deskhand.gate.tool import ArgumentsError, Refers, WritablePath, tool
+from deskhand.text_match import TextReplacement, naming_edit
 from deskhand.tools.files.read import holds_document
 from deskhand.tools.files.save import WriteMode, paths_written, save_bytes
+
+MAX_EDITS = 100
+
+_USE_WRITE_TABLE = "use write_table for a .xlsx or .csv file, or edit_table to set a workbook's cells"
+_USE_WRITE_DOCUMENT = "use write_document for a .docx or .pdf file, or edit_file to change a DOCX's text"
+# The files that plain text cannot stand in for, each with what to do instead.
+_OFFICE_SUFFIXES = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xltx", ".xls", ".ods"), _USE_WRITE_TABLE),
+    **dict.fromkeys((".docx", ".docm", ".dotx", ".doc", ".odt", ".pdf"), _USE_WRITE_DOCUMENT),
+    **dict.fromkeys(
+        (".pptx", ".pptm", ".ppt", ".odp"),
+        "no tool writes slides; use write_document for a .docx or .pdf file, or execute_command",
+    ),
+}
+
+
+@with_config(ConfigDict(extra="forbid"))
+class TextEdit(TypedDict):
+    """Names one text to replace."""
+
+    old: Annotated[str, Field(min_length=1)]
+    new: str
+    replace_all: NotRequired[bool]
 
 
 class WrittenFile(TypedDict):
@@ -27,9 +52,10 @@ class WrittenFile(TypedDict):
 
 
 class EditedFile(WrittenFile):
-    """Adds the line at which an edit begins."""
+    """Adds the line at which an edit begins, and the number of places that it changed."""
 
     line: int
+    replacements: int
 
 
 class ConvertedFile(WrittenFile):
@@ -50,20 +76,20 @@ def _diff(call: Call, path: Path, revision: edit.Revision) -> str:
 
 def _revision(call: Call, path: Path, content: str, mode: WriteMode) -> edit.Revision:
     """Work out what `write_file` would write. Refuses plain text in the place of a document."""
-    is_named_as_document = path.suffix.lower() in reader.SUFFIXES
+    instead = _OFFICE_SUFFIXES.get(path.suffix.lower())
     # read_file gives a document as text, which invites writing that text back over it.
-    if is_named_as_document and mode == "overwrite" and path.exists() and holds_document(path):
+    if instead and mode != "create" and path.exists() and holds_document(path):
         raise DeskhandError(
             Code.UNSUPPORTED,
             f"{path.name} is a document, and plain text would destroy it",
-            "write the text to a new .md or .txt file",
+            instead,
         )
     is_document = reader.is_document(content[:1024].encode(errors="replace"))  # a PDF can be plain text
-    if is_named_as_document and content and not (path.exists() or is_document):
+    if instead and content and not (path.exists() or is_document):
         raise DeskhandError(
             Code.UNSUPPORTED,
             f"{path.name} would be plain text, which no program opens as a {path.suffix} file",
-            "write a .csv, .md or .txt file, or make the document with execute_command",
+            instead,
         )
     if mode != "create":
         return edit.append_text(path, content) if mode == "append" else edit.overwrite_text(path, content)
@@ -105,40 +131,97 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
 )
 def write_file(call: Call, path: WritablePath, content: str, mode: WriteMode = "create") -> WrittenFile:
     """Write a text file, making its folders. To change a part of a file, use edit_file."""
-    if path.suffix.lower() in reader.SUFFIXES:
+    if path.suffix.lower() in _OFFICE_SUFFIXES:
         call.notes.append(
             f"the file is plain text, whatever its name; it is not a real {path.suffix} document"
         )
     return _save(call, path, _revision(call, path, content, mode), replace=mode != "create")
 
 
-def _edit_intent(call: Call, path: Path, old: str, new: str, encoding: str | None) -> Intent:
+def _replacements(
+    old: str | None, new: str | None, replace_all: bool, edits: list[TextEdit] | None
+) -> list[TextReplacement]:
+    """Gather the edits of a call, given in either of its two ways."""
+    if old is not None and new is not None and not edits:
+        edits = [{"old": old, "new": new}]
+    elif old is not None or new or not edits:
+        raise ArgumentsError(
+            Code.INVALID_ARGS,
+            "edit_file: give both `old` and `new`, or else `edits`",
+            "edit_file takes: path, old, new, encoding, replace_all, edits",
+        )
+    if len(edits) > MAX_EDITS:
+        message = f"there are {len(edits):,} edits; the limit is {MAX_EDITS}"
+        raise DeskhandError(Code.LIMIT, message, "make them in several calls")
+    return [TextReplacement(it["old"], it["new"], it.get("replace_all", replace_all)) for it in edits]
+
+
+def _edited(call: Call, path: Path, edits: list[TextReplacement], encoding: str | None) -> edit.Revision:
+    """Work out what `edit_file` would write, to a text file or a DOCX."""
+    if encoding or not holds_document(path):
+        return edit.replace_text(path, edits, encoding)
+    from deskhand.documents.writer.edit import replace_in_docx
+    from deskhand.documents.writer.shown_text import read_text
+
+    data = read_bytes(path, edit.MAX_BYTES)
+    if not data.startswith(b"PK") and data.isascii():  # a PDF can be plain text
+        return edit.replace_text(path, edits, encoding)
+    if not (data.startswith(b"PK") and b"word/" in data):
+        raise DeskhandError(
+            Code.UNSUPPORTED,
+            f"{path.name} is neither text nor a DOCX with no password, so its text cannot be edited",
+            "edit_table sets a workbook's cells, and write_document writes a new DOCX or PDF",
+        )
+    before, lines, count = read_text(data, path.name, call.checkpoint), [], 0
+    for number, each in enumerate(edits, 1):
+        with naming_edit(number, len(edits)):
+            data, line, matches = replace_in_docx(data, path.name, each.with_lf(), call.checkpoint)
+        lines.append(line)
+        count += matches
+    return edit.Revision(
+        before, read_text(data, path.name, call.checkpoint), data, "utf-8", min(lines), count
+    )
+
+
+def _edit_intent(
+    call: Call,
+    path: Path,
+    old: str | None,
+    new: str | None,
+    encoding: str | None,
+    replace_all: bool,
+    edits: list[TextEdit] | None,
+) -> Intent:
+    replacements = _replacements(old, new, replace_all, edits)
     # An edit reads too: its errors quote the file.
     return Intent(
         paths=(*paths_written(call, path), PathUse(path, Access.READ)),
         edits=True,
-        preview=lambda: _diff(call, path, edit.replace_text(path, old, new, encoding)),
+        preview=lambda: _diff(call, path, _edited(call, path, replacements, encoding)),
     )
 
 
-@tool(
-    effect=Effect.WRITE,
-    core=True,
-    intent=_edit_intent,
-    render=lambda data: f"edited {data['path']} at line {data['line']}",
-)
+def _render_edit(data: EditedFile) -> str:
+    where = f"in {data['replacements']} places, from" if data["replacements"] > 1 else "at"
+    return f"edited {data['path']} {where} line {data['line']}"
+
+
+@tool(effect=Effect.WRITE, core=True, intent=_edit_intent, render=_render_edit)
 def edit_file(
     call: Call,
     path: Annotated[WritablePath, Refers.FILE],
-    old: Annotated[str, Field(min_length=1)],
-    new: str,
+    old: Annotated[str | None, Field(min_length=1)] = None,
+    new: str | None = None,
     encoding: str | None = None,
+    replace_all: bool = False,
+    edits: Annotated[list[TextEdit] | None, Field(description="several, made in order; all or none")] = None,
 ) -> EditedFile:
-    """Replace the text `old` with `new` in a file. `old` must occur exactly once."""
-    revision = edit.replace_text(path, old, new, encoding)
-    if not encoding and not new.isascii():
+    """Replace the text `old` with `new` in a text or DOCX file. It must occur once, unless `replace_all`."""
+    replacements = _replacements(old, new, replace_all, edits)
+    revision = _edited(call, path, replacements, encoding)
+    if not (encoding or all(each.new.isascii() for each in replacements)):
         call.notes += text.guess_warnings(revision.before, revision.encoding)
-    return {**_save(call, path, revision), "line": revision.line}
+    return {**_save(call, path, revision), "line": revision.line, "replacements": revision.replacements}
 
 
 def _convert_intent(call: Call, path: Path, to: str, encoding: str | None) -> Intent:
