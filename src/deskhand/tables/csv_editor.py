@@ -13,8 +13,11 @@ from deskhand.tables.delimited import separator_of
 from deskhand.tables.formula_guard import unguard
 from deskhand.tables.header_match import HEADER_SAMPLE_ROWS, match_header
 
+MAX_CELLS = 50_000_000  # of a file that gets a new column
+
 _DECLARATION = re.compile(r'"?sep=(.)"?\1*(\r\n|\r|\n)', re.I)  # Excel does not count this line as a row
 _QUOTED = re.compile(r' *"((?:[^"]++|"")*+)"')
+_RARE_ENCODING = re.compile(r"mac|cp(4|7|8[56])\d")  # of old Macs and DOS, often guessed in error
 _DECIMALS = re.compile(r"-?[\d. ]*\d([.,])\d\d?")
 
 
@@ -61,7 +64,7 @@ class CsvFile:
             end = record.end() if record[1].strip(f"{self._separator} ") else end
         added = ("" if content[end - 1] in "\r\n" else self._line_end) + "".join(lines)
         kept = len(self._data) - len(self._text[end:].encode(self._decoded.encoding))
-        return self._data[:kept] + self._encoded(added)
+        return self._data[:kept] + added.encode(self._encoding_for(added))
 
     def with_cells(self, cells: Mapping[Position, CellValue]) -> bytes:
         """Return the file with some cells set. Rows and columns count as a spreadsheet program shows them."""
@@ -71,21 +74,27 @@ class CsvFile:
                 f"{self.name} has characters that would change if it were written again",
                 "use edit_file, or convert_encoding to utf-8 first",
             )
-        last = max(row for row, _ in cells)
-        records = list(islice(self._records(), last))
+        last, width = map(max, zip(*cells, strict=True))
+        old_width = max(map(len, self._sample), default=1)
+        records = list(islice(self._records(), last if width <= old_width else None))
         rest = self._text[records[-1].end() :] if records else ""
         lines, ends = [record[1] for record in records], [record[2] for record in records]
-        if missing := last - len(records):
-            lines += [self._separator * (max(map(len, self._sample), default=1) - 1)] * missing
+        if (missing := last - len(records)) > 0:
+            lines += [self._separator * (old_width - 1)] * missing
             ends = [end or self._line_end for end in ends] + [self._line_end] * missing
+        if width > old_width:  # readers expect rows of one width
+            if width * len(lines) > MAX_CELLS:
+                message = f"{self.name} would have more than {MAX_CELLS:,} cells"
+                raise DeskhandError(Code.LIMIT, message, "check the cells' addresses")
+            lines = [line and line + self._separator * (width - len(self._fields(line))) for line in lines]
         for (row, column), value in cells.items():
             fields = self._fields(lines[row - 1])
             fields += [""] * (column - len(fields))
             fields[column - 1] = self._line([value])
-            self._encoded(fields[column - 1])
             lines[row - 1] = self._separator.join(fields)
         changed = self._text[: self._start] + "".join(map(str.__add__, lines, ends)) + rest
-        return self._decoded.bom + changed.encode(self._decoded.encoding)
+        encoding = self._encoding_for("".join(map(as_text, cells.values())))
+        return self._decoded.bom + changed.encode(encoding)
 
     def _records(self, content: str | None = None) -> Iterator[re.Match[str]]:
         content, at = self._text if content is None else content, self._start
@@ -108,13 +117,27 @@ class CsvFile:
             values = (as_text(it).replace(".", ",") if isinstance(it, float) else it for it in values)
         return csv_line(values, self._separator)
 
-    def _encoded(self, added: str) -> bytes:
-        """Encode new text, and say so if that may not be how the file's readers expect it."""
-        if not (added.isascii() or self.notes):
-            self.notes += text.guess_warnings(self._text, self._decoded.encoding)
-            if self._data.isascii() and self._decoded.encoding == "utf-8":
-                self.notes.append("the file is now UTF-8; for Excel, convert_encoding to utf-8-sig")
-        return text.encode(added, self._decoded.encoding)
+    def _encoding_for(self, added: str) -> str:
+        """Return the file's encoding, or refuse new text that it would garble."""
+        guess = self._decoded.encoding
+        new = sorted(each for each in set(added) if not each.isascii() and each not in self._text)
+        if new and self._data.isascii() and guess == "utf-8":
+            self.notes.append("the file is now UTF-8; for Excel, convert_encoding to utf-8-sig")
+        if not new or guess.startswith("utf"):
+            return guess
+        if _RARE_ENCODING.match(guess):
+            fault = f"seems to be in {guess}, but that guess is too weak to write {new[0]!r} by"
+        else:
+            # Words such as Müller have the same bytes in several encodings, and the guess is any of those.
+            reads_alike = self._data.decode("cp1252", "replace") == self._text
+            for encoding in (guess, "cp1252") if reads_alike else (guess,):
+                if not (lost := [each for each in new if not each.encode(encoding, "ignore")]):
+                    self.notes.append(f"the new text is in {encoding}, which the file seems to be in")
+                    return encoding
+            fault = f"is in {guess}, which cannot hold {lost[0]!r}"
+        raise DeskhandError(
+            Code.UNSUPPORTED, f"{self.name} {fault}", "convert_encoding to utf-8-sig first, and try again"
+        )
 
 
 def _cell(field: str) -> str:

@@ -11,6 +11,7 @@ from deskhand.tables.formula_guard import guard
 
 # Each usual separator is quoted, as the program that opens the file may split at another than ours.
 _NEEDS_QUOTES = re.compile(r'[",;\t|\r\n]|^ ')
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
 def write_csv(
@@ -40,6 +41,6 @@ def csv_line(values: Iterable[CellValue], separator: str) -> str:
 
 def quoted(text: str, separator: str, *, always: bool = False) -> str:
     """Put a cell's text in quotes if it needs them."""
-    if always or separator in text or _NEEDS_QUOTES.search(text):
+    if always or separator in text or (_NEEDS_QUOTES.search(text) and not _DECIMAL_COMMA.fullmatch(text)):
         return '"' + text.replace('"', '""') + '"'
     return text

@@ -210,8 +210,8 @@ def _parse_error(place: str, error: csv.Error) -> DeskhandError:
     )
 
 
-def _score(text: str, separator: str) -> tuple[int, int]:
-    """Score a separator by how many of the first lines it splits alike, and whether it splits the first."""
+def _score(text: str, separator: str) -> tuple[bool, int, int]:
+    """Score a separator by whether it splits all first lines alike, how many, and whether the very first."""
     records: list[list[str]] = []
     with suppress(csv.Error):
         mended = _mend_quotes(text[:_SCORED_CHARACTERS], separator) + text[_SCORED_CHARACTERS:]
@@ -219,11 +219,11 @@ def _score(text: str, separator: str) -> tuple[int, int]:
         records.extend(islice(filter(None, reader), SAMPLE_LINES))
     widths = Counter(len(record) for record in records if len(record) > 1)
     if not widths:
-        return 0, 0
+        return False, 0, 0
     score = widths.total() + max(widths.values())
     if len(records[0]) > 1:
-        return score, 1
+        return widths[len(records[0])] == len(records) > 1, score, 1
     # Either a title comes first, or there is one column, of values such as `1,50` or `Smith, Sons`.
     header = next(record for record in records if len(record) > 1)
     titled = not _NUMBER.fullmatch("".join(header).strip()) and not any(it.startswith(" ") for it in header)
-    return (score, 0) if titled and widths.total() > 1 else (0, 0)
+    return False, score if titled and widths.total() > 1 else 0, 0

@@ -42,7 +42,8 @@ def match_header(rows: Mapping[int, RowTexts], columns: Sequence[str] | None, na
     if not columns:
         row = max(rows, key=lambda number: len(rows[number]))
         return HeaderMatch(row, rows[row], list(range(min(rows[row]), max(rows[row]) + 1)))
-    matches = [HeaderMatch(row, names, _places(names, columns)) for row, names in _headers(rows)]
+    width = max(map(max, rows.values()))
+    matches = [HeaderMatch(row, names, _places(names, columns, width)) for row, names in _headers(rows)]
     best = max(matches, key=lambda match: sum(map(bool, match.places)))
     if all(best.places):
         return best
@@ -68,10 +69,10 @@ def _headers(rows: Mapping[int, RowTexts]) -> Iterator[tuple[int, RowTexts]]:
     yield 0, {at: f"column {at}" for at in range(1, max(map(max, rows.values())) + 1)}
 
 
-def _places(names: RowTexts, columns: Sequence[str]) -> list[int]:
+def _places(names: RowTexts, columns: Sequence[str], width: int) -> list[int]:
     """Return each column's place, or 0. A name that occurs twice takes its places in order."""
     free: dict[str, list[int]] = {}
-    for at in range(1, max(names) + 1):
+    for at in range(1, width + 1):
         free.setdefault(_key(names.get(at, f"column {at}")), []).append(at)
     places = []
     for column in columns:

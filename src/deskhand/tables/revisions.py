@@ -96,14 +96,16 @@ def appended(
     if table := _csv_file(data, name, sheet):
         if table.is_blank:
             return _new_file(name, None, columns, rows)
-        return TableRevision(table.with_rows(columns, rows), notes=table.notes)
+        with _whole_characters():
+            return TableRevision(table.with_rows(columns, rows), notes=table.notes)
     with _changed_workbook(data, name) as book:
         if sheet and not book.entry(sheet):
             return _with_sheet(book, sheet, columns, rows)
         target = book.sheet(sheet) if sheet else _default_sheet(book, columns)
-        if not append.first_rows(book, target):
-            return _with_sheet(book, target.name, columns, rows)
-        append.append_rows(book, target, columns, rows)
+        if append.first_rows(book, target):
+            append.append_rows(book, target, columns, rows)
+        else:
+            append.start_table(book, target, _required(columns), rows)
         return _saved(book, target.name)
 
 
@@ -112,13 +114,11 @@ def edited(data: bytes, name: str, sheet: str | None, cells: Mapping[str, CellVa
     placed: dict[Position, CellValue] = {parse_address(cell): value for cell, value in cells.items()}
     formulas = [position for position, value in placed.items() if edit.is_formula(value)]
     if table := _csv_file(data, name, sheet):
-        data = table.with_cells(
-            {position: edit.without_text_mark(value) for position, value in placed.items()}
-        )
-        notes = (
-            ["a CSV file holds no formulas, so what starts with = was written as text"] if formulas else []
-        )
-        return TableRevision(data, notes=table.notes + notes)
+        if formulas:
+            table.notes.append("a CSV file holds no formulas, so what starts with = was written as text")
+        texts = {position: edit.without_text_mark(value) for position, value in placed.items()}
+        with _whole_characters():
+            return TableRevision(table.with_cells(texts), notes=table.notes)
     with _changed_workbook(data, name) as book:
         target = book.sheet(sheet) if sheet else _default_sheet(book, None)
         edit.set_cells(book, target, placed)

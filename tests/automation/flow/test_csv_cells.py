@@ -22,3 +22,16 @@ def test_a_value_that_a_flow_writes_to_a_csv_file_stays_one_cell_of_text(box, wo
         ["", "x", "+44 20 7946"],
         ["'-A1", "x", ""],
     ]
+
+
+def test_a_value_never_starts_a_formula_and_stays_an_operand_inside_one(box, workspace):
+    box.invoke("write_table", {"path": "a.xlsx", "columns": ["A", "B", "C"], "rows": []})
+    cells = {"A2": "{{ a }}", "B2": "=LEN({{ a }})+{{ b }}", "C2": '="<{{ a }}>"'}
+    steps = [
+        {"edit_table": {"path": "a.xlsx", "cells": cells}},
+        {"write_file": {"path": "a.csv", "content": "=LEN({{ a }}),{{ b }}\n"}},
+    ]
+    (workspace / "f.yaml").write_text(json.dumps({"steps": steps}))
+    box.invoke("run_flow", {"flow": "f.yaml", "values": {"a": '="x"', "b": "2"}})
+    assert box.invoke("read_table", {"path": "a.xlsx"})["rows"] == [['="x"', "6", '<="x">']]
+    assert list(csv.reader((workspace / "a.csv").read_text().splitlines())) == [['=LEN("=""x""")', "2"]]

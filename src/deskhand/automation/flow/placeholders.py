@@ -170,9 +170,11 @@ def filled_csv(template: str, path: str, values: Mapping[str, str]) -> str:
             return found[0]
         was_quoted = found[2] is not None
         written = found[2].replace('""', '"') if was_quoted else found[3]
-        text = re.sub(_CELL_MARK, lambda _: next(waiting), written)
-        is_own_formula = written.lstrip().startswith("=")
-        return found[1] + quoted(text if is_own_formula else guard(text), separator, always=was_quoted)
+        if written.lstrip().startswith("="):
+            text = _filled_formula(written, waiting)
+        else:
+            text = guard(re.sub(_CELL_MARK, lambda _: next(waiting), written))
+        return found[1] + quoted(text, separator, always=was_quoted)
 
     return re.sub(rf'( *)(?:"((?:[^"]|"")*)"|([^{separator}\r\n]+))', cell, marked)
 
@@ -184,12 +186,17 @@ def filled_cell(template: Any, values: Mapping[str, str]) -> Any:
         return f"'{text}" if isinstance(text, str) and text.lstrip("'").startswith("=") else text
     if template.startswith("'"):
         return filled(template, values)
-    before = filled(template, dict.fromkeys(values, _CELL_MARK)).split(_CELL_MARK)
+    marked = filled(template.replace(_CELL_MARK, ""), dict.fromkeys(values, _CELL_MARK))
+    return _filled_formula(marked, (values[name_key(name)] for name in names_in(template)))
 
-    def operand(index: int, name: str) -> str:
-        value = values[name_key(name)]
-        if "".join(before[: index + 1]).count('"') % 2:
+
+def _filled_formula(marked: str, values: Iterator[str]) -> str:
+    """Put a value in the place of each mark in a formula, as a number or as text."""
+
+    def operand(mark: re.Match[str]) -> str:
+        value = next(values)
+        if marked.count('"', 0, mark.start()) % 2:
             return value.replace('"', '""')
         return value if _PLAIN_NUMBER.fullmatch(value) else '"' + value.replace('"', '""') + '"'
 
-    return _replaced(template, operand)
+    return re.sub(_CELL_MARK, operand, marked)

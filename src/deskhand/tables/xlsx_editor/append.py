@@ -6,15 +6,16 @@ from functools import partial
 from itertools import islice
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.tables.addresses import MAX_ROWS, CellArea, address
-from deskhand.tables.cell_types import CellValue, as_text, holds_codes
+from deskhand.tables.addresses import MAX_ROWS, CellArea, address, column_letters
+from deskhand.tables.cell_types import CellValue, TypedCell, as_text, holds_codes
 from deskhand.tables.header_match import HEADER_SAMPLE_ROWS, HeaderMatch, RowTexts, match_header
 from deskhand.tables.xlsx_editor import edit, markup, references
 from deskhand.tables.xlsx_editor.calculation import recalculate
 from deskhand.tables.xlsx_editor.dependencies import formulas_of
-from deskhand.tables.xlsx_editor.new_sheet import SAMPLE_ROWS, over_limit
+from deskhand.tables.xlsx_editor.new_sheet import SAMPLE_ROWS, column_width, over_limit, text_width
 from deskhand.tables.xlsx_editor.sheet import SheetCell, SheetXml
 from deskhand.tables.xlsx_editor.workbook import EditableWorkbook, ExcelTable
+from deskhand.text import name_some
 
 _ROW_STYLE = ("s", "customFormat", "ht", "customHeight")
 
@@ -28,6 +29,23 @@ def first_rows(book: EditableWorkbook, sheet: SheetXml) -> dict[int, RowTexts]:
     return dict(islice(((row, cells) for row, cells in texts if cells), HEADER_SAMPLE_ROWS))
 
 
+def start_table(
+    book: EditableWorkbook, sheet: SheetXml, columns: Sequence[str], rows: Sequence[Sequence[CellValue]]
+) -> None:
+    """Write a header and rows into an empty sheet, which keeps its styles, rules and controls."""
+    header = {(1, column): name for column, name in enumerate(columns, 1)}
+    edit.require_unsigned(book)
+    edit.release_cells(book, sheet, header, header)
+    for (_, column), name in header.items():
+        style = book.styles.variant(sheet.cell(1, column).style, None, bold=True)
+        sheet.put(1, column, SheetCell.of(TypedCell(name, "s"), style))
+        texts = [name, *(as_text(row[column - 1]) for row in rows[:SAMPLE_ROWS] if len(row) >= column)]
+        if (width := column_width(max(map(text_width, texts)))) > sheet.column_width(column):
+            sheet.set_column_width(column, width)
+    recalculate(book, {(sheet.name, *position) for position in header})
+    _add_rows(book, sheet, HeaderMatch(1, dict(enumerate(columns, 1)), [at for _, at in header]), rows)
+
+
 def append_rows(
     book: EditableWorkbook,
     sheet: SheetXml,
@@ -36,22 +54,34 @@ def append_rows(
 ) -> None:
     """Add rows after the last one. A column that is not given gets the formula of the row above, if any."""
     edit.require_unsigned(book)
-    header = match_header(first_rows(book, sheet), columns, f"the sheet {sheet.name}")
+    _add_rows(book, sheet, match_header(first_rows(book, sheet), columns, f"the sheet {sheet.name}"), rows)
+
+
+def _add_rows(
+    book: EditableWorkbook, sheet: SheetXml, header: HeaderMatch, rows: Sequence[Sequence[CellValue]]
+) -> None:
     if not (placed := header.placed(rows)):
         return
     table = next((it for it in book.tables(sheet.name) if it.area.holds(header.row, header.places[0])), None)
     left, right = table.area[1::2] if table else _span(header)
+    given = {at for cells in placed for at, value in cells.items() if value not in (None, "")}
+    if table and (beside := [at for at in given if not left <= at <= right]):
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"the column {column_letters(min(beside))} is not in the table {table.name}, as the first one is",
+            f"give only its columns ({name_some(table.columns, 50)}), and set other cells with edit_table",
+        )
     end = table.area.bottom - table.total_rows if table else MAX_ROWS
     last = _last_row(book, sheet, header, CellArea(header.row, left, end, right))
     new = CellArea(last + 1, left, last + len(placed), right)
     if new.bottom + (table.total_rows if table else 0) > MAX_ROWS:
         raise over_limit(f"{MAX_ROWS:,} rows")
-    changed = {(row, column) for row, cells in enumerate(placed, new.top) for column in cells}
+    changed = {(row, at) for row, cells in enumerate(placed, new.top) for at in cells if left <= at <= right}
     if table and new.bottom > end:
         changed |= _make_room(book, sheet, table, new.bottom - end)
     else:
         edit.release_cells(book, sheet, changed, changed)
-    is_total = _fill(book, sheet, new, placed, has_row_above=last > header.row)
+    is_total = _fill(book, sheet, new, header, placed)
     if is_total:
         book.notes.append(
             f"row {last} looks like a total; the new rows are under it, and it does not count them"
@@ -84,12 +114,12 @@ def _fill(
     book: EditableWorkbook,
     sheet: SheetXml,
     area: CellArea,
+    header: HeaderMatch,
     rows: Sequence[Mapping[int, CellValue]],
-    *,
-    has_row_above: bool,
 ) -> bool:
     """Write the rows into an area. Returns whether the row above sums up the table, and so is no model."""
     model = area.top - 1
+    has_row_above = model > header.row
     formulas = [it for it in formulas_of(sheet) if area.left <= it.area.left <= area.right and has_row_above]
     above = {each.area.left: each for each in formulas if each.area.top == model}
     is_total = any(_sums_rows_above(each.text, model) for each in above.values())
@@ -100,12 +130,13 @@ def _fill(
         pattern = sheet.cell(model if has_row_above else area.top, column)
         formula = above.get(column)
         sample = [row.get(column) for row in rows[:SAMPLE_ROWS]]
-        is_code = _holds_codes(book, pattern, sample)
+        is_code = _holds_codes(book, header.names.get(column, ""), pattern, sample)
         for row, cells in enumerate(rows, area.top):
             present = sheet.cell(row, column)
             style = pattern.style or present.style
             if cells.get(column) not in (None, "") or not (formula or present.formula):
                 cell = _value_cell(book, cells.get(column), style, is_code)
+                edit.fit_new_format(sheet, column, cell, style, cells.get(column))
             elif formula and formula.area.size == 1 and not present.formula:
                 cell = edit.formula_cell(references.copied(formula.text, row - model, 0), style)
                 if formula.kind == "array":
@@ -121,11 +152,11 @@ def _fill(
     return is_total
 
 
-def _holds_codes(book: EditableWorkbook, above: SheetCell, values: list[CellValue]) -> bool:
+def _holds_codes(book: EditableWorkbook, name: str, above: SheetCell, values: list[CellValue]) -> bool:
     """Tell whether digits are to be text in a column. The cell above decides, so that lookups find both."""
     if isinstance(stored := book.value(above), float):
         return False
-    return (isinstance(stored, str) and stored.lstrip("+").isdigit()) or holds_codes("", values)
+    return (isinstance(stored, str) and stored.lstrip("+").isdigit()) or holds_codes(name, values)
 
 
 def _value_cell(book: EditableWorkbook, value: CellValue, style: int, is_code: bool) -> SheetCell:

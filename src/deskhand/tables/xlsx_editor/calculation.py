@@ -4,15 +4,13 @@ The engine gets a bare workbook with only those formulas, and the values that th
 formula keeps the value that Excel gave it, also where the engine lacks one of its functions.
 """
 
-import io
 import json
 import math
 import re
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,15 +19,16 @@ from typing import Any
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.addresses import CellArea, address
+from deskhand.tables.cell_types import as_text
 from deskhand.tables.xlsx_editor import markup, references
 from deskhand.tables.xlsx_editor.dependencies import CellFormula, FormulaGraph, Place
+from deskhand.tables.xlsx_editor.engine_input import TAKES_ARRAYS, bare_workbook, engine_text
 from deskhand.tables.xlsx_editor.sheet import SheetCell
 from deskhand.tables.xlsx_editor.workbook import (
-    MAIN_NAMESPACE,
     EditableWorkbook,
     FormulaError,
     StoredValue,
-    blank_workbook,
+    with_value,
 )
 
 MAX_SECONDS = 60
@@ -39,6 +38,10 @@ _EXCEL_ERRORS = frozenset(("#DIV/0!", "#N/A", "#NUM!", "#REF!", "#VALUE!", "#NUL
 _FAULTS = {"#CIRC!": "refers to itself", "#ERROR!": "is not understood, or has too few or too many arguments"}
 # These look at more than values, which is all that the engine gets.
 _NEEDS_WHOLE_FILE = frozenset(("CELL", "FORMULATEXT", "INFO", "ISFORMULA", "SHEET", "SHEETS"))
+_VOLATILE = frozenset(("NOW", "TODAY", "RAND", "RANDBETWEEN", "RANDARRAY"))
+# A formula with any other function is first tried on the old cells, for which its value is known.
+_PROVEN = frozenset(("SUM", "AVERAGE", "MIN", "MAX", "COUNT", "COUNTA", "IF", "ROUND", "ABS"))
+_LONG_DECIMAL = re.compile(r"(?<![\d.])(?=[\d.]{17,22}(?![\d.]))[1-9]?\d{1,14}\.\d+")
 _COUNTS_FROM_1900 = re.compile(
     r"\w*DATE\w*|\w*DAY[\w.]*|\w*MONTH|YEAR\w*|\w*WEEKNUM|NOW|TEXT|VALUE|COUP\w+|ACCRINT\w*|PRICE\w*|YIELD\w*"
 )
@@ -54,9 +57,8 @@ class Calculation:
 
     values: dict[Place, StoredValue] = field(default_factory=dict)
     faults: dict[CellFormula, str] = field(default_factory=dict)
-    arrays: dict[CellFormula, CellArea] = field(
-        default_factory=dict
-    )  # typed ones that must be array formulas
+    # The typed formulas that must become array formulas, with the cells that they fill.
+    arrays: dict[CellFormula, CellArea] = field(default_factory=dict)
 
 
 def compute_missing(book: EditableWorkbook) -> Calculation:
@@ -73,6 +75,7 @@ def recalculate(book: EditableWorkbook, changed: Collection[Place], typed: Colle
         return
     new = [formula for formula in graph.formulas if formula.place in typed]
     wanted = stale | _lacking_values(book, graph)
+    _mark_misjudged(book, stale - set(new))
     result = _compute(book, graph, wanted, [each for each in new if each.kind != "array"])
     if result.arrays:
         filled = [
@@ -93,6 +96,29 @@ def recalculate(book: EditableWorkbook, changed: Collection[Place], typed: Colle
             f"{text.name_some(names)} will have no value until a spreadsheet program saves the file: "
             f"{names[0]} {result.faults[left[0]]}"
         )
+
+
+def _mark_misjudged(book: EditableWorkbook, formulas: set[CellFormula]) -> None:
+    """Give a fault to each formula for which the engine does not find the value it had before the change."""
+    doubted = {
+        each.place: each for each in formulas if each.functions - _PROVEN and not each.functions & _VOLATILE
+    }
+    if not doubted:
+        return
+    old = EditableWorkbook(book.package.original())
+    graph = FormulaGraph(old)
+    lacking = _lacking_values(old, graph)
+    known = {each for each in graph.formulas if each.place in doubted}
+    known -= lacking | graph.reached_from(each.place for each in lacking)
+    values = _compute(old, graph, known, ()).values
+    for formula in known:
+        stored, computed = old.value(formula.cell), values.get(formula.place)
+        if isinstance(stored, float) and isinstance(computed, float):
+            agrees = math.isclose(stored, computed, rel_tol=1e-7, abs_tol=1e-9)
+        else:
+            agrees = computed in (stored, None)
+        if not agrees:
+            doubted[formula.place].fault = "had another value than deskhand computes from the same cells"
 
 
 def _lacking_values(book: EditableWorkbook, graph: FormulaGraph) -> set[CellFormula]:
@@ -159,15 +185,9 @@ def _read_answer(
         if lacking := formula.functions & unknown:
             result.faults[formula] = _lacks(lacking)
         for place in formula.places():
-            value = next(values)
-            if isinstance(value, float) and not math.isfinite(value):
-                value = ["#NUM!"]
-            if isinstance(value, list):
-                value = FormulaError(value[0])
-                # The engine fails on some computed references that Excel takes.
-                if value.code not in _EXCEL_ERRORS or formula.reads_anywhere:
-                    unclear[formula] = _FAULTS.get(value.code, f"gives {value.code}")
-            result.values[place] = 0.0 if value is None else value
+            result.values[place] = value = _engine_value(formula, next(values))
+            if isinstance(value, FormulaError) and not _is_believed(formula, value):
+                unclear[formula] = _FAULTS.get(value.code, f"gives {value.code} here, where Excel may not")
     for formula, (height, width, differs) in zip(spilling, answer["shapes"], strict=True):
         top, left = formula.area.top, formula.area.left
         area = CellArea(top, left, top + int(height) - 1, left + int(width) - 1)
@@ -178,17 +198,41 @@ def _read_answer(
     result.faults |= {formula: fault for formula, fault in unclear.items() if formula not in result.faults}
 
 
+def _engine_value(formula: CellFormula, value: list[str] | str | float | None) -> StoredValue:
+    if isinstance(value, list):
+        return FormulaError(value[0])
+    if isinstance(value, str):
+        # The engine joins a number to text with 17 digits, and Excel with 15.
+        joins = "&" in formula.plain_text or formula.functions & {"CONCAT", "CONCATENATE", "TEXTJOIN"}
+        return _LONG_DECIMAL.sub(lambda number: as_text(float(number[0])), value) if joins else value
+    if value is None:
+        return 0.0
+    return value if math.isfinite(value) else FormulaError("#NUM!")
+
+
+def _is_believed(formula: CellFormula, error: FormulaError) -> bool:
+    """Tell whether an error is the formula's own. The engine fails on some arrays and computed ranges."""
+    if error.code not in _EXCEL_ERRORS or formula.reads_anywhere:
+        return False
+    if error.code == "#REF!":
+        return "INDEX" not in formula.functions
+    return error.code == "#N/A" or not (formula.kind == "array" or formula.functions & TAKES_ARRAYS)
+
+
 def _run_engine(book: EditableWorkbook, formulas: list[CellFormula], spilling: list[CellFormula]) -> Any:
     index = {name: at for at, name in enumerate(book.sheet_names)}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "formulas.xlsx")
         with path.open("wb") as file:
-            _bare_workbook(book, formulas).save(file)
+            bare_workbook(book, formulas).save(file)
         request = {
             "path": str(path),
             "cells": [(index[each.sheet], *at) for each in formulas for at in each.area.positions()],
             "functions": list({name for formula in formulas for name in formula.functions}),
-            "arrays": [((index[each.sheet], *each.place[1:]), each.plain_text) for each in spilling],
+            "arrays": [
+                ((index[each.sheet], *each.place[1:]), engine_text(book, each, is_array=True))
+                for each in spilling
+            ],
         }
         command = [sys.executable, "-P", "-m", f"{__package__}.engine"]
         try:
@@ -203,83 +247,13 @@ def _run_engine(book: EditableWorkbook, formulas: list[CellFormula], spilling: l
     raise DeskhandError(Code.FAILED, f"was not computed, as the formula engine failed: {reason}")
 
 
-def _bare_workbook(book: EditableWorkbook, formulas: list[CellFormula]) -> EditableWorkbook:
-    """Build a workbook of these formulas and the values that they may read, with no styles or other parts."""
-    reads: dict[str, set[CellArea]] = defaultdict(set)
-    for formula in formulas:
-        for sheet, area in formula.reads:
-            reads[sheet].add(area)
-    reads_anywhere = any(formula.reads_anywhere for formula in formulas)
-    bare = blank_workbook(book.name)
-    bare.styles.is_changed = True  # the engine needs the part
-    for name in book.sheet_names:
-        own = [formula for formula in formulas if formula.sheet == name]
-        columns = {
-            at for left, right in {area[1::2] for area in reads[name]} for at in range(left, right + 1)
-        }
-        rows = _bare_rows(book, name, own, None if reads_anywhere else columns)
-        xml = f'<worksheet xmlns="{MAIN_NAMESPACE}"><sheetData>{"".join(rows)}</sheetData></worksheet>'
-        bare.replace_sheet(bare.add_sheet(name, is_checked=False), io.BytesIO(xml.encode()))
-    return bare
-
-
-def _bare_rows(
-    book: EditableWorkbook, name: str, formulas: list[CellFormula], columns: set[int] | None
-) -> Iterator[str]:
-    """Yield a sheet's rows with these formulas, and the values in `columns`, or in all if that is None."""
-    if not formulas and columns == set():
-        return
-    sheet = book.sheet(name)
-    computed: dict[int, dict[int, SheetCell]] = defaultdict(dict)
-    for formula in formulas:
-        for row, column in formula.area.positions():
-            computed[row][column] = SheetCell({}, "<v>0</v>")
-        array = f' t="array" ref="{formula.area}"' if formula.kind == "array" else ""
-        element = f"<f{array}>{markup.escape(_engine_text(book, formula))}</f>"
-        computed[formula.area.top][formula.area.left] = SheetCell({}, f"{element}<v>0</v>")
-    for row in sorted({*sheet.row_numbers, *computed}):
-        cells = {
-            column: _with_value(SheetCell(), value)
-            for column, cell in sheet.cells(row).items()
-            if (columns is None or column in columns) and (value := book.value(cell)) is not None
-        } | computed.get(row, {})
-        hidden = ' hidden="1"' if sheet.is_hidden(row) else ""
-        xml = "".join(cell.xml(row, column) for column, cell in sorted(cells.items()))
-        yield f'<row r="{row}"{hidden}>{xml}</row>'
-
-
-def _engine_text(book: EditableWorkbook, formula: CellFormula) -> str:
-    """Make SUBTOTAL leave out the rows that a filter hides, as the engine knows of no filter."""
-    if "SUBTOTAL" in formula.functions and any(book.is_filtered(sheet) for sheet, _ in formula.reads):
-        return re.sub(
-            r"SUBTOTAL\(\s*(\d\d?)\s*,", lambda it: f"SUBTOTAL({int(it[1]) + 100},", formula.plain_text
-        )
-    return formula.plain_text
-
-
-def _with_value(cell: SheetCell, value: StoredValue) -> SheetCell:
-    """Return a cell with its formula and style, and another value."""
-    match value:
-        case FormulaError(code):
-            kind, stored = "e", code
-        case bool():
-            kind, stored = "b", str(int(value))
-        case str():
-            kind, stored = "str", markup.escape_string(value)
-        case _:
-            kind, stored = "", repr(value).removesuffix(".0")
-    attributes = {name: each for name, each in cell.attributes.items() if name not in ("t", "vm")}
-    content = (cell.formula or [""])[0] + ("" if value is None else f"<v>{stored}</v>")
-    return SheetCell(attributes | ({"t": kind} if kind else {}), content)
-
-
 def _store(book: EditableWorkbook, place: Place, value: StoredValue) -> None:
     name, row, column = place
     sheet = book.sheet(name)
     cell = sheet.cell(row, column)
     old = book.value(cell)
     if old != value or type(old) is not type(value):
-        sheet.put(row, column, _with_value(cell, value))
+        sheet.put(row, column, with_value(cell, value))
 
 
 def _make_array(book: EditableWorkbook, formula: CellFormula, area: CellArea) -> list[Place]:

@@ -135,8 +135,12 @@ class _ReferenceResolver:
 
     def resolve(self, formula: CellFormula) -> None:
         """Fill in a formula's `plain_text`, `reads`, `functions` and `fault`."""
-        if formula.kind == "dataTable" or not formula.text:
-            formula.fault, formula.reads_anywhere = "is a data table, or has no text", True
+        if formula.kind == "dataTable":  # its inputs and formulas are in the row above and the column before
+            top, left, bottom, right = formula.area
+            edges = CellArea(top - 1, left - 1, top - 1, right), CellArea(top, left - 1, bottom, left - 1)
+            formula.fault, formula.reads = "is a what-if data table", [(formula.sheet, it) for it in edges]
+        elif not formula.text:
+            formula.fault, formula.reads_anywhere = "has no text", True
         formula.plain_text = self._plain(formula, formula.text, 0)
         shapes = [(it.bottom - it.top, it.right - it.left) for _, it in formula.reads if it.size > 1]
         are_alike = len(shapes) > 1 and len(set(shapes)) == 1
@@ -210,6 +214,7 @@ class _ReferenceResolver:
         table = self._tables.get(name.casefold()) if name else own
         if not (table and (area := _part_of_table(table, columns, row))):
             formula.fault = f"refers to {name}{columns and f'[{columns}]'}, which is not there"
+            formula.reads += [(table.sheet, table.area)] if table else []
             return "#REF!"
         formula.reads.append((table.sheet, area))
         return references.quoted_sheet(table.sheet) + str(area)

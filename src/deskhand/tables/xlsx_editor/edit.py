@@ -9,7 +9,7 @@ from deskhand.tables.cell_types import GENERAL, TEXT, CellValue, TypedCell, as_t
 from deskhand.tables.xlsx_editor import markup, references
 from deskhand.tables.xlsx_editor.calculation import recalculate
 from deskhand.tables.xlsx_editor.dependencies import CellFormula, Place, defined_names, formulas_of
-from deskhand.tables.xlsx_editor.new_sheet import in_date_system, style_for, write_sheet
+from deskhand.tables.xlsx_editor.new_sheet import column_width, in_date_system, style_for, write_sheet
 from deskhand.tables.xlsx_editor.sheet import SheetCell, SheetXml
 from deskhand.tables.xlsx_editor.styles import shows_date
 from deskhand.tables.xlsx_editor.workbook import EditableWorkbook, ExcelTable
@@ -40,6 +40,7 @@ def set_cells(book: EditableWorkbook, sheet: SheetXml, cells: Mapping[Position, 
             formulas.add((sheet.name, row, column))
         else:
             cell = value_cell(book, without_text_mark(value), style)
+            fit_new_format(sheet, column, cell, style, value)
         sheet.put(row, column, cell)
     recalculate(book, {(sheet.name, row, column) for row, column in cells}, formulas)
 
@@ -97,6 +98,13 @@ def value_cell(book: EditableWorkbook, value: CellValue, style: int, *, is_code:
         return SheetCell.of(cell, book.styles.variant(style, GENERAL))
     fits = cell.kind != "n" or _suits(present, cell.number_format)
     return SheetCell.of(cell, style_for(book.styles, style, cell, None if fits else cell.number_format))
+
+
+def fit_new_format(sheet: SheetXml, column: int, cell: SheetCell, old_style: int, value: CellValue) -> None:
+    """Widen a column in which a number or a date that got a new format would show as ###."""
+    is_number = cell.stored and "t" not in cell.attributes
+    if is_number and cell.style != old_style and sheet.column_width(column) < len(as_text(value)) + 1:
+        sheet.set_column_width(column, column_width(len(as_text(value))))
 
 
 def require_unsigned(book: EditableWorkbook) -> None:

@@ -111,7 +111,8 @@ def escape(text: str) -> str:
 
 
 def unescape(xml: str) -> str:
-    """Read XML text."""
+    """Read XML text, in which a line ends with one character however it is stored."""
+    xml = xml.replace("\r\n", "\n")
     return _ENTITY.sub(_entity, xml) if "&" in xml else xml
 
 

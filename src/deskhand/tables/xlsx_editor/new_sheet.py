@@ -68,6 +68,11 @@ def text_width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text[:_MAX_WIDTH])
 
 
+def column_width(digits: int) -> float:
+    """Return the width of a column that shows so many digits."""
+    return round(min(max(digits * 1.1 + 2, _MIN_WIDTH), _MAX_WIDTH), 1)
+
+
 def over_limit(limit: str) -> DeskhandError:
     """Return the error for a table that is larger than a sheet."""
     return DeskhandError(
@@ -108,8 +113,7 @@ def _write_rows(
 def _head(book: EditableWorkbook, columns: Sequence[str], widths: list[int], count: int) -> str:
     """Return the sheet's XML up to the end of its header row."""
     sizes = "".join(
-        f'<col min="{at}" max="{at}" width="{min(max(width * 1.1 + 2, _MIN_WIDTH), _MAX_WIDTH):.1f}"'
-        ' customWidth="1"/>'
+        f'<col min="{at}" max="{at}" width="{column_width(width)}" customWidth="1"/>'
         for at, width in enumerate(widths, 1)
     )
     header = "".join(

@@ -24,6 +24,7 @@ _NO_PARTS = (
     '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
     '<Default Extension="xml" ContentType="application/xml"/></Types>'
 )
+_EMPTY_ZIP = b"PK\5\6" + bytes(18)
 _COMMENT_OR_CDATA = re.compile(r"<!--.*?-->|<!\[CDATA\[(.*?)]]>", re.S)
 
 
@@ -45,8 +46,8 @@ class XlsxPackage:
 
     def __init__(self, data: bytes | None, name: str) -> None:
         """Open a file's bytes, or start an empty package if there are none."""
-        self.name = name
-        self._zip = zipfile.ZipFile(io.BytesIO(data or b""), "r" if data else "w")
+        self.name, self._data = name, data
+        self._zip = zipfile.ZipFile(io.BytesIO(data or _EMPTY_ZIP))
         self._entries = {_key(entry.filename): entry for entry in self._zip.infolist()}
         self._changed: dict[str, tuple[str, str | IO[bytes] | None]] = {}
         self.unpacked_size = sum(entry.file_size for entry in self._entries.values())
@@ -62,6 +63,10 @@ class XlsxPackage:
     def parts(self) -> list[str]:
         """Return the parts' names, in lower case."""
         return [key for key in self._entries | self._changed if key in self]
+
+    def original(self) -> "XlsxPackage":
+        """Return the package as it was opened."""
+        return XlsxPackage(self._data, self.name)
 
     def text(self, part: str) -> str:
         """Return an XML part, with any change made to it so far."""

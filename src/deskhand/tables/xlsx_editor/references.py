@@ -28,7 +28,8 @@ TOKEN = re.compile(
 
 _COORDINATE = re.compile(r"(\$?)([A-Za-z]+|[0-9]+)")
 _OPERANDS = ("text", "error", "area", "number", "columns", "name")
-_OPERATORS = frozenset(("+", "-", "*", "/", "^", "&", "=", "<", ">", "<>", "<=", ">=", ":"))
+COMPARISONS = frozenset(("=", "<", ">", "<>", "<=", ">="))
+_OPERATORS = COMPARISONS | {"+", "-", "*", "/", "^", "&", ":"}
 # Files spell the functions that Excel gained after 2007 with a prefix, without which it shows #NAME?.
 _NEWER_FUNCTIONS = re.compile(
     r"(?!ISO\.|ECMA\.|ERROR\.|NETWORKDAYS\.|WORKDAY\.)[A-Z0-9]+\.[A-Z0-9.]+"

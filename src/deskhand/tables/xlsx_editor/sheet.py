@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.addresses import CellArea, address, column_number
@@ -10,6 +11,8 @@ from deskhand.tables.cell_types import TypedCell
 from deskhand.tables.xlsx_editor import markup
 
 MAX_CHARACTERS = 32_767  # in one cell
+
+_DEFAULT_WIDTH = 9
 
 FORMULA_TAG = re.compile(r"<(?:\w+:)?f[\s/>]")
 _ROW_NUMBER = re.compile(r"""[^>]*?\sr\s*=\s*["'](\d+)""")
@@ -81,6 +84,7 @@ class SheetXml:
         self._cell = re.compile(rf"<{prefix}c(\s[^>]*?)?(?:/>|>(.*?)</{prefix}c\s*>)", re.S)
         self._rows: dict[int, str] = {}
         self._edited: dict[int, dict[int, SheetCell]] = {}
+        self._last_row = (0, 0)  # with the count of rows for which it holds
         number = 0
         for row in re.compile(rf"<{prefix}row\b[^>]*?(?:/>|>.*?</{prefix}row\s*>)", re.S).finditer(
             xml, start.end(), end
@@ -100,6 +104,13 @@ class SheetXml:
     def row_numbers(self) -> list[int]:
         """Return the numbers of the rows that the XML has, in order. Some may be empty."""
         return sorted(self._rows)
+
+    @property
+    def last_row(self) -> int:
+        """Return the number of the last row that the XML has."""
+        if self._last_row[0] != len(self._rows):  # rows are only ever added
+            self._last_row = len(self._rows), max(self._rows)
+        return self._last_row[1]
 
     def cells(self, row: int) -> dict[int, SheetCell]:
         """Return a row's cells by their columns. Use `put` to change one."""
@@ -146,10 +157,30 @@ class SheetXml:
         attributes = self.row_attributes(row)
         if markup.is_true(attributes.get("customFormat")):
             return int(attributes.get("s", 0))
-        for each in markup.find_all(self.head, "col"):
-            if int(each["min"]) <= column <= int(each["max"]):
-                return int(each.get("style", 0))
-        return 0
+        return int(self._column(column).get("style", 0))
+
+    def _column(self, column: int) -> dict[str, str]:
+        """Return the attributes of the range of columns that holds this one, if there is any."""
+        ranges = markup.find_all(self.head, "col")
+        return next((each for each in ranges if int(each["min"]) <= column <= int(each["max"])), {})
+
+    def column_width(self, column: int) -> float:
+        """Return a column's width, in digits."""
+        default = markup.find(self.head, "sheetFormatPr").get("defaultColWidth", _DEFAULT_WIDTH)
+        return float(self._column(column).get("width", default))
+
+    def set_column_width(self, column: int, width: float) -> None:
+        """Set one column's width. Those that shared a range with it stay as they are."""
+        own = self._column(column)
+        ranges: list[dict[str, Any]] = [each for each in markup.find_all(self.head, "col") if each != own]
+        ranges += [own | {"max": column - 1}, own | {"min": column + 1}] if own else []
+        ranges.append(own | {"min": column, "max": column, "width": width, "customWidth": 1})
+        ranges.sort(key=lambda each: int(each["min"]))
+        xml = "".join(
+            f"<col{markup.attribute_text(it)}/>" for it in ranges if int(it["min"]) <= int(it["max"])
+        )
+        others = markup.element("cols").sub("", self.head)  # the widths come last before the rows
+        self.head = others + markup.prefixed(f"<cols>{xml}</cols>", self._prefix)
 
     def merged_areas(self) -> list[CellArea]:
         """Return the merged ranges."""

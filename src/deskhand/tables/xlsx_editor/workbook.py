@@ -277,3 +277,19 @@ class EditableWorkbook:
         return self.package.add(
             self.part, part, f"{self._link_namespace}/{kind}", SPREADSHEET_TYPE.format(kind)
         )
+
+
+def with_value(cell: SheetCell, value: StoredValue) -> SheetCell:
+    """Return a cell with its formula and style, and another value."""
+    match value:
+        case FormulaError(code):
+            kind, stored = "e", code
+        case bool():
+            kind, stored = "b", str(int(value))
+        case str():
+            kind, stored = "str", markup.escape_string(value)
+        case _:
+            kind, stored = "", repr(value).removesuffix(".0")
+    attributes = {name: each for name, each in cell.attributes.items() if name not in ("t", "vm")}
+    content = (cell.formula or [""])[0] + ("" if value is None else f"<v>{stored}</v>")
+    return SheetCell(attributes | ({"t": kind} if kind else {}), content)

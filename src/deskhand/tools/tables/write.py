@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NotRequired
 from pydantic import Field, WithJsonSchema
 from typing_extensions import TypedDict
 
+from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import previews
 from deskhand.files.read import read_bytes
@@ -22,9 +23,12 @@ if TYPE_CHECKING:
 MAX_BYTES = 100 * 2**20  # of a file that is changed
 MAX_EDITED_CELLS = 100_000
 
-GivenCell = Annotated[
-    str | bool | int | float | None,
-    WithJsonSchema({"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}),
+_CELL_SCHEMA = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
+
+GivenCell = Annotated[str | bool | int | float | None, WithJsonSchema(_CELL_SCHEMA)]
+# Models are shown only the list, which is shorter, but many write objects all the same.
+GivenRow = Annotated[
+    list[GivenCell] | dict[str, GivenCell], WithJsonSchema({"type": "array", "items": _CELL_SCHEMA})
 ]
 
 
@@ -63,7 +67,7 @@ def _preview(call: Call, path: Path, revise: Callable[[], "TableRevision"]) -> C
 def _written(
     call: Call,
     path: Path,
-    rows: list[list[GivenCell]],
+    rows: list[GivenRow],
     columns: list[str] | None,
     sheet: str | None,
     mode: WriteMode,
@@ -78,13 +82,25 @@ def _written(
             'pass mode "append" to add rows or a sheet, or "overwrite"',
         )
     revise = revisions.appended if mode == "append" else revisions.overwritten
-    return revise(_present(path), name, sheet, columns, rows)
+    return revise(_present(path), name, sheet, *_as_lists(columns, rows))
+
+
+def _as_lists(
+    columns: list[str] | None, rows: list[GivenRow]
+) -> tuple[list[str] | None, list[list[GivenCell]]]:
+    """Put rows that are objects into the order of the columns, which their keys name if none are given."""
+    keys = dict.fromkeys(key for row in rows if isinstance(row, dict) for key in row)
+    names = columns or list(keys)
+    if unknown := [repr(key) for key in keys if key not in names]:
+        message = f"the rows have {text.name_some(unknown)}, which `columns` does not name"
+        raise DeskhandError(Code.INVALID_ARGS, message, "add it, or leave `columns` out")
+    return names or None, [list(map(row.get, names)) if isinstance(row, dict) else row for row in rows]
 
 
 def _write_intent(
     call: Call,
     path: Path,
-    rows: list[list[GivenCell]],
+    rows: list[GivenRow],
     columns: list[str] | None,
     sheet: str | None,
     mode: WriteMode,
@@ -106,7 +122,7 @@ def _write_intent(
 def write_table(
     call: Call,
     path: WritablePath,
-    rows: list[list[GivenCell]],
+    rows: list[GivenRow],
     columns: list[str] | None = None,
     sheet: str | None = None,
     mode: WriteMode = "create",
