@@ -140,6 +140,8 @@ def write_table(
 def _edited(call: Call, path: Path, cells: dict[str, GivenCell], sheet: str | None) -> "TableRevision":
     from deskhand.tables import revisions
 
+    if not cells:
+        raise DeskhandError(Code.INVALID_ARGS, "`cells` is empty", 'name a cell, as in {"B2": 5}')
     if len(cells) > MAX_EDITED_CELLS:
         message = f"one call sets at most {MAX_EDITED_CELLS:,} cells"
         raise DeskhandError(Code.LIMIT, message, "use write_table, or several calls")
@@ -164,7 +166,7 @@ def _describe_edit(data: EditedTable) -> str:
 def edit_table(
     call: Call,
     path: Annotated[WritablePath, Refers.TABLE],
-    cells: Annotated[dict[str, GivenCell], Field(min_length=1, description='{"B2": 5, "C9": "=SUM(C2:C8)"}')],
+    cells: Annotated[dict[str, GivenCell], Field(description='{"B2": 5, "C9": "=SUM(C2:C8)"}')],
     sheet: str | None = None,
 ) -> EditedTable:
     """Set cells or formulas in an Excel or CSV file, and keep the rest of it. The header is a row too."""
