@@ -54,6 +54,8 @@ _SYNONYMS = {
     "delete_path": "rm remove unlink",
     "make_directory": "mkdir create folder dir",
     "execute_command": "bash sh shell run exec terminal cmd script",
+    "query_table": "sql select sum aggregate filter join merge csv excel",
+    "compare_tables": "diff reconcile csv excel",
     "fetch_page": "curl wget url web browse",
 }
 

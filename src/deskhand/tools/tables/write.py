@@ -162,7 +162,7 @@ def _describe_edit(data: EditedTable) -> str:
     return "\n".join([f"set {data['cells']} cells in {place}", *values])
 
 
-@tool(effect=Effect.WRITE, core=True, intent=_edit_intent, render=_describe_edit)
+@tool(effect=Effect.WRITE, intent=_edit_intent, render=_describe_edit)
 def edit_table(
     call: Call,
     path: Annotated[WritablePath, Refers.TABLE],

@@ -1,0 +1,325 @@
+"""Reads the columns of one or more files into memory as one table, and decides what each column holds."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import itemgetter
+from pathlib import Path
+from typing import NamedTuple
+from unicodedata import normalize
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError, ToolArgument
+from deskhand.tables.non_records import RecordFilter
+from deskhand.tables.reader import open_table
+from deskhand.tables.values import CellKind, CellReading, ColumnProfile, Conventions, kind_of, read_cell
+
+MAX_HELD_CELLS = 30_000_000
+MAX_HELD_CHARACTERS = 500_000_000
+EVERY_SHEET = "*"
+
+# A batch of cells is kept as one string, which takes a tenth of the memory of a list of strings.
+_JOINT = "\0"
+_PLAIN_NUMBERS = re.compile(r"(?:-?+(?:[1-9][0-9]{0,14}+|0)(?:\.[0-9]++)?+\0|\0)*+")
+_THREE_DECIMALS = re.compile(r"(?<![0-9])[1-9][0-9]{0,2}\.[0-9]{3}(?=\0)")
+_OTHER_DECIMALS = re.compile(r"(?:(?<![0-9])0|[0-9]{4})\.[0-9]+|[1-9][0-9]*\.(?:[0-9]{1,2}|[0-9]{4,})(?=\0)")
+_SAMPLE_CELLS = 50  # from each of some batches
+_SAMPLE_BATCHES = 20
+
+
+class TableFile(NamedTuple):
+    """Names a file to read, and perhaps one of its sheets or `EVERY_SHEET`."""
+
+    path: Path
+    name: str
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Holds the caller's choices of how to read every file."""
+
+    conventions: Conventions = field(default_factory=Conventions)
+    header: int | None = None
+    encoding: str | None = None
+    include_hidden: bool = False
+    include_totals: bool = False
+
+
+@dataclass
+class FileColumn:
+    """Holds the cells that one file has in one column."""
+
+    place: str  # the file and sheet, for messages
+    profile: ColumnProfile
+    batches: list[str] = field(default_factory=list)
+    merged_copies: dict[int, list[int]] = field(default_factory=dict)  # by batch, the cells that repeat one
+    plain_batches: set[int] = field(default_factory=set)  # those with only numbers such as -1234.5
+
+    def cells(self, batch: int) -> list[str]:
+        """Return the cells of one batch, without spaces at their ends."""
+        cells = self.batches[batch].split(_JOINT)
+        return cells if batch in self.plain_batches else list(map(str.strip, cells))
+
+    def each_cell(self) -> Iterator[str]:
+        """Yield every cell, from the top."""
+        for batch in range(len(self.batches)):
+            yield from self.cells(batch)
+
+    def examine(self) -> None:
+        """Give every cell to the profile. A batch of plain numbers is judged as a whole, which is faster."""
+        for at, batch in enumerate(self.batches):
+            ended = batch + _JOINT
+            if not (batch.strip(_JOINT) and _PLAIN_NUMBERS.fullmatch(ended)):
+                self.profile.add(batch.split(_JOINT))
+                continue
+            self.plain_batches.add(at)
+            self.profile.counts[CellKind.NUMBER] += ended.count(_JOINT) - ended.count(_JOINT * 2)
+            if "." in batch and (CellKind.NUMBER, True) not in self.profile.proofs:
+                telling = (pattern.search(ended) for pattern in (_THREE_DECIMALS, _OTHER_DECIMALS))
+                self.profile.add(found[0] for found in telling if found)
+        if (CellKind.NUMBER, True) not in self.profile.proofs or len(self.profile.proofs) > 1:
+            # 1.234 may be a thousand here, so such batches need reading cell by cell after all.
+            unsure = {at for at in self.plain_batches if _THREE_DECIMALS.search(self.batches[at] + _JOINT)}
+            for at in unsure:
+                self.profile.add(_THREE_DECIMALS.findall(self.batches[at] + _JOINT)[:1])
+            self.plain_batches -= unsure
+
+
+@dataclass(eq=False)
+class SourceColumn:
+    """Holds one column of a table, with its cells in each file that has it."""
+
+    name: str
+    files: list[FileColumn] = field(default_factory=list)
+    is_label: bool = False  # it is no column of the files, but names each row's file or sheet
+
+    @cached_property
+    def kind(self) -> CellKind:
+        """Return what the column holds. The first call fills in the profile of each file."""
+        if self.is_label or self._is_plainly_text():
+            return CellKind.TEXT
+        for file in self.files:
+            file.examine()
+        return kind_of(sum((file.profile.counts for file in self.files), Counter()))
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Return the currencies, and %, that its numbers have, each with a cell that shows it."""
+        return {unit: cell for file in self.files for unit, cell in file.profile.units.items()}
+
+    def strays(self) -> Iterator[tuple[str, str]]:
+        """Yield cells that are not of the column's kind, each with its file."""
+        digits = {CellKind.NUMBER, CellKind.CODE}
+        fitting = digits if self.kind in digits else {self.kind}
+        for file in self.files:
+            others = (cell for kind, cell in file.profile.examples.items() if kind not in fitting)
+            yield from ((cell, file.place) for cell in dict.fromkeys([*file.profile.strays, *others]))
+
+    def ambiguity(self) -> DeskhandError | None:
+        """Return the error to raise if the column is computed on although a cell has two readings."""
+        for file in self.files:
+            if self.kind in (CellKind.NUMBER, CellKind.DATE) and (cell := file.profile.ambiguous(self.kind)):
+                return ambiguity_error(cell, f' in the column "{self.name}" of {file.place}')
+        return None
+
+    @property
+    def has_cells(self) -> bool:
+        """Tell whether any cell is filled."""
+        return any(any(file.each_cell()) for file in self.files)
+
+    def place_of(self, cell: str) -> str | None:
+        """Return the first file in which a cell is exactly this text, or None if there is none."""
+        return next((file.place for file in self.files if cell in file.each_cell()), None)
+
+    def fewest_decimals(self) -> int:
+        """Return how many decimals its numbers have at least, judged by the first batch of each file."""
+        firsts = ((file, cell) for file in self.files if file.batches for cell in set(file.cells(0)))
+        readings = (file.profile.read(cell) for file, cell in firsts)
+        return min(
+            (len(it.plain.partition(".")[2]) for it in readings if it.kind == CellKind.NUMBER), default=0
+        )
+
+    def _is_plainly_text(self) -> bool:
+        """Judge a long column by a sample, so that a million names need not be tried as numbers."""
+        batches = [batch for file in self.files for batch in file.batches]
+        if len(batches) < _SAMPLE_BATCHES:
+            return False
+        sample = ColumnProfile()
+        for batch in batches[:: len(batches) // _SAMPLE_BATCHES]:
+            sample.add(batch.split(_JOINT)[:_SAMPLE_CELLS])
+        return sample.counts[CellKind.TEXT] > max(0.9 * sample.counts.total(), _SAMPLE_CELLS)
+
+
+@dataclass
+class TablePart:
+    """Holds the rows that one file or sheet adds to a table."""
+
+    file: str
+    sheet: str | None
+    place: str
+    keys: list[str]  # of all its columns
+    columns: dict[str, FileColumn]  # those that were wanted, by key
+    batch_sizes: list[int] = field(default_factory=list)
+
+
+@dataclass
+class SourceTable:
+    """Holds the rows of one or more files, whose columns are matched by name."""
+
+    columns: dict[str, SourceColumn] = field(default_factory=dict)  # by key; unwanted ones have no cells
+    parts: list[TablePart] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add_label(self, name: str, labels: Sequence[str]) -> None:
+        """Add a column that has one text for all rows of each part."""
+        column = self.columns[name] = SourceColumn(name, is_label=True)
+        for part, label in zip(self.parts, labels, strict=True):
+            batches = {size: _JOINT.join([label] * size) for size in set(part.batch_sizes)}
+            part.columns[name] = FileColumn(
+                part.place, ColumnProfile(), [batches[it] for it in part.batch_sizes]
+            )
+            column.files.append(part.columns[name])
+
+
+@dataclass
+class ColumnReader:
+    """Reads tables for one call, and holds them to one limit of size together."""
+
+    options: ReadOptions
+    checkpoint: Callable[[], None]
+    wanted: Callable[[str], bool] = lambda _name: True  # whether to keep a column's cells
+    most_cells: int = MAX_HELD_CELLS
+    _cells: int = 0
+    _characters: int = 0
+
+    def read(self, files: Sequence[TableFile]) -> SourceTable:
+        """Read files as one table."""
+        table = SourceTable()
+        for file in files:
+            if file.sheet != EVERY_SHEET:
+                self._read_part(table, file, file.sheet)
+                continue
+            for sheet in self._read_part(table, file, None):
+                self._read_part(table, file, sheet)
+        return table
+
+    def _read_part(self, table: SourceTable, file: TableFile, sheet: str | None) -> list[str]:
+        """Add one sheet or text file to a table, and return the names of the other sheets."""
+        self.checkpoint()
+        options = self.options
+        with open_table(
+            file.path,
+            file.name,
+            sheet=sheet,
+            header=options.header,
+            include_hidden=options.include_hidden,
+            encoding=options.encoding,
+            raw="amounts",
+            checkpoint=self.checkpoint,
+        ) as opened:
+            place = f"{file.name}#{opened.sheet}" if len(opened.sheets) > 1 else file.name
+            names = distinct_names(opened.columns)
+            part = TablePart(file.name, opened.sheet, place, list(map(column_key, names)), {})
+            kept: dict[int, FileColumn] = {}
+            for at, (name, key) in enumerate(zip(names, part.keys, strict=True)):
+                column = table.columns.setdefault(key, SourceColumn(name))
+                if self.wanted(name):
+                    profile = ColumnProfile(options.conventions, stored=opened.stores_numbers)
+                    kept[at] = part.columns[key] = FileColumn(place, profile)
+                    column.files.append(kept[at])
+            records = RecordFilter(opened.columns)
+            first_row = 0
+            for batch in opened.batches:
+                rows = batch if options.include_totals else records.records(batch)
+                if opened.merged_copies:
+                    _mark_merged_copies(kept, opened.merged_copies, batch, rows, first_row)
+                self._keep(part, kept, rows)
+                first_row += len(batch)
+            notes = [*opened.notes, *(f"{note}; include_totals=true keeps them" for note in records.notes)]
+            others = [name for name in opened.sheets if name != opened.sheet]
+            if others and not file.sheet:
+                notes.append(
+                    f"its other sheets were not read ({text.name_some(others)}); "
+                    f'name one as "{file.name}#{others[0]}"'
+                )
+        table.notes += [f"{place}: {note}" for note in notes]
+        table.parts.append(part)
+        return others
+
+    def _keep(self, part: TablePart, kept: dict[int, FileColumn], rows: list[list[str]]) -> None:
+        self.checkpoint()
+        if not rows:
+            return
+        part.batch_sizes.append(len(rows))
+        for at, column in kept.items():
+            joined = _JOINT.join(map(itemgetter(at), rows))
+            if joined.count(_JOINT) >= len(rows):
+                joined = _JOINT.join(row[at].replace(_JOINT, "") for row in rows)
+            column.batches.append(joined)
+            self._characters += len(joined)
+        self._cells += len(rows) * max(len(kept), 1)
+        if self._cells > self.most_cells or self._characters > MAX_HELD_CHARACTERS:
+            raise DeskhandError(
+                Code.LIMIT,
+                f"the columns in use hold over {self.most_cells:,} cells "
+                f"or {MAX_HELD_CHARACTERS:,} characters",
+                "use fewer columns or fewer files",
+            )
+
+
+def _mark_merged_copies(
+    kept: dict[int, FileColumn],
+    copies: set[tuple[int, int]],
+    batch: list[list[str]],
+    records: list[list[str]],
+    first_row: int,
+) -> None:
+    """Note which cells of the next batch only repeat a merged cell. `records` are some rows of `batch`."""
+    number_of = {id(row): number for number, row in enumerate(batch, first_row)}
+    for at, column in kept.items():
+        if found := [index for index, row in enumerate(records) if (number_of[id(row)], at) in copies]:
+            column.merged_copies[len(column.batches)] = found
+
+
+def column_key(name: str) -> str:
+    """Spell a column's name so that letter case and spacing do not count."""
+    return " ".join(normalize("NFKC", name).casefold().split())
+
+
+def loose_key(name: str) -> str:
+    """Spell a name with only its letters and digits, so that unit_price fits Unit Price."""
+    return re.sub(r"[\W_]+", "", column_key(name)) or column_key(name)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Number the names that repeat: Amount, Amount 2."""
+    taken = set(map(column_key, names))
+    seen: set[str] = set()
+    distinct = []
+    for name in names:
+        new, number = name, 1
+        while column_key(new) in (seen if number == 1 else taken):
+            number += 1
+            new = f"{name} {number}"
+        seen.add(column_key(new))
+        taken.add(column_key(new))
+        distinct.append(new)
+    return distinct
+
+
+def ambiguity_error(cell: str, where: str = "") -> DeskhandError:
+    """Build the error for a cell with two readings, which names the argument that settles it."""
+    reading: CellReading = read_cell(cell)
+    if reading.kind == CellKind.DATE:
+        first, second = ToolArgument("day_first", True), ToolArgument("day_first", False)
+    else:
+        first, second = ToolArgument("decimal", "."), ToolArgument("decimal", ",")
+    return DeskhandError(
+        Code.INVALID_ARGS,
+        f"{cell!r}{where} is ambiguous: it may mean {reading.plain} or {reading.other}",
+        f"pass {first} for {reading.plain}, or {second} for {reading.other}",
+        {"value": cell, "argument": first.name},
+    )

@@ -1,0 +1,179 @@
+"""Puts the columns that a query uses into SQLite, as numbers, dates in ISO form, or text."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import chain
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError
+from deskhand.tables.columns import FileColumn, SourceColumn, SourceTable
+from deskhand.tables.query.functions import ALPHABETICAL, SqlValue, as_text
+from deskhand.tables.query.syntax import Syntax
+from deskhand.tables.query.usage import NEED_MEANING, QueryUsage, Use
+from deskhand.tables.values import CellKind, read_cell
+
+_VALUES_IN_A_STATEMENT = 900
+
+
+def quote(name: str) -> str:
+    """Quote a name so that SQLite cannot take it for a string, as it does with double quotes."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+@dataclass
+class StoredColumn:
+    """Says how one column is kept in the database."""
+
+    source: SourceColumn
+    uses: set[Use]
+    is_key: bool = False  # its numbers are kept as text, so that they equal those of a column of codes
+    as_typed: dict[SqlValue, str] = field(default_factory=dict)
+    merged_count: int = 0
+
+    @property
+    def currencies(self) -> list[str]:
+        """Return one cell for each currency in the column."""
+        return [cell for unit, cell in self.source.units.items() if unit != "%"]
+
+    @property
+    def is_converted(self) -> bool:
+        """Tell whether its cells are respelled as plain numbers or ISO dates."""
+        source = self.source
+        if source.kind not in (CellKind.NUMBER, CellKind.DATE) or source.ambiguity():
+            return False
+        if source.kind == CellKind.DATE:
+            return True
+        if self.uses == {Use.SHOWN}:  # Without such a sign of an amount, 123 456 789 may well be a code.
+            return len(self.currencies) < 2 and any(
+                it.profile.proofs or it.profile.units for it in source.files
+            )
+        return len(self.currencies) < 2
+
+    @property
+    def is_numeric(self) -> bool:
+        """Tell whether SQLite holds it as numbers. A column that is only shown keeps every digit as text."""
+        is_number = self.source.kind == CellKind.NUMBER and self.is_converted
+        return is_number and not self.is_key and self.uses != {Use.SHOWN}
+
+    @property
+    def definition(self) -> str:
+        """Return its part of CREATE TABLE."""
+        if self.is_numeric:
+            return f"{quote(self.source.name)} NUMERIC"
+        is_compared = Use.COMPARED in self.uses and self.source.kind != CellKind.DATE
+        return f"{quote(self.source.name)} TEXT" + (f" COLLATE {ALPHABETICAL}" if is_compared else "")
+
+    def batches(self, file: FileColumn) -> Iterator[list[str]]:
+        """Yield one file's cells in the spelling that SQLite is given."""
+        is_converted, is_spelled = self.is_converted, Use.SPELLED in self.uses
+        for batch in range(len(file.batches)):
+            cells = file.cells(batch)
+            if is_converted and (batch not in file.plain_batches or is_spelled or self.is_key):
+                plain = {cell: self._convert(file, cell) for cell in dict.fromkeys(cells)}
+                cells = list(map(plain.__getitem__, cells))
+            for copy in file.merged_copies.get(batch, ()) if Use.SUMMED in self.uses else ():
+                self.merged_count += bool(cells[copy])
+                cells[copy] = ""
+            yield cells
+
+    def _convert(self, file: FileColumn, cell: str) -> str:
+        reading = file.profile.read(cell)
+        if reading.kind != self.source.kind:
+            return cell
+        if self.uses == {Use.SHOWN} and (reading.unit == "%" or cell.startswith(reading.plain[:10])):
+            return cell if reading.kind == CellKind.DATE or reading.unit == "%" else reading.plain
+        plain = f"{Decimal(reading.plain).normalize():f}" if self.is_key else reading.plain
+        if Use.SPELLED in self.uses:
+            self.as_typed.setdefault(float(plain) if self.is_numeric else plain, cell)
+        return plain
+
+    def speller(self) -> Callable[[SqlValue], str]:
+        """Return a function that spells its values in a result with the decimals that they all had: 9.50."""
+        if not self.is_numeric:
+            return as_text
+        places = self.source.fewest_decimals()
+        if "%" in self.source.units and len(self.source.units) == 1:
+            return _as_percentage
+
+        def spell(value: SqlValue) -> str:
+            whole, _, fraction = as_text(value).partition(".")
+            return f"{whole}.{fraction:0<{places}}" if isinstance(value, int | float) else as_text(value)
+
+        return spell if places else as_text
+
+
+def _as_percentage(value: SqlValue) -> str:
+    return f"{Decimal(as_text(value)).scaleb(2):f}%" if isinstance(value, int | float) else as_text(value)
+
+
+def plan_columns(usage: QueryUsage) -> dict[SourceColumn, StoredColumn]:
+    """Decide how to keep each column. Raises if the query computes on one whose meaning is not certain."""
+    stored = {column: StoredColumn(column, uses) for column, uses in usage.uses.items()}
+    for column in stored.values():
+        if column.uses & NEED_MEANING and (error := column.source.ambiguity()):
+            raise error
+        is_ordered = column.uses & {Use.SORTED, Use.COMPARED}
+        if is_ordered and column.source.kind == CellKind.NUMBER and len(column.currencies) > 1:
+            raise mixed_currencies_error(column)
+    for left, right in usage.equated:
+        for one, other in ((left, right), (right, left)):
+            for source in usage.columns(one) if other.kind in (Syntax.NUMBER, Syntax.STRING) else ():
+                is_as_typed = other.kind == Syntax.STRING and read_cell(other.text).kind == CellKind.TEXT
+                if (error := source.ambiguity()) and not is_as_typed and not source.place_of(other.text):
+                    raise error
+    for group in usage.joined:
+        errors = [error for source in group if (error := source.ambiguity())]
+        if errors and len(errors) < len(group):
+            raise errors[0]
+        if any(source.kind in (CellKind.CODE, CellKind.TEXT) and source.has_cells for source in group):
+            for source in group:
+                stored[source].is_key = source.kind == CellKind.NUMBER
+    return stored
+
+
+def mixed_currencies_error(column: StoredColumn) -> DeskhandError:
+    """Build the error for computing on amounts in several currencies."""
+    name = column.source.name
+    return DeskhandError(
+        Code.INVALID_ARGS,
+        f'the column "{name}" mixes currencies: {text.name_some(list(map(repr, column.currencies)))}',
+        f"take one currency at a time with WHERE \"{name}\" LIKE '%...%'; "
+        f'CAST("{name}" AS REAL) gives the number without its currency',
+    )
+
+
+def create_table(
+    database: sqlite3.Connection,
+    name: str,
+    table: SourceTable,
+    stored: dict[SourceColumn, StoredColumn],
+    checkpoint: Callable[[], None],
+) -> None:
+    """Create a table with the columns that are in use, and fill it. An empty cell becomes NULL."""
+    columns = {key: stored[column] for key, column in table.columns.items() if column in stored}
+    definitions = [column.definition for column in columns.values()] or ["` `"]
+    database.execute(f"CREATE TABLE {quote(name)} ({', '.join(definitions)})")
+    for part in table.parts:
+        present = {key: column for key, column in columns.items() if key in part.columns}
+        names = [quote(column.source.name) for column in present.values()]
+        sources = [column.batches(part.columns[key]) for key, column in present.items()]
+        if not present:
+            names = [quote(next(iter(columns.values())).source.name) if columns else "` `"]
+            sources = [([""] * size for size in part.batch_sizes)]
+        for batch in zip(*sources, strict=True):
+            checkpoint()
+            _insert(database, f"INSERT INTO {quote(name)} ({', '.join(names)}) VALUES ", batch)
+
+
+def _insert(database: sqlite3.Connection, insert: str, columns: tuple[list[str], ...]) -> None:
+    """Insert many rows with each statement, which is several times as fast as one at a time."""
+    width = len(columns)
+    values = columns[0] if width == 1 else list(chain.from_iterable(zip(*columns, strict=True)))
+    row = "(" + ",".join(["nullif(?,'')"] * width) + ")"
+    step = max(1, min(100, _VALUES_IN_A_STATEMENT // width)) * width
+    whole = len(values) - len(values) % step
+    many = (values[at : at + step] for at in range(0, whole, step))
+    database.executemany(insert + ",".join([row] * (step // width)), many)
+    database.executemany(insert + row, (values[at : at + width] for at in range(whole, len(values), width)))
