@@ -70,6 +70,13 @@ class TableBody:
         line = GridLine(0, cells)
         return not (self._is_aside(line) or (not self.is_spaced and self._may_be_header(line)))
 
+    def has_only_records(self, columns: list[list[str]]) -> bool:
+        """Tell whether rows that are given as columns are all ordinary records, without looking at each."""
+        keys = list(map(str.strip, columns[self._key]))
+        if not all(keys) or any(name in keys for name in self._key_names):
+            return False
+        return all(self.is_record([cells[at] for cells in columns]) for at in (0, -1))
+
     def take(self, block: Block) -> Block:
         """Return the table's rows among these, and any that were held before them."""
         if len(block.rows) > _PART_ROWS:  # so that one odd row slows only its own part

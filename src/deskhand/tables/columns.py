@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -231,12 +231,13 @@ class ColumnReader:
                     kept[at] = part.columns[key] = FileColumn(place, profile)
                     column.files.append(kept[at])
             records = RecordFilter(opened.columns)
+            opened.column_taker = partial(self._take_columns, part, kept, records)
             first_row = 0
             for batch in opened.batches:
                 rows = batch if options.include_totals else records.records(batch)
                 if opened.merged_copies:
                     _mark_merged_copies(kept, opened.merged_copies, batch, rows, first_row)
-                self._keep(part, kept, rows)
+                self._keep(part, kept, len(rows), {at: list(map(itemgetter(at), rows)) for at in kept})
                 first_row += len(batch)
             notes = [*opened.notes, *(f"{note}; include_totals=true keeps them" for note in records.notes)]
             others = [name for name in opened.sheets if name != opened.sheet]
@@ -249,18 +250,28 @@ class ColumnReader:
         table.parts.append(part)
         return others
 
-    def _keep(self, part: TablePart, kept: dict[int, FileColumn], rows: list[list[str]]) -> None:
+    def _take_columns(
+        self, part: TablePart, kept: dict[int, FileColumn], records: RecordFilter, columns: list[list[str]]
+    ) -> bool:
+        if not (self.options.include_totals or records.passes(columns)):
+            return False
+        self._keep(part, kept, len(columns[0]), dict(enumerate(columns)))
+        return True
+
+    def _keep(
+        self, part: TablePart, kept: dict[int, FileColumn], count: int, cells: dict[int, list[str]]
+    ) -> None:
         self.checkpoint()
-        if not rows:
+        if not count:
             return
-        part.batch_sizes.append(len(rows))
+        part.batch_sizes.append(count)
         for at, column in kept.items():
-            joined = _JOINT.join(map(itemgetter(at), rows))
-            if joined.count(_JOINT) >= len(rows):
-                joined = _JOINT.join(row[at].replace(_JOINT, "") for row in rows)
+            joined = _JOINT.join(cells[at])
+            if joined.count(_JOINT) >= count:
+                joined = _JOINT.join(cell.replace(_JOINT, "") for cell in cells[at])
             column.batches.append(joined)
             self._characters += len(joined)
-        self._cells += len(rows) * max(len(kept), 1)
+        self._cells += count * max(len(kept), 1)
         if self._cells > self.most_cells or self._characters > MAX_HELD_CHARACTERS:
             raise DeskhandError(
                 Code.LIMIT,

@@ -12,11 +12,12 @@ from typing import TextIO
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.body import TableBody
+from deskhand.tables.column_split import split_columns
 from deskhand.tables.formula_guard import unguard
 from deskhand.tables.grid import Block
 from deskhand.tables.header import SAMPLE_LINES
 from deskhand.tables.row_count import count_records
-from deskhand.tables.table import RowSource
+from deskhand.tables.table import ColumnTaker, RowSource
 
 CHUNK_CHARACTERS = 2**16
 MAX_LINE_CHARACTERS = 2**24
@@ -36,7 +37,9 @@ _MOST_QUOTED_LINES = 50  # by which a chunk is lengthened to end outside quotes,
 def delimited_rows(stream: TextIO, name: str) -> RowSource:
     """Open text as a grid of cells."""
     reader = _ChunkReader(stream, name)
-    return RowSource(reader.blocks(), overflow_error=reader.overflow_error, skip=reader.skip)
+    return RowSource(
+        reader.blocks(), overflow_error=reader.overflow_error, skip=reader.skip, split=reader.split
+    )
 
 
 def separator_of(text: str) -> str:
@@ -47,7 +50,7 @@ def separator_of(text: str) -> str:
 
 
 class _ChunkReader:
-    """Reads text in chunks of whole records, each of which is either parsed or only counted."""
+    """Reads text in chunks of whole records, each of which is parsed, split into columns or only counted."""
 
     def __init__(self, stream: TextIO, name: str) -> None:
         self._stream, self._name = stream, name
@@ -89,6 +92,18 @@ class _ChunkReader:
         while self._next and (found := count_records(self._chunk, self._separator, body)):
             total += found.records
             self._advance(found.lines)
+        return total
+
+    def split(self, take: ColumnTaker, body: TableBody) -> int:
+        """Give the next chunks to `take` as columns while they are plain, and count their records."""
+        total = 0
+        while self._next and not self._is_padded and len(self._chunk) < csv.field_size_limit():
+            is_guarded = "'" in self._chunk and _GUARDED.search(self._chunk)
+            columns = None if is_guarded else split_columns(self._chunk, self._separator, body)
+            if not (columns and take(columns)):
+                break
+            total += len(columns[0])
+            self._advance(len(columns[0]))
         return total
 
     def overflow_error(self, number: int, count: int, width: int) -> DeskhandError:

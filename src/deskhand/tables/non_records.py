@@ -176,6 +176,16 @@ class RecordFilter:
         self._seen += len(batch)
         return [row for at, row in enumerate(batch) if at not in found] if found else batch
 
+    def passes(self, columns: list[list[str]]) -> bool:
+        """Tell whether rows that are given as columns surely hold no total. If not, use `records`."""
+        if self._has_labels:
+            # A row with no empty cell is a total only if its label is in one of the first two.
+            labels = columns[:2] if all(map(all, columns)) else columns
+            if not self._seen or any(map(_has_total_label, labels)):
+                return False
+        self._seen += len(columns[0])
+        return True
+
     @property
     def notes(self) -> list[str]:
         """Say which rows were left out so far."""
@@ -186,12 +196,22 @@ def _with_total_words(rows: list[list[str]]) -> Iterable[int]:
     """Return the rows that may have a total's label. It runs no Python code for each row."""
     # A row with no empty cell is a total only if its label is in one of the first two.
     cells = chain(map(itemgetter(0), rows), map(itemgetter(1), rows), *filterfalse(all, rows))
-    text = "".join(cells).lower().encode(errors="replace").translate(None, b"0123456789-.,/:").decode()
     found: set[int] = set()
-    for stem in filter(text.__contains__, _STEMS):
+    for stem in _stems_in(cells):
         lines = map(str.lower, map("".join, rows))
         found.update(compress(range(len(rows)), map(contains, lines, repeat(stem))))
     return found
+
+
+def _has_total_label(cells: list[str]) -> bool:
+    return any(
+        stem in cell.lower() and is_total_label(cell) for stem in _stems_in(cells) for cell in set(cells)
+    )
+
+
+def _stems_in(cells: Iterable[str]) -> Iterable[str]:
+    text = "".join(cells).encode(errors="replace").translate(None, b"0123456789-.,/:").decode().lower()
+    return filter(text.__contains__, _STEMS)
 
 
 class _RunningSums:

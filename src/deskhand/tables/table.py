@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, groupby, islice
 from operator import itemgetter
 
@@ -19,6 +20,9 @@ MAX_CELLS = 30_000_000  # that are held in memory at once
 _HEAD_ROWS = 2000  # by which the columns are settled
 _RULE = re.compile(r"[-=_:+| ]{3,}")  # as under the header of a Markdown table
 
+# Gets the cells of some records as columns. If it returns False, they come as rows instead.
+ColumnTaker = Callable[[list[list[str]]], bool]
+
 
 @dataclass
 class RowSource:
@@ -30,6 +34,8 @@ class RowSource:
     overflow_error: Callable[[int, int, int], DeskhandError] | None = None
     # Passes over ordinary records without parsing them, and counts them.
     skip: Callable[[TableBody], int] | None = None
+    # Gives ordinary records to a taker as columns, and counts them.
+    split: Callable[[ColumnTaker, TableBody], int] | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,7 @@ class OpenTable:
         self.stores_numbers = False  # its numbers are typed cells, in which 1.234 cannot mean a thousand
         self.has_rows = False
         self.blocks: Iterator[Block] = iter(())  # the rows with their numbers in the grid, in batches
+        self.column_taker: ColumnTaker | None = None  # gets what records it can in place of `blocks`, in turn
         self._skipped: int | None = None  # counts the rows that were not parsed, once they need not be
         self._has_unnamed_cells = False
         self._start(source, header, area)
@@ -187,6 +194,8 @@ class OpenTable:
         while not body.next_header:
             if self._skipped is not None and source.skip:
                 self._skipped += body.pass_over(source.skip)
+            elif self.column_taker and source.split and len(self.positions) == body.width:
+                body.pass_over(partial(source.split, self.column_taker))
             if (block := next(source.blocks, None)) is None:
                 break
             yield body.take(block)

@@ -20,7 +20,8 @@ def compare(box, workspace):
 
 def test_a_csv_file_and_a_workbook_differ_only_where_their_values_do(box, workspace):
     (workspace / "a.csv").write_text(
-        "ID;Price;Day;Memo\n1;9,00;31.01.2024;x\n2;1.234,50 €;01.02.2024;y\n007;5;01.02.2024;z\n4;2;02.02.2024;w\n",
+        "ID;Price;Day;Memo\n1;9,00;31.01.2024;x\n2;1.234,50 €;01.02.2024;y\n007;5;01.02.2024;z\n"
+        "4;2;02.02.2024;w\n",
         encoding="utf-8",
     )
     book = openpyxl.Workbook()

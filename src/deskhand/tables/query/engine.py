@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from difflib import get_close_matches
+from itertools import chain
 
 import psutil
 
@@ -24,7 +25,14 @@ from deskhand.tables.columns import (
 )
 from deskhand.tables.query.functions import SqlFunctions, SqlValue, UnfitValueError, as_text
 from deskhand.tables.query.rewrite import SqlWriter, literal
-from deskhand.tables.query.storage import StoredColumn, create_table, mixed_currencies_error, plan_columns
+from deskhand.tables.query.storage import (
+    SingleRows,
+    StoredColumn,
+    create_table,
+    mixed_currencies_error,
+    plan_columns,
+)
+from deskhand.tables.query.summary import plan_summary
 from deskhand.tables.query.syntax import SqlNode, Syntax, not_a_select, parse, tokenize
 from deskhand.tables.query.usage import NEED_MEANING, QueryUsage, Use, column_filter
 from deskhand.tables.values import CellKind
@@ -113,7 +121,10 @@ class _Query:
             self._query = parse(sql, tokens, names)
             self._usage = QueryUsage(self._query, by_key)
             self._stored = plan_columns(self._usage)
-            self._sql = SqlWriter(sql, self._usage, self._stored, options.conventions).write(self._query)
+            self._summary = plan_summary(self._query, self._usage, self._stored)
+            written = self._summary.calls if self._summary else {}
+            writer = SqlWriter(sql, self._usage, self._stored, options.conventions, written)
+            self._sql = writer.write(self._query)
         except RecursionError:
             raise DeskhandError(
                 Code.LIMIT, "the query is nested too deeply", "split it up with WITH"
@@ -130,7 +141,10 @@ class _Query:
         with self._explained():
             database.executescript("PRAGMA temp_store = MEMORY; PRAGMA journal_mode = OFF; BEGIN")
             for name, table in self._tables.items():
-                create_table(database, name, table, self._stored, self._checkpoint)
+                used = [self._stored[it] for it in table.columns.values() if it in self._stored]
+                layout = self._summary or SingleRows(used)
+                batches = chain.from_iterable(map(layout.batches, table.parts))
+                create_table(database, name, layout.definitions, batches, self._checkpoint)
             database.executescript("PRAGMA query_only = ON")  # which commits first
         database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)

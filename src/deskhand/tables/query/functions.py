@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from typing import Any
 from unicodedata import combining, normalize
 
@@ -26,15 +26,16 @@ Exact = int | Decimal
 
 ALPHABETICAL = "alphabetical"
 
-_DECIMALS = Context(prec=60, rounding=ROUND_HALF_UP)
+DECIMALS = Context(prec=60, rounding=ROUND_HALF_UP)
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": _DECIMALS.add,
-    "-": _DECIMALS.subtract,
-    "*": _DECIMALS.multiply,
-    "/": _DECIMALS.divide,
-    "%": _DECIMALS.remainder,
+    "+": DECIMALS.add,
+    "-": DECIMALS.subtract,
+    "*": DECIMALS.multiply,
+    "/": DECIMALS.divide,
+    "%": DECIMALS.remainder,
 }
 _MOST_WAITING = 10_000
+_FEW_VALUES = 20
 _WITH_UNIT = re.compile(r"(-?[0-9]+(?:\.[0-9]+)?) ?[^\W\d]+")
 
 
@@ -158,7 +159,7 @@ class SqlFunctions:
                 return None
             else:
                 result = _OPERATORS[sign](result, operand)
-        return _spell_date(result) if isinstance(result, datetime) else _for_sqlite(result)
+        return _spell_date(result) if isinstance(result, datetime) else for_sqlite(result)
 
     def _operand(self, value: SqlValue) -> Exact | datetime:
         if isinstance(value, str) and (reading := self.read(value)).kind == CellKind.DATE:
@@ -188,7 +189,7 @@ class SqlFunctions:
         # Such a text is mostly what REPLACE has made for SQL, where a point is always a decimal point.
         if re.fullmatch(r"-?[0-9]+\.[0-9]+", value):
             return float(value)
-        return _for_sqlite(self.exact(value, {})) if value.strip() else None
+        return for_sqlite(self.exact(value, {})) if value.strip() else None
 
     def _round(self, value: SqlValue, places: SqlValue = 0) -> SqlValue:
         if value is None or places is None:
@@ -196,10 +197,10 @@ class SqlFunctions:
         # As in a spreadsheet, digits beyond the 15th do not decide a half.
         number = Decimal(f"{value:.15g}") if isinstance(value, float) else Decimal(self.exact(value))
         step = Decimal(1).scaleb(-max(-30, min(30, int(self.exact(places)))))
-        return _for_sqlite(number.quantize(step, context=_DECIMALS))
+        return for_sqlite(number.quantize(step, context=DECIMALS))
 
     def _apply(self, function: Callable[[Any], Any], value: SqlValue) -> SqlValue:
-        return None if value is None else _for_sqlite(function(self.exact(value)))
+        return None if value is None else for_sqlite(function(self.exact(value)))
 
     def _as_date(self, value: SqlValue) -> str | None:
         if value is None:
@@ -245,19 +246,19 @@ class _Total:
         self.waiting.clear()
         self.count += len(values)
         kinds = set(map(type, values))
-        if kinds <= {int}:
-            self.total = _DECIMALS.add(self.total, sum(values))
-        elif kinds <= {int, float} and (quick := _sum_of_short_decimals(values)) is not None:
-            self.total = _DECIMALS.add(self.total, quick)
+        if kinds == {int}:
+            self.total = DECIMALS.add(self.total, sum(values))
+        elif kinds in ({float}, {int, float}):
+            self.total = DECIMALS.add(self.total, exact_sum(values))
         else:
             for value in values:
-                self.total = _DECIMALS.add(self.total, self._functions.exact(value, self._currencies))
+                self.total = DECIMALS.add(self.total, self._functions.exact(value, self._currencies))
 
     def inverse(self, value: SqlValue) -> None:
         """Take away a value that has left the window."""
         self.value()
         if value is not None:
-            self.total = _DECIMALS.subtract(self.total, self._functions.exact(value, self._currencies))
+            self.total = DECIMALS.subtract(self.total, self._functions.exact(value, self._currencies))
             self.count -= 1
 
     def value(self) -> SqlValue:
@@ -268,7 +269,7 @@ class _Total:
 
     def _checked_result(self) -> SqlValue:
         self.add_up()
-        return _for_sqlite(self._result()) if self.count else None
+        return for_sqlite(self._result()) if self.count else None
 
     def _result(self) -> Exact:
         return self.total
@@ -278,7 +279,7 @@ class _Average(_Total):
     """Averages numbers exactly, for AVG."""
 
     def _result(self) -> Exact:
-        return _DECIMALS.divide(self.total, self.count)
+        return DECIMALS.divide(self.total, self.count)
 
 
 class _Statistic:
@@ -290,7 +291,7 @@ class _Statistic:
         def result() -> SqlValue:
             numbers = [Decimal(functions.exact(value)) for value in values if value is not None]
             found = measure(numbers) if numbers else None
-            return None if found is None else _for_sqlite(found)
+            return None if found is None else for_sqlite(found)
 
         self.step = values.append
         self.finalize = functions.guarded(result)
@@ -300,22 +301,23 @@ def _deviation(numbers: list[Decimal]) -> Decimal | None:
     return statistics.stdev(numbers) if len(numbers) > 1 else None
 
 
-def _sum_of_short_decimals(values: list[float]) -> Decimal | None:
-    """Add many floats at once. Returns None if that could lose one of six decimals.
+def exact_sum(values: list[float] | list[Decimal]) -> Decimal:
+    """Add decimals, or floats as the decimals that they are written as.
 
-    Each float is off its decimal by at most 1.2e-16 of its size. So their true sum is right in the 15 digits
-    that the sum of their sizes has, and the rest is noise.
+    Each float is off its decimal by at most 1.2e-16 of its size. So the true sum of many is right in the 15
+    digits that the sum of their sizes has, and the rest is noise. That is used while it leaves six decimals.
     """
-    size = math.fsum(map(abs, values))
-    if len(values) < 100 or not 0 < size < 1e9:
-        return None
-    step = Decimal(1).scaleb(Decimal(size).adjusted() + 1 - MAX_DIGITS)
-    return Decimal(math.fsum(values)).quantize(step, context=_DECIMALS)
+    if isinstance(values[0], Decimal):
+        return reduce(DECIMALS.add, values)
+    if len(values) > _FEW_VALUES and 0 < (size := sum(map(math.fabs, values))) < 1e9:
+        step = Decimal(1).scaleb(Decimal(size).adjusted() + 1 - MAX_DIGITS)
+        return Decimal(math.fsum(values)).quantize(step, context=DECIMALS)
+    return reduce(DECIMALS.add, map(Decimal, map(repr, values)))
 
 
 def _calculate_days(sign: str, left: Exact | datetime, right: Exact | datetime) -> Exact | datetime:
     if isinstance(left, datetime) and isinstance(right, datetime) and sign == "-":
-        return _DECIMALS.divide(round((left - right).total_seconds()), 86_400)
+        return DECIMALS.divide(round((left - right).total_seconds()), 86_400)
     if isinstance(left, datetime) and not isinstance(right, datetime) and sign in "+-":
         return left + timedelta(float(right) if sign == "+" else -float(right))
     day = left if isinstance(left, datetime) else right
@@ -327,7 +329,8 @@ def _spell_date(day: datetime) -> str:
     return day.isoformat(" ", "seconds").removesuffix(" 00:00:00")
 
 
-def _for_sqlite(number: Exact) -> int | float:
+def for_sqlite(number: Exact) -> int | float:
+    """Return a number as SQLite can hold it: whole, or as the nearest float."""
     return int(number) if -(2**63) < number < 2**63 and number == int(number) else float(number)
 
 

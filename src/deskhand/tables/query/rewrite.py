@@ -52,7 +52,9 @@ class SqlWriter:
         usage: QueryUsage,
         stored: Mapping[SourceColumn, StoredColumn],
         conventions: Conventions,
+        written_calls: Mapping[SqlNode, str],
     ) -> None:
+        self._written_calls = written_calls
         self._sql = sql
         self._usage = usage
         self._stored = stored
@@ -81,7 +83,7 @@ class SqlWriter:
             case Syntax.CAST:
                 written = self._cast(node)
             case Syntax.CALL:
-                return self._call(node)
+                return self._written_calls.get(node) or self._call(node)
             case Syntax.OPERATION:
                 return self._operation(node)
             case _:

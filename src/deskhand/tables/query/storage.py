@@ -1,14 +1,14 @@
 """Puts the columns that a query uses into SQLite, as numbers, dates in ISO form, or text."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import chain
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
-from deskhand.tables.columns import FileColumn, SourceColumn, SourceTable
+from deskhand.tables.columns import FileColumn, SourceColumn, TablePart, column_key
 from deskhand.tables.query.functions import ALPHABETICAL, SqlValue, as_text
 from deskhand.tables.query.syntax import Syntax
 from deskhand.tables.query.usage import NEED_MEANING, QueryUsage, Use
@@ -65,8 +65,11 @@ class StoredColumn:
         is_compared = Use.COMPARED in self.uses and self.source.kind != CellKind.DATE
         return f"{quote(self.source.name)} TEXT" + (f" COLLATE {ALPHABETICAL}" if is_compared else "")
 
-    def batches(self, file: FileColumn) -> Iterator[list[str]]:
-        """Yield one file's cells in the spelling that SQLite is given."""
+    def batches(self, part: TablePart) -> Iterator[list[str]]:
+        """Yield one file's cells in the spelling that SQLite is given. A missing column is empty."""
+        if not (file := part.columns.get(column_key(self.source.name))):
+            yield from ([""] * size for size in part.batch_sizes)
+            return
         is_converted, is_spelled = self.is_converted, Use.SPELLED in self.uses
         for batch in range(len(file.batches)):
             cells = file.cells(batch)
@@ -144,30 +147,39 @@ def mixed_currencies_error(column: StoredColumn) -> DeskhandError:
     )
 
 
+@dataclass
+class SingleRows:
+    """Says that a table is stored row by row, with the columns that are in use."""
+
+    columns: list[StoredColumn]
+
+    @property
+    def definitions(self) -> list[str]:
+        """Return the columns for CREATE TABLE, which needs one even for COUNT(*)."""
+        return [column.definition for column in self.columns] or ["` `"]
+
+    def batches(self, part: TablePart) -> Iterator[Sequence[Sequence[SqlValue]]]:
+        """Yield the rows of one file, as columns."""
+        if not self.columns:
+            return ([[""] * size] for size in part.batch_sizes)
+        return zip(*(column.batches(part) for column in self.columns), strict=True)
+
+
 def create_table(
     database: sqlite3.Connection,
     name: str,
-    table: SourceTable,
-    stored: dict[SourceColumn, StoredColumn],
+    definitions: list[str],
+    batches: Iterable[Sequence[Sequence[SqlValue]]],
     checkpoint: Callable[[], None],
 ) -> None:
-    """Create a table with the columns that are in use, and fill it. An empty cell becomes NULL."""
-    columns = {key: stored[column] for key, column in table.columns.items() if column in stored}
-    definitions = [column.definition for column in columns.values()] or ["` `"]
+    """Create a table, and fill it from batches of columns. An empty cell becomes NULL."""
     database.execute(f"CREATE TABLE {quote(name)} ({', '.join(definitions)})")
-    for part in table.parts:
-        present = {key: column for key, column in columns.items() if key in part.columns}
-        names = [quote(column.source.name) for column in present.values()]
-        sources = [column.batches(part.columns[key]) for key, column in present.items()]
-        if not present:
-            names = [quote(next(iter(columns.values())).source.name) if columns else "` `"]
-            sources = [([""] * size for size in part.batch_sizes)]
-        for batch in zip(*sources, strict=True):
-            checkpoint()
-            _insert(database, f"INSERT INTO {quote(name)} ({', '.join(names)}) VALUES ", batch)
+    for batch in batches:
+        checkpoint()
+        _insert(database, f"INSERT INTO {quote(name)} VALUES ", batch)
 
 
-def _insert(database: sqlite3.Connection, insert: str, columns: tuple[list[str], ...]) -> None:
+def _insert(database: sqlite3.Connection, insert: str, columns: Sequence[Sequence[SqlValue]]) -> None:
     """Insert many rows with each statement, which is several times as fast as one at a time."""
     width = len(columns)
     values = columns[0] if width == 1 else list(chain.from_iterable(zip(*columns, strict=True)))

@@ -160,8 +160,8 @@ class QueryUsage:
                 # In `WITH s(a, b) AS (SELECT ...)`, what looks like a call names the columns.
                 for head, *_, last in (item for item in split_at_commas(body) if len(item) > 1):
                     names = [node for node in head.parts if not node.is_keyword(",")]
-                    for name, *items in zip(names, *_result_lists(last), strict=False):
-                        self.aliases[column_key(name.text)] += [item[0] for item in items if item]
+                    for name, *results in zip(names, *_result_lists(last), strict=False):
+                        self.aliases[column_key(name.text)] += [item[0] for item in results if item]
 
     def _resolve(self, node: SqlNode, scope: _Scope, prefers_alias: bool = False) -> None:
         if node.is_query:
