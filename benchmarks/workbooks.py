@@ -1,11 +1,14 @@
 """Reading a 100,000-row XLSX with `read_table`, beside openpyxl. Both must give the same values."""
 
 import random
+from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import openpyxl
+import xlsxwriter
 from openpyxl.cell import WriteOnlyCell
 
 import deskhand
@@ -27,14 +30,11 @@ FORMATS = {
 CITIES = ["Leeds", "Zürich", "北京", "São Paulo", "Lyon", "Kraków"]
 
 
-def make_workbook(path: Path, rows: int = ROWS) -> None:
-    """Orders with text, numbers, dates and formats. Most amounts and notes differ."""
+def orders(rows: int) -> Iterator[list]:
+    """Orders with text, numbers and dates. Most amounts and notes differ."""
     chance = random.Random(1)
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("Orders")
-    sheet.append(list(FORMATS))
     for number in range(1, rows + 1):
-        values = [
+        yield [
             number,
             f"Customer {chance.randrange(5000)} & Co",
             chance.choice(CITIES),
@@ -44,11 +44,29 @@ def make_workbook(path: Path, rows: int = ROWS) -> None:
             chance.randrange(30) / 100,
             f"Order {chance.getrandbits(32):x}" if chance.random() < 0.7 else None,
         ]
+
+
+def write_with_openpyxl(path: Path, rows: int = ROWS) -> None:
+    """Its texts stand in the cells."""
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Orders")
+    sheet.append(list(FORMATS))
+    for values in orders(rows):
         cells = [WriteOnlyCell(sheet, value) for value in values]
         for cell, code in zip(cells, FORMATS.values(), strict=True):
             cell.number_format = code
         sheet.append(cells)
     book.save(path)
+
+
+def write_with_xlsxwriter(path: Path, rows: int = ROWS) -> None:
+    """Its texts are shared strings, as Excel's are."""
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet("Orders")
+        for column, code in enumerate(FORMATS.values()):
+            sheet.set_column(column, column, None, book.add_format({"num_format": code}))
+        for row, values in enumerate(chain([list(FORMATS)], orders(rows))):
+            sheet.write_row(row, 0, values)
 
 
 def ours(box: deskhand.Toolbox, path: Path) -> list[list[str]]:
@@ -77,8 +95,9 @@ def check(shown: list[list[str]], stored: list[tuple]) -> None:
 
 def main() -> None:
     with scratch() as root, deskhand.Toolbox(root) as box:
-        files = {"openpyxl": root / "openpyxl.xlsx", "LibreOffice": root / "calc.xlsx"}
-        make_workbook(files["openpyxl"])
+        files = {writer: root / f"{writer}.xlsx" for writer in ("openpyxl", "XlsxWriter", "LibreOffice")}
+        write_with_openpyxl(files["openpyxl"])
+        write_with_xlsxwriter(files["XlsxWriter"])
         files["LibreOffice"].write_bytes(convert([files["openpyxl"]], "xlsx")[0])
         for writer, path in files.items():
             check(ours(box, path), theirs(path, read_only=True))

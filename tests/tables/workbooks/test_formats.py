@@ -76,6 +76,18 @@ def test_an_xls_formula_with_no_result_is_refused_by_its_cell(read):
         read(out.getvalue())
 
 
+@pytest.mark.parametrize("count", [1, 900])
+def test_an_xls_with_a_wrong_count_of_strings_is_read(read, count):
+    sheet = (book := xlwt.Workbook()).add_sheet("S")
+    for row, cells in enumerate([["Item", "Count"], *STOCK]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(out := io.BytesIO())
+    wrong = out.getvalue().replace(struct.pack("<II", 6, 6), struct.pack("<II", 6, count))
+    assert wrong != out.getvalue()
+    assert read(wrong)["rows"] == STOCK
+
+
 @pytest.mark.parametrize("name", ["strict.xlsx", "php-export.xls", "stock.ods", "stock.dbf", "xml-2003.xls"])
 def test_a_file_that_is_cut_short_is_refused(read, name):
     data = (FILES / name).read_bytes()

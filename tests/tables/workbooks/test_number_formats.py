@@ -1,3 +1,5 @@
+import random
+
 import openpyxl
 import pytest
 
@@ -46,6 +48,12 @@ SHOWN = [
     (42, '"INV-"0000', "INV-0042"),
     (123456789, "000\\-00\\-0000", "123-45-6789"),
     (1234567890, '000"."000"."000"-"00', "012.345.678-90"),
+    (5551234, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "555-1234"),
+    (2125551234, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "(212) 555-1234"),
+    (612345678, '0#" "##" "##" "##" "##', "06 12 34 56 78"),
+    (1234.5, '"R"\\ #,##0.00', "1234.50"),
+    (42, '"R"0000', "R0042"),
+    (-0.05, '0.0%;"▼"0.0%', "-5.0%"),
     (12345, "0.00E+00", "1.23E+04"),
     (0.00099999, "0.00E+00", "1.00E-03"),
     (12345, "##0.0E+0", "12.3E+3"),
@@ -65,7 +73,10 @@ SHOWN = [
 ]
 
 
-@pytest.mark.parametrize(("value", "code", "shown"), SHOWN)
+NOT_IN_CALC = [(0, "0.00;-0.00;N/A", "N/A"), (1.5, "G/通用格式", "1.5"), (1200, '#,##0.\\-\\ "Kč"', "1200")]
+
+
+@pytest.mark.parametrize(("value", "code", "shown"), [*SHOWN, *NOT_IN_CALC])
 def test_a_value_is_as_shown_less_grouping_and_currency(value, code, shown):
     speller = CellSpeller()
     assert (speller.text(value, code) if isinstance(value, str) else speller.numbers(code)(value)) == shown
@@ -85,6 +96,15 @@ def test_a_value_is_as_shown_less_grouping_and_currency(value, code, shown):
 def test_raw_gives_what_is_stored_and_a_query_keeps_codes(value, code, stored, amount):
     assert CellSpeller(raw=True).numbers(code)(value) == stored
     assert CellSpeller(raw="amounts").numbers(code)(value) == amount
+
+
+def test_no_format_makes_a_number_unreadable():
+    chance = random.Random(1)
+    marks = [*'0#?.,%/;@ -()E+dhs\\_*[]"', "General", '"kg"', "[<5]", "[Red]", "16"]
+    for _ in range(3000):
+        code = "".join(chance.choices(marks, k=chance.randint(1, 8)))
+        for value in (0.0, -0.25, 45231.678, 1e300):
+            assert CellSpeller().numbers(code)(value), code
 
 
 def test_dates_count_from_the_workbooks_own_start():

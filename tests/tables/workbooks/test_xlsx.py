@@ -63,7 +63,7 @@ CELLS = {
 RARE_CELLS = {' t="inlineStr"><is><t><![CDATA[<b>]]></t></is></c>': "<b>"}
 
 
-@pytest.mark.parametrize("between", ["", "\n  "], ids=["plain", "indented"])
+@pytest.mark.parametrize("between", ["", "\n  ", "<!-- -->"], ids=["plain", "indented", "parsed"])
 def test_a_long_sheet_reads_the_same_however_its_markup_is_laid_out(between):
     chance, rows, expected = random.Random(1), [], {}
     for number in range(1, 6000, 2):
@@ -75,6 +75,18 @@ def test_a_long_sheet_reads_the_same_however_its_markup_is_laid_out(between):
         if shown := "|".join(kinds.get(cells.get(letter), "") for letter in "ABCDEFG").rstrip("|"):
             expected[number] = shown
     assert read(workbook("".join(rows), STRINGS)) == expected
+
+
+@pytest.mark.parametrize("style", ["0", "2"])
+def test_numbers_that_never_repeat_read_as_they_do_one_by_one(style):
+    chance = random.Random(1)
+    numbers = [repr(round(chance.uniform(-9, 9), 5)) for _ in range(20_000)]
+    for at, odd in enumerate(["0.30000000000000004", "1.50", "1E-3", "-0", "007", "n/a", "-0.001"], 3):
+        numbers[at * 2000] = odd
+    rows = [
+        f'<row r="{at}"><c r="A{at}" s="{style}"><v>{it}</v></c></row>' for at, it in enumerate(numbers, 1)
+    ]
+    assert read(workbook("".join(rows))) == read(workbook("".join(rows).replace("<c ", "<c  ")))
 
 
 def test_a_long_list_of_strings_keeps_its_order_around_rich_text():

@@ -58,9 +58,9 @@ _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) ?(-?\d*\.?\d+)]")
 _CURRENCY = re.compile(
     r"[A-Z]{0,3}[$¢-¥₠-⃀￥￡＄฿]|[元円圓원]|kr\.?|Rs\.?|Rp\.?|zł|Kč|Ft|lei|S?Fr\.|RM|TL|руб\.?|р\.|грн\.?|лв\.?|[Ee]uro?"
     r"|USD|EUR|GBP|CHF|CNY|RMB|JPY|CAD|AUD|NZD|HKD|SGD|TWD|KRW|INR|BRL|MXN|ZAR|RUB|TRY|AED|SAR|THB|IDR|MYR|VND"
-    r"|SEK|NOK|DKK|PLN|CZK|HUF|RON|UAH|ILS"
+    r"|SEK|NOK|DKK|PLN|CZK|HUF|RON|UAH|ILS|S/\.?|Bs\.?|KSh|DM"
 )
-_MINUS = re.compile(r"[()▲△]|^\s*[-−]|(?<!\w)[-−]\s*$")
+_MINUS = re.compile(r"[()<>▲△▼▽↓]|^\s*[-−]|(?<!\w)[-−]\s*$")
 _GROUP_MARKS = " '’,.\xa0\u202f"
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 
@@ -147,12 +147,14 @@ def _section(tokens: tuple[str, ...], is_negative: bool) -> ShowNumber | None:
     """Build one section's function. Returns None if it shows nothing, or only a dash for zero."""
     parts = _parts(tokens)
     places = [at for at, part in enumerate(parts) if part.mark in (*_PLACES, "@")]
-    if not any(parts[at].mark != "?" for at in places) and _Part("/", "/") not in parts:
+    if not places:
         word = _affix(_literal(parts), is_negative=False).strip()
-        return (lambda _: word) if not places and re.search(r"[\w✓✔]", word) else None
-    if not is_negative and _Part("0") not in parts and _affix(_literal(parts), False).strip() == "-":
-        return None
+        is_general = word.startswith("G/")  # as Chinese and Japanese programs spell it
+        return (lambda _: word) if re.search(r"[\w✓✔]", word) and not is_general else None
     start, end = places[0], places[-1] + 1
+    is_dash = _affix(_literal(parts[:start]), is_negative=False).strip() == "-"
+    if is_dash and not is_negative and _Part("0") not in parts:
+        return None
     if start and parts[start - 1].mark == ".":
         start -= 1
     while end < len(parts) and _goes_on(parts[end], parts[start:end]):
@@ -162,6 +164,10 @@ def _section(tokens: tuple[str, ...], is_negative: bool) -> ShowNumber | None:
     suffix = _affix(_literal(parts[end:]), is_negative).rstrip()
     if suffix.strip() == "%":
         suffix = "%"
+    if parts[end - 1].mark in (",", ".") and suffix in ("-", "--"):  # a whole amount, as in 12.-
+        suffix = ""
+    if prefix.strip() == "R" and _Part(",", ",") in parts:  # rand, where R0042 would be a code
+        prefix = ""
     if not prefix:
         return (lambda value: show(value) + suffix) if suffix else show
     return lambda value: (
@@ -204,12 +210,13 @@ def _digits(body: list[_Part], percents: int) -> ShowNumber:
     zeros = marks[:point].count("0")
     if marks.count(".") > 1 and zeros > 1:  # a code such as 000.000.000-00
         return partial(_masked, body, "", shift)
-    if zeros <= 1 and not _literal(whole).strip(_GROUP_MARKS):
+    # A zero in front, as in the phone number 0# ## ## ## ##, makes the spaces more than grouping.
+    if "0" not in marks[:point].rstrip(", ")[:-1] and not _literal(whole).strip(_GROUP_MARKS):
         return (
             _fixed(len(decimals), shift) if not decimals.strip("0") else partial(_masked, [], decimals, shift)
         )
     if not decimals and not shift and zeros == len(whole):
-        return partial(_padded, zeros)
+        return _padded(zeros)
     return partial(_masked, whole, decimals, shift)
 
 
@@ -220,23 +227,26 @@ def _rounded(value: float, decimals: int, shift: int = 0) -> str:
 
 
 def _fixed(decimals: int, shift: int) -> ShowNumber:
-    factor, scale, spec = 10.0**shift, 10.0 ** (shift + decimals), f"z.{decimals}f"
+    factor, scale, template = 10.0**shift, 10.0 ** (shift + decimals), f"%.{decimals}f"
 
     def show(value: float) -> str:
         scaled = value * scale
         # Binary rounding is much faster, and differs only near a half or past 15 digits.
-        if -1e11 < scaled < 1e11 and not 0.499 < scaled % 1 < 0.501:
-            return format(value * factor, spec)
+        if (0.0 <= scaled < 1e11 or -1e11 < scaled < -1.0) and not 0.499 < scaled % 1.0 < 0.501:
+            return template % (value * factor + 0.0)  # the sum turns -0.0 into 0.0
         return _rounded(value, decimals, shift)
 
     return show
 
 
-def _padded(width: int, value: float) -> str:
-    if 0 <= value < 1e15 and value % 1 == 0:
-        return str(int(value)).zfill(width)
-    text = _rounded(value, 0)
-    return text.zfill(width + text.startswith("-"))
+def _padded(width: int) -> ShowNumber:
+    def show(value: float) -> str:
+        if 0.0 <= value < 1e15 and (whole := int(value)) == value:
+            return str(whole).zfill(width)
+        text = _rounded(value, 0)
+        return text.zfill(width + text.startswith("-"))
+
+    return show
 
 
 def _masked(whole: list[_Part], decimals: str, shift: int, value: float) -> str:
@@ -268,7 +278,7 @@ def _fraction(is_mixed: bool, over: str, value: float) -> str:
         numerator, denominator = int(_rounded(abs(value) * int(over), 0)), int(over)
     else:
         numerator, denominator = (
-            Fraction(abs(value)).limit_denominator(10 ** len(over) - 1).as_integer_ratio()
+            Fraction(abs(value)).limit_denominator(10 ** len(over or "?") - 1).as_integer_ratio()
         )
     sign = "-" if value < 0 and numerator else ""
     if not is_mixed:

@@ -9,7 +9,7 @@ def has_password(name: str) -> DeskhandError:
     return DeskhandError(
         Code.UNREADABLE,
         f"{name} is protected by a password",
-        "open it in a spreadsheet program, and save a copy with no password",
+        "open it in a spreadsheet program, and save a copy with no password and no workbook protection",
     )
 
 

@@ -3,11 +3,10 @@
 import io
 from collections.abc import Iterator
 from functools import partial
-from struct import unpack_from
+from struct import pack, unpack_from
 from typing import Any
 
 import xlrd
-from xlrd.biffh import XLRDError
 from xlrd.compdoc import SIGNATURE, CompDoc
 
 from deskhand.tables.grid import Grid, MergedRange, Sheet
@@ -15,29 +14,28 @@ from deskhand.tables.workbooks.number_formats import BUILT_IN
 from deskhand.tables.workbooks.refusals import has_password, never_calculated
 from deskhand.tables.workbooks.speller import ERRORS, CellSpeller, truth
 
-_FORMULA, _END_OF_SHEET = 0x06, 0x0A
+_FORMULA, _END_OF_SHEET, _PASSWORD, _STRINGS, _STRING_CELL = 0x06, 0x0A, 0x2F, 0xFC, 0xFD
 _PLACEHOLDERS = (bytes(8), b"\3\0\0\0\0\0\xff\xff")  # zero, and an empty text
 
 
 def xls_sheets(data: bytes, name: str, speller: CellSpeller, encoding: str | None) -> list[Sheet]:
     """List a workbook's sheets. `encoding` is for a file from before Excel 97 that names a wrong one."""
-    streams = _stream_names(data)
-    if "EncryptedPackage" in streams:
-        raise has_password(name)
-    try:
-        book: Any = xlrd.open_workbook(
-            file_contents=data,
-            formatting_info=True,
-            ragged_rows=True,
-            on_demand=True,
-            encoding_override=encoding,
-            logfile=io.StringIO(),
-            ignore_workbook_corruption=True,  # PHP's writers let two streams share a sector
-        )
-    except XLRDError as error:
-        if "encrypted" in str(error):
-            raise has_password(name) from error
-        raise
+    streams: set[str] = set()
+    if data.startswith(SIGNATURE):
+        # PHP's writers let two streams share a sector, which xlrd takes for corruption.
+        document: Any = CompDoc(data, logfile=io.StringIO(), ignore_workbook_corruption=True)
+        streams = {entry.name for entry in document.dirlist}
+        if "EncryptedPackage" in streams:
+            raise has_password(name)
+        data = _workbook_stream(document)
+    book: Any = xlrd.open_workbook(
+        file_contents=_with_strings_counted(data, name),
+        formatting_info=True,
+        ragged_rows=True,
+        on_demand=True,
+        encoding_override=encoding,
+        logfile=io.StringIO(),
+    )
     # Every spreadsheet program writes a summary. The libraries that cannot calculate write none.
     may_lack_results = book.biff_version >= 50 and "\5SummaryInformation" not in streams
     return [
@@ -48,11 +46,35 @@ def xls_sheets(data: bytes, name: str, speller: CellSpeller, encoding: str | Non
     ]
 
 
-def _stream_names(data: bytes) -> set[str]:
-    if not data.startswith(SIGNATURE):
-        return set()
-    document: Any = CompDoc(data, logfile=io.StringIO(), ignore_workbook_corruption=True)
-    return {entry.name for entry in document.dirlist}
+def _workbook_stream(document: Any) -> bytes:
+    for stream_name in ("Workbook", "Book"):
+        memory, start, size = document.locate_named_stream(stream_name)
+        if memory:
+            return bytes(memory[start : start + size])
+    raise ValueError("it is another kind of Office file")
+
+
+def _records(stream: bytes, at: int = 0) -> Iterator[tuple[int, int]]:
+    """Yield the type of each record, and where its body starts."""
+    while at + 4 <= len(stream):
+        kind, size = unpack_from("<HH", stream, at)
+        if not kind and not size:  # the padding after the last sheet
+            return
+        yield kind, at + 4
+        at += 4 + size
+
+
+def _with_strings_counted(stream: bytes, name: str) -> bytes:
+    """Set the count of shared strings to as many as the cells use. Some writers store a wrong one."""
+    count_at, count = 0, 0
+    for kind, at in _records(stream):
+        if kind == _STRING_CELL:
+            count = max(count, unpack_from("<I", stream, at + 6)[0] + 1)
+        elif kind == _STRINGS:
+            count_at = count_at or at + 4
+        elif kind == _PASSWORD:
+            raise has_password(name)
+    return stream[:count_at] + pack("<I", count) + stream[count_at + 4 :] if count_at else stream
 
 
 def _read(book: Any, index: int, name: str, speller: CellSpeller, may_lack_results: bool) -> Grid:
@@ -88,17 +110,15 @@ def _format(book: Any, number: int) -> str:
     return str((known and known.format_str) or BUILT_IN.get(number, ""))
 
 
-def _first_placeholder(stream: bytes, at: int) -> tuple[int, int] | None:
+def _first_placeholder(stream: bytes, start: int) -> tuple[int, int] | None:
     """Return the row and column of a sheet's first formula, if none of them has a real result."""
     first = None
-    while at + 4 <= len(stream):
-        kind, size = unpack_from("<HH", stream, at)
+    for kind, at in _records(stream, start):
         if kind == _END_OF_SHEET:
             break
         if kind == _FORMULA:
-            row, column, _, result = unpack_from("<HHH8s", stream, at + 4)
+            row, column, _, result = unpack_from("<HHH8s", stream, at)
             if result not in _PLACEHOLDERS:
                 return None
             first = first or (row + 1, column)
-        at += 4 + size
     return first

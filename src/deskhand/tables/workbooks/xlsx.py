@@ -11,26 +11,25 @@ import operator
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, compress, repeat
 from typing import Any
 from xml.etree.ElementTree import Element, XMLPullParser
 
 from deskhand.tables.addresses import MAX_COLUMNS, column_number
 from deskhand.tables.grid import Grid, MergedRange, Sheet
-from deskhand.tables.workbooks.number_formats import BUILT_IN, ShowNumber, general
+from deskhand.tables.workbooks.number_formats import BUILT_IN
 from deskhand.tables.workbooks.package import OfficePackage, local_name
 from deskhand.tables.workbooks.refusals import never_calculated
 from deskhand.tables.workbooks.sparse import put
 from deskhand.tables.workbooks.speller import CellSpeller, truth
+from deskhand.tables.workbooks.xlsx_cells import CellConverter, NumberConverter, StringConverter
 
 FormulaResults = Callable[[str, int, int], float | str | bool | None]  # by sheet, and row and column from 1
-_Convert = Callable[[str], str]  # from what a cell stores to its text
 _Row = tuple[int, list[str]]
 
 _TRUE = ("1", "true")
 _MOST_PLAIN_COLUMNS = 300
-_REMEMBERED_NUMBERS = 4096
 _KEPT_BLOCKS = 512  # a sheet of up to 64 MB is unpacked only once
 _ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*["']([^"']*)""")
 _ENTITY = re.compile(r"&#?\w+;")
@@ -38,6 +37,7 @@ _ESCAPED = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 _REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?(\d+)")
 _COLUMN = re.compile(r'<c r="([A-Z]+)')
 _HIDDEN = re.compile(r"""hidden\s*=\s*["'][1t]""")
+_ROOT_PREFIX = re.compile(r"<(\w+:)(?:worksheet|sst)\s")
 _ROW_TAG = re.compile(r"<(?:\w+:)?row(?=[\s>/])([^>]*)")
 _LAYOUT_TAG = re.compile(r"<(?:\w+:)?(col|mergeCell)\s([^>]*)")
 _PLAIN_STRING = re.compile(r'<si><t(?: xml:space="preserve")?>([^<]*)</t></si>')
@@ -61,8 +61,11 @@ class XlsxWorkbook:
         self._is_1904 = settings.get("date1904") in _TRUE
         # A library that cannot calculate stores 0 for each formula, and asks for a calculation on opening.
         self.has_placeholders = settings.get("fullCalcOnLoad") in _TRUE
-        self.converter = lru_cache(maxsize=None)(self._converter)
-        self.converter_for_markup = lru_cache(maxsize=None)(self._converter_for_markup)
+        # Styles that differ only in their looks share a converter, so a striped column converts at once.
+        self._numbers = cache(lambda code: NumberConverter(speller.numbers(code, self._is_1904)))
+        self._plain_texts: dict[str, CellConverter] = {}
+        self.converter = cache(self._converter)
+        self.converter_for_markup = cache(self._converter_for_markup)
 
     def sheets(self) -> list[Sheet]:
         """List the sheets that have cells, which a chart sheet has not."""
@@ -79,18 +82,18 @@ class XlsxWorkbook:
         return sheets
 
     @cached_property
-    def _strings(self) -> "_SharedStrings":
+    def _strings(self) -> list[str]:
         path = self.package.linked(self._path, "sharedStrings")
         strings: list[str] = []
         parser = _ElementStream("si")
-        for block in self.package.blocks(path, "</si>") if path else ():
+        for block in _plain_blocks(self.package, path, "si") if path else ():
             plain = _PLAIN_STRING.findall(block)
             if plain and len(plain) == block.count("<si") and "<!" not in block:
                 strings += _decoded(plain)
                 parser.feed(block[: block.index("<si")] + block[block.rindex("</si>") + 5 :])
             else:
                 strings += map(_rich_text, parser.feed(block))
-        return _SharedStrings(strings)
+        return strings
 
     @cached_property
     def _formats(self) -> list[str]:
@@ -104,59 +107,23 @@ class XlsxWorkbook:
             codes[each.get("numFmtId", "")] = each.get("formatCode", "")
         return [codes.get(each.get("numFmtId", ""), "") for each in styles.iterfind("{*}cellXfs/{*}xf")]
 
-    def _converter_for_markup(self, markup: str) -> _Convert:
+    def _converter_for_markup(self, markup: str) -> CellConverter:
         attributes = dict(_ATTRIBUTE.findall(markup))
         return self.converter(attributes.get("t", "n"), attributes.get("s", "0"))
 
-    def _converter(self, kind: str, style: str) -> _Convert:
-        """Return the function for the cells of one type and style. It leaves an empty cell empty."""
+    def _converter(self, kind: str, style: str) -> CellConverter:
+        """Return the converter for the cells of one type and style."""
         code = self._formats[int(style)] if style.isdigit() and int(style) < len(self._formats) else ""
         if kind == "b":
-            return lambda stored: stored and truth(stored.strip().lower() in _TRUE)
+            return CellConverter(lambda stored: stored and truth(stored.strip().lower() in _TRUE))
         if kind == "d":
-            return lambda stored: stored and self._speller.iso_date(stored.strip(), code)
-        if kind == "e":
-            return str
+            return CellConverter(lambda stored: stored and self._speller.iso_date(stored.strip(), code))
         if kind in ("n", ""):
-            return _NumberTexts(self._speller.numbers(code, self._is_1904)).__getitem__
-        find: _Convert = self._strings.__getitem__ if kind == "s" else str
-        if any(self._speller.affixes(code)):
-            return lambda stored: self._speller.text(find(stored), code)
-        return find
-
-
-class _NumberTexts(dict[str, str]):
-    """Maps numbers as stored to their texts in one format, and remembers the first ones, as most repeat."""
-
-    def __init__(self, show: ShowNumber) -> None:
-        super().__init__({"": ""})
-        self._show = show
-
-    def __missing__(self, stored: str) -> str:
-        if self._show is general and stored.isdigit() and stored[0] != "0":
-            text = stored  # with all its digits, which a float would round
-        else:
-            try:
-                text = self._show(float(stored))
-            except (ValueError, ArithmeticError):  # some writers store text, or NaN, as a number
-                text = stored.strip()
-        if len(self) < _REMEMBERED_NUMBERS:
-            self[stored] = text
-        return text
-
-
-class _SharedStrings(dict[str, str]):
-    """Maps the numbers of a workbook's strings, as cells store them, to the strings."""
-
-    def __init__(self, strings: list[str]) -> None:
-        super().__init__(zip(map(str, range(len(strings))), strings, strict=True))
-        self[""] = ""
-
-    def __missing__(self, stored: str) -> str:
-        usual = stored.strip() and str(int(stored))
-        if usual not in self:
-            raise ValueError(f"a cell refers to the string {usual}, which is missing")
-        return self[usual]
+            return self._numbers(code)
+        plain = StringConverter(self._strings) if kind == "s" else CellConverter(str)
+        if kind != "e" and any(self._speller.affixes(code)):
+            return CellConverter(lambda stored: self._speller.text(plain.cell(stored), code))
+        return self._plain_texts.setdefault(kind, plain)
 
 
 class _ElementStream:
@@ -186,18 +153,29 @@ class _ElementStream:
                 element.clear()
 
 
+def _plain_blocks(package: OfficePackage, path: str, item: str) -> Iterator[str]:
+    """Yield a part in blocks of whole items, without the prefix that .NET's writers give each tag."""
+    prefix = _ROOT_PREFIX.search(next(package.blocks(path, ">")))
+    if prefix is None:
+        return package.blocks(path, f"</{item}>")
+    return (
+        block.replace(f"<{prefix[1]}", "<").replace(f"</{prefix[1]}", "</")
+        for block in package.blocks(path, f"</{prefix[1]}{item}>")
+    )
+
+
 def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> Grid:
     """Return a sheet's layout at once, and its rows as they are asked for. Merges come after the rows."""
     layout, kept = _SheetLayout(), deque[str]()
-    is_kept = True
-    for block in book.package.blocks(path, "</row>"):
+    blocks, is_kept = partial(_plain_blocks, book.package, path, "row"), True
+    for block in blocks():
         layout.take(block)
         kept.append(block)
         if len(kept) > _KEPT_BLOCKS:
             is_kept = False
             kept.clear()
-    blocks = (kept.popleft() for _ in range(len(kept))) if is_kept else book.package.blocks(path, "</row>")
-    rows = chain.from_iterable(_SheetRows(book, title).batches(blocks))
+    again = (kept.popleft() for _ in range(len(kept))) if is_kept else blocks()
+    rows = chain.from_iterable(_SheetRows(book, title).batches(again))
     return Grid(rows, layout.merges, layout.hidden_rows, layout.hidden_columns)
 
 
@@ -270,13 +248,16 @@ class _SheetRows:
             if not any(stored):
                 continue
             columns += [repeat("")] * (_column(letters) - len(columns))
-            converters = {markup: self._book.converter_for_markup(markup) for markup in set(markups)}
-            used = set(compress(markups, stored)) if len(converters) > 1 else set(converters)
-            if len(used) == 1:
-                columns.append(map(converters[used.pop()], _decoded(stored)))
-            else:
-                columns.append(map(operator.call, map(converters.__getitem__, markups), _decoded(stored)))
+            columns.append(self._converted_column(markups, _decoded(stored)))
         return zip(map(int, numbers), map(list, zip(*columns, strict=False)), strict=False)
+
+    def _converted_column(self, markups: Sequence[str], stored: Sequence[str]) -> Iterable[str]:
+        find = self._book.converter_for_markup
+        used = {find(markup) for markup in set(compress(markups, stored))}
+        if len(used) == 1:
+            return used.pop().column(stored)
+        functions = {markup: find(markup).cell for markup in set(markups)}
+        return map(operator.call, map(functions.__getitem__, markups), stored)
 
     def _parsed_row(self, row: Element) -> _Row:
         self._number = int(float(row.get("r") or self._number + 1))
@@ -309,7 +290,7 @@ class _SheetRows:
             if isinstance(value, bool):
                 return truth(value)
             kind, stored = "str" if isinstance(value, str) else "n", str(value)
-        return self._book.converter(kind, style)(stored or "")
+        return self._book.converter(kind, style).cell(stored or "")
 
     def _is_placeholder(self, kind: str, stored: str | None) -> bool:
         if self._book.has_placeholders and stored in ("", "0", "0.0"):
@@ -330,9 +311,9 @@ def _row_pattern(letters: tuple[str, ...], has_placeholders: bool) -> re.Pattern
     start = rf'(?:<v>|<is><t>|{formula}<v>{result}|<is><t xml:space="preserve">)'
     content = rf"(?:>{start}([^<]*+)(?:</v></c>|</t></is></c>)|/>|></c>{empty_text})"
     cells = "".join(
-        rf'(?:<c r="{column}[0-9]++"([^>/]*+){content}|(?!<c r="{column}[0-9]))' for column in letters
+        rf'(?:<c r="{column}[0-9]++"([^>/]*+){content}\s*+|(?!<c r="{column}[0-9]))' for column in letters
     )
-    return re.compile(rf'<row r="([0-9]+)"[^>]*+(?:(?<=/)>|>{cells}</row>)\s*|(.+)', re.S)
+    return re.compile(rf'<row r="([0-9]+)"[^>]*+(?:(?<=/)>|>\s*+{cells}</row>)\s*|(.+)', re.S)
 
 
 @lru_cache(maxsize=MAX_COLUMNS)
