@@ -44,6 +44,11 @@ def read(request, tmp_path):
         ("Orders|Printed 3 May\n\n", ORDERS),
         ("Acme Ltd\nOrders\nAccount|Main\nOpening|100.00\n\n", CONTACTS),
         ("Contacts||2024-03-01\n", CONTACTS),
+        ("Sales report|Q1\n", "Name|City|Qty\nAcme|Leeds|4"),
+        ("Acme Ltd||Page 1\n", "Wer|Wo|Wieviel\nAcme|4|1\nWest|5|2"),
+        ("Account|12345\nCurrency|EUR\n", "Date|Text|Amount\n2024-01-01|Tea|-2.00"),
+        ("Orders|March 2024\n", ORDERS),
+        ("Staff list\n\n", "Name\nAnn\nBob"),
         ("订单明细\n单位：元|日期：2024年3月\n", "客户|数量\n星河|3\n明远|12"),
     ],
 )
@@ -102,6 +107,12 @@ def test_notes_below_the_table_are_left_out_and_quoted(read, table, below):
         "Time: start|Qty\n08:00|4\n09:00|5",
         "Region|1|2|3\nNorth|14|9|12\nSouth|3|8|5",
         "Region|2023|2024\nNorth|14.50|9.25\nSouth|3.00|8.10",
+        "Name|Size\nAnn|38\nBob|40\n\nCy|XL\nDi|42",
+        "Name|Room\nAnn|A1\nBob|B2\n\nCy|C3\nDi|4",
+        "Name|Qty\n\nAnn|many\nBob|4\nCy|5",
+        "Name:|Age\nAnn|unknown\nBob|12\nCy|45",
+        "Key|Value\nColour|red\nSize|L\n\nShape|round\nWeight|5",
+        "Size|10|20\nA|1|2\nB|3|4",
         "Question|Answer\nQ: why?|Because\nQ: when?|Now",
     ],
 )
@@ -154,7 +165,30 @@ def test_a_range_with_rows_is_taken_as_it_is(read):
     assert found == cells(f"{ORDERS}\nSource: us|")
 
 
-def test_a_table_that_starts_with_a_record_keeps_it(read):
-    found, notes = read("Acme|4\nNorth|9\nWest|3")
-    assert found == cells("column 1|column 2\nAcme|4\nNorth|9\nWest|3")
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Acme|4\nNorth|9\nWest|3",
+        "Ann|1985|Leeds\nBob|1990|Hull",
+        "A-100|Bolt|red\nA-101|Nut|blue",
+        "Ann|10%\nBob|20%",
+        "2024-01-02|Stamps|-3.50",
+        "Bolt|4|||\nNut|9|big|a|b\nPin|1|small|c|d",
+    ],
+)
+def test_a_table_that_starts_with_a_record_keeps_it(read, table):
+    (columns, *rows), notes = read(table)
+    assert (columns[0], rows) == ("column 1", cells(table))
     assert "header=1" in notes
+
+
+def test_a_header_that_names_only_some_columns_is_no_title(read):
+    (columns, *rows), _ = read("Name|City\nAnn|Leeds|a|b|c\nBob|Hull|d|e|f")
+    assert (columns[:3], len(rows)) == (["Name", "City", "column 3"], 2)
+
+
+@pytest.mark.parametrize(
+    ("table", "argument"), [("Ann|Leeds\nBob|Leeds", "header=0"), (f"{ORDERS}\n\nCy|XL\nDi|42", "header=5")]
+)
+def test_where_a_row_may_be_a_header_or_a_record_a_note_says_what_settles_it(read, table, argument):
+    assert argument in read(table)[1]

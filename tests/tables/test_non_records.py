@@ -48,6 +48,16 @@ def test_a_total_is_known_by_its_arithmetic(total):
         [["Bolt", "100"], ["Nut", "200"], ["Pin", "300"]],
         [["2024-01-02", "Shell", "40.00"], ["2024-01-09", "Total", "52.10"]],
         [["Ann", "Sum", "30"], ["Bob", "Lee", "41"]],
+        [["Colgate Total", "4"], ["Crest", "5"]],
+        [["Raj", "5"], ["Suma", "8"], ["Oli", "7"]],
+        [["Ann", "Partial", "20"], ["Bob", "Total", "500"], ["Cy", "Partial", "70"]],
+        [["Good", "5"], ["Average", "4"], ["Poor", "1"]],
+        [["Ann", "125"], ["Bob", "125"], ["Cy", "125"], ["Di", "375"]],
+        [["1", "Ann", "hi"], ["2", "Bob", "yo"], ["3", "Cy", "summer job"]],
+        [["1", "5", "6"], ["2", "7", "1"], ["3", "", "2"]],
+        [["温度计", "3"], ["苹果", "4"], ["血压计", "7"]],
+        [["Shirt", "L"], ["Shoe", "42"], ["Boot", "44"]],
+        [*RECORDS, ["", "South", "", ""], *RECORDS],
         [["#1", "a"], ["#FF0000", "b"], ["N/A", "c"]],
     ],
 )
@@ -60,6 +70,29 @@ def test_ordinary_records_pass(rows):
 )
 def test_an_error_is_known_in_the_spreadsheets_language(error):
     assert numbers([*RECORDS, ["4", "South", "Bath", error]]) == [4]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("N,a,4|N,b,5|Total N,,9|S,c,1|S Ergebnis,,1|Total,,10", [3, 5, 6]),
+        ("N,a,4|N,b,5|N,Total,9|S,c,1|S,Total,1", [3, 5]),
+        ("Bolt,4,10.00|Nut,5,20.00|Subtotal,,30.00|Shipping,,5.00|VAT 20%,,6.00|Total,,41.00", [3, 4, 5, 6]),
+        ("Acme,EUR,4.11|West,EUR,5.11|Total,EUR,9.23", [3]),
+        ("Acme,4|West,6|Average,5", [3]),
+        ("Fruit,,|Pear,kg,4|Tools,,|Saw,each,1", [1, 3]),
+        ("Pear,kg,4|TOOLS,,|Saw,each,1", [2]),
+    ],
+)
+def test_the_summaries_and_headings_of_a_report_are_known(text, expected):
+    assert numbers([row.split(",") for row in text.split("|")]) == expected
+
+
+def test_a_row_with_only_the_label_of_a_total_stops_a_job_but_is_computed_on():
+    rows = [["Shell", "40"], ["Total", "52"], ["BP", "10"]]
+    records = RecordFilter(["station", "amount"])
+    assert (numbers(rows), records.records(rows)) == ([2], rows)
+    assert "2 (Total)" in records.notes[0]
 
 
 def test_a_filter_takes_totals_out_of_every_batch_and_names_them():

@@ -1,6 +1,7 @@
 """Reads a job's table as earlier releases did, so that the ledger still knows the rows that they entered."""
 
 import hashlib
+import io
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,11 +10,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from deskhand import text
 from deskhand.automation.input_table import Column, InputTable, occurrences
 from deskhand.documents.reader import holds_tables
 from deskhand.errors import DeskhandError
 from deskhand.files.read import read_bytes
 from deskhand.tables.cells import cell_text, date_pattern, plain_text
+from deskhand.tables.delimited import delimited_rows
 from deskhand.tables.formula_guard import guard
 from deskhand.tables.reader import open_table
 from deskhand.tables.sheets import open_sheet
@@ -64,6 +67,7 @@ class EarlierReadings:
         """Return each row's number by its key in a version 1 ledger, a digest of its cells and their names.
 
         That release may have taken any line down to the first row for the header, so each is tried.
+        A line that is no longer a row, such as a filtered one, has the number 0.
         """
         numbers = {line: number for number, line in enumerate(self._table.line_numbers, 1)}
         keys: dict[str, int] = {}
@@ -78,7 +82,7 @@ class EarlierReadings:
                     grid.line_numbers[start + 1 :],
                     strict=True,
                 )
-                keys |= {key: numbers[line] for key, line in found if line in numbers}
+                keys |= {key: numbers.get(line, 0) for key, line in found}
         return keys
 
     @cached_property
@@ -134,7 +138,9 @@ class EarlierReadings:
             yield table.positions, grid
         elif self._table.encoding:
             for encoding in {self._table.encoding, *self._encodings()}:
-                with suppress(DeskhandError), open_table(self.path, "", header=0, encoding=encoding) as table:
+                with suppress(DeskhandError):
+                    stream = io.StringIO(text.read(self._data, encoding).text, newline="")
+                    table = OpenTable(delimited_rows(stream, "", keep_guards=True), "", header=0)
                     yield table.positions, table.read()
 
 

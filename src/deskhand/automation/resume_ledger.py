@@ -265,10 +265,13 @@ class Ledger:
         for job in jobs:
             pairs = self._pair(job, job.entries)
             paired = {entry.id for entry in pairs.values()}
+            left_out = self._left_out(job)
+            paired.update(left_out)
             if not job.is_here:
                 self.elsewhere |= pairs
             elif pairs and all(each.id in paired for each in job.entries if each.status != RowStatus.SENT):
                 if job.labels is None:
+                    self._set_aside(job, left_out)
                     self._upgrade(job, pairs)
                 continued.append(job)
             elif pairs:
@@ -317,6 +320,27 @@ class Ledger:
     @cached_property
     def _version_1_keys(self) -> dict[tuple[str, ...], list[int]]:
         return {(key,): [number] for key, number in self._read_version_1_keys().items()}
+
+    def _left_out(self, job: _LedgerJob) -> list[int]:
+        """Return the ids of a version 1 job's entries whose lines are in the file, but are not rows now."""
+        keys = self._version_1_keys if job.labels is None else {}
+        return [entry.id for entry in job.entries if keys.get((entry.cells,)) == [0]]
+
+    def _set_aside(self, job: _LedgerJob, ids: list[int]) -> None:
+        """Move entries to a version 1 job of their own, where a filtered row is found if it shows again."""
+        if not ids or self._dry_run:
+            return
+        with self._database.transaction() as db:
+            new = db.execute("INSERT INTO ledger_jobs DEFAULT VALUES").lastrowid
+            db.execute(
+                "INSERT INTO ledger_targets "
+                "SELECT form, document, place, ? FROM ledger_targets WHERE job = ?",
+                (new, job.id),
+            )
+            db.execute(
+                "UPDATE ledger_rows SET job = ? WHERE id IN (SELECT value FROM json_each(?))",
+                (new, json.dumps(ids)),
+            )
 
     def _upgrade(self, job: _LedgerJob, pairs: Mapping[int, LedgerEntry]) -> None:
         """Rewrite a job of version 1, which takes the table that its digests were made from."""

@@ -2,5 +2,5 @@
 
 `reader.py` opens any file as a table. `delimited.py`, `workbooks/` and `document_tables.py` give a format's
 cells as a grid (`grid.py`). `table.py` finds the table in it, with `header.py` for its top and `body.py` for
-its end. `non_records.py` tells totals and units from records.
+its end. `non_records.py` and `totals.py` tell totals and units from records.
 """

@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from itertools import compress, takewhile
 from operator import itemgetter, not_
 
+from deskhand.tables.column_names import is_column_name
 from deskhand.tables.grid import Block, GridLine, is_value, is_year, join_blocks, value_columns
-from deskhand.tables.non_records import is_note, is_total, is_total_label
+from deskhand.tables.non_records import is_note
+from deskhand.tables.totals import is_total, is_total_label
 
 _PART_ROWS = 5000
 _MOST_HELD = 40  # more short lines in a row than this are records with empty cells
@@ -55,6 +57,7 @@ class TableBody:
         self.repeated_headers = 0
         self.footer: list[GridLine] = []
         self.next_header: GridLine | None = None  # of another table, at which this one has ended
+        self.possible_header: GridLine | None = None  # which was kept as a record
 
     def pass_over(self, skip: Callable[["TableBody"], int]) -> int:
         """Let a source skip the next ordinary records, unless a line is held. Returns their count."""
@@ -143,7 +146,10 @@ class TableBody:
             while held and (held[-1].text in self._title or is_note(held[-1].first)):
                 held.pop()
             return
-        if held and not line.after_gap and self._is_header(held[-1], line):
+        signs = self._signs_of_header(held[-1], line) if held and not line.after_gap else 0
+        if signs == 1:
+            self.possible_header = self.possible_header or held[-1]
+        elif signs:
             self.next_header = held.pop()
             # What stands between the last gap and that header is the other table's title.
             gap = max((at for at, each in enumerate(held) if each.after_gap), default=len(held))
@@ -184,21 +190,29 @@ class TableBody:
             for at, cell in enumerate(cells)
         )
 
-    def _is_header(self, line: GridLine, below: GridLine) -> bool:
-        """Tell whether a held line is the header of another table, by how it differs from this one's rows."""
+    def _signs_of_header(self, line: GridLine, below: GridLine) -> int:
+        """Count the signs that a held line is the header of another table. A record may show one too."""
         if self._is_aside(line) or below.filled < 2:
-            return False
+            return 0
         filled = {at for at in range(len(line.cells)) if line.cell(at)}
-        values_below = {at for at in filled if is_value(below.cell(at))}
-        return bool(
-            (filled & self._values and self._values & set(range(max(filled) + 1)) <= filled)
-            or self._names.intersection(_stripped(line.cells))
-            or max(filled) >= self._named
-            or any(
-                all(row.cell(at) and not is_value(row.cell(at)) for row in self._sample)
-                for at in values_below
-            )
+        above = {at: [row.cell(at) for row in self._sample] for at in filled}
+        names = sum(
+            line.cell(at).strip() in self._names
+            or (is_column_name(line.cell(at)) and not any(map(is_column_name, above[at])))
+            for at in filled
         )
+        words_among_values = [at for at in filled & self._values if all(map(is_value, above[at]))]
+        values_among_words = [
+            at
+            for at in filled
+            if is_value(below.cell(at)) and all(it and not is_value(it) for it in above[at])
+        ]
+        is_wider = max(filled) >= self._named
+        signs = bool(names) + (names * 2 > len(filled)) + 2 * is_wider
+        signs += len(words_among_values) + len(values_among_words)
+        has_title = len(self._held) > 1 and self._held[-2].filled == 1
+        is_narrower = max(len(_stripped(it.cells)) for it in (line, below)) < self._named
+        return signs and signs + has_title + is_narrower
 
     def _starts_footer(self, held: Sequence[GridLine], at: int) -> bool:
         """Tell whether a held line is a note, and not a last record that has only one cell."""

@@ -12,6 +12,7 @@ from typing import TextIO
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.body import TableBody
+from deskhand.tables.column_names import is_column_name
 from deskhand.tables.column_split import split_columns
 from deskhand.tables.formula_guard import unguard
 from deskhand.tables.grid import Block
@@ -34,11 +35,11 @@ _NO_SEPARATOR = "\x1f"
 _MOST_QUOTED_LINES = 50  # by which a chunk is lengthened to end outside quotes, before it is parsed
 
 
-def delimited_rows(stream: TextIO, name: str) -> RowSource:
-    """Open text as a grid of cells."""
+def delimited_rows(stream: TextIO, name: str, *, keep_guards: bool = False) -> RowSource:
+    """Open text as a grid of cells. `keep_guards` keeps the apostrophe that stops a formula from running."""
     reader = _ChunkReader(stream, name)
     return RowSource(
-        reader.blocks(), overflow_error=reader.overflow_error, skip=reader.skip, split=reader.split
+        reader.blocks(keep_guards), overflow_error=reader.overflow_error, skip=reader.skip, split=reader.split
     )
 
 
@@ -76,11 +77,11 @@ class _ChunkReader:
         self._is_padded = bool(re.match(rf"[^\r\n{mark}]+({mark} [^\r\n]+)[\r\n]", text))
         self._chunk, self._next = text, self._read()
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, keep_guards: bool) -> Iterator[Block]:
         """Yield each chunk's records, with the numbers of the lines that they start on."""
         while self._chunk:
             rows, lines = self._parse()
-            if "'" in self._chunk and _GUARDED.search(self._chunk):
+            if not keep_guards and "'" in self._chunk and _GUARDED.search(self._chunk):
                 rows = [[unguard(cell) for cell in row] for row in rows]
             block = Block(self._line_numbers(rows, lines), rows)
             self._advance(lines)
@@ -239,6 +240,7 @@ def _score(text: str, separator: str) -> tuple[bool, int, int]:
     if len(records[0]) > 1:
         return widths[len(records[0])] == len(records) > 1, score, 1
     # Either a title comes first, or there is one column, of values such as `1,50` or `Smith, Sons`.
-    header = next(record for record in records if len(record) > 1)
+    header, *others = (record for record in records if len(record) > 1)
     titled = not _NUMBER.fullmatch("".join(header).strip()) and not any(it.startswith(" ") for it in header)
-    return False, score if titled and widths.total() > 1 else 0, 0
+    has_names = any(sum(map(is_column_name, it)) > 1 for it in (header, *others[:10]))
+    return False, score if has_names or (titled and others) else 0, 0

@@ -187,6 +187,8 @@ class OpenTable:
         number = lines[found.start].number
         if not found.names:
             self.notes.append(f"the first row looks like a record; if it is the header, pass header={number}")
+        elif found.is_doubtful:
+            self.notes.append(f"row {number} is taken for the header; if it is a record, pass header=0")
         return found
 
     def _follow(self, source: RowSource, body: TableBody) -> Iterator[Block]:
@@ -204,6 +206,11 @@ class OpenTable:
             self.notes.append(f"left out {body.repeated_headers} rows that repeat the header")
         if body.footer:
             self.notes.append(f"left out below the table: {' / '.join(it.text for it in body.footer)[:300]}")
+        if other := body.possible_header:
+            self.notes.append(
+                f"row {other.number} ({other.text[:80]}) is read as a record; if it starts another table, "
+                f"pass header={other.number} for that one, or a range that ends above it as `sheet`"
+            )
         if other := body.next_header:
             self.notes.append(
                 f"another table starts at row {other.number} ({other.text[:80]}), and is left out; "

@@ -95,8 +95,9 @@ def _read_page(
     call: Call, table: "OpenTable", offset: int, limit: int
 ) -> tuple[list[list[str]], int, list[str]]:
     """Return the rows that are asked for, the count of all rows, and notes on those that are no records."""
-    from deskhand.tables.non_records import find_totals, is_total, starts_with_units
+    from deskhand.tables.non_records import starts_with_units
     from deskhand.tables.table import limit_cells
+    from deskhand.tables.totals import find_totals, is_total
 
     rows: list[list[str]] = []
     first: list[list[str]] = []
@@ -112,7 +113,9 @@ def _read_page(
     more, very_last = table.count_rest()
     total += more
     notes = ["the first row looks like the columns' units, not a record"] if starts_with_units(first) else []
-    totals = {at + 1 for at in find_totals(first)} | ({total} if is_total(very_last or last) else set())
+    totals = {at + 1 for found in find_totals(first) for at in found}
+    if total > len(first) and is_total(very_last or last):
+        totals.add(total)
     if totals == {total}:
         notes.append("the last row looks like a total, not a record")
     elif totals:
