@@ -5,7 +5,7 @@ from functools import partial
 from deskhand.documents.content import DocumentTable
 from deskhand.documents.reader import DocumentTables
 from deskhand.errors import Code, DeskhandError
-from deskhand.tables.grid import Grid, MergedRange, Sheet, is_value, is_year
+from deskhand.tables.grid import CellGrid, MergedRange, Sheet, is_value, is_year
 from deskhand.tables.sheets import open_sheet
 from deskhand.tables.table import OpenTable
 from deskhand.text import name_some
@@ -45,7 +45,7 @@ def _is_list(table: DocumentTable) -> bool:
     )
 
 
-def _grid(table: DocumentTable, name: str) -> Grid:
+def _grid(table: DocumentTable, name: str) -> CellGrid:
     if table.doubt:
         raise DeskhandError(
             Code.UNREADABLE,
@@ -53,7 +53,7 @@ def _grid(table: DocumentTable, name: str) -> Grid:
             "read_file shows the page as it is laid out",
         )
     merges = [MergedRange(top + 1, bottom + 1, left, right) for top, left, bottom, right in table.merged]
-    return Grid(enumerate(map(list, table.rows), 1), merges)
+    return CellGrid(enumerate(map(list, table.rows), 1), merges)
 
 
 def _describe(number: str, table: DocumentTable) -> str:

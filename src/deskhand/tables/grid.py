@@ -32,7 +32,7 @@ class MergedRange(NamedTuple):
 
 
 @dataclass
-class Grid:
+class CellGrid:
     """Holds a sheet's cells as text, and what the sheet shows beside them."""
 
     rows: Iterable[tuple[int, list[str]]]  # each with its number from 1; empty ones may be missing
@@ -48,7 +48,7 @@ class Sheet(NamedTuple):
 
     name: str
     visible: bool
-    read: Callable[[], Grid]
+    read: Callable[[], CellGrid]
 
 
 class Block(NamedTuple):
@@ -85,7 +85,7 @@ class GridLine(NamedTuple):
         return self.cells[column] if column < len(self.cells) and self.cells[column].strip() else ""
 
 
-class Area(NamedTuple):
+class GridArea(NamedTuple):
     """Holds a range that a caller names, such as B3:F20 or E:G. It counts as `MergedRange` does."""
 
     left: int
@@ -105,13 +105,13 @@ class Area(NamedTuple):
             yield Block([number for number, _ in kept], [cells for _, cells in kept])
 
 
-def split_area(sheet: str | None) -> tuple[str | None, Area | None]:
+def split_area(sheet: str | None) -> tuple[str | None, GridArea | None]:
     """Split a reference such as `May!B3:F20` into its sheet and its range. Either may be missing."""
     if not (found := _REFERENCE.fullmatch((sheet or "").strip())):
         return sheet, None
     left, right = sorted(column_number(found[side]) - 1 for side in ("left", "right"))
     top, bottom = (int(found[end]) if found[end] else None for end in ("top", "bottom"))
-    return (found["sheet"] or "").strip("'") or None, Area(left, right, top, bottom)
+    return (found["sheet"] or "").strip("'") or None, GridArea(left, right, top, bottom)
 
 
 def join_blocks(blocks: Sequence[Block]) -> Block:

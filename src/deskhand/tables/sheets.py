@@ -6,7 +6,7 @@ from itertools import islice
 from operator import itemgetter
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.tables.grid import Area, Block, Grid, GridLine, MergedRange, Sheet, split_area
+from deskhand.tables.grid import Block, CellGrid, GridArea, GridLine, MergedRange, Sheet, split_area
 from deskhand.tables.table import OpenTable, RowSource, limit_cells
 from deskhand.text import name_some
 
@@ -53,7 +53,7 @@ def _find_sheet(sheets: Sequence[Sheet], wanted: str, name: str) -> Sheet:
 
 
 def _open_grid(
-    grid: Grid, name: str, sheet: str, header: int | None, area: Area | None, include_hidden: bool
+    grid: CellGrid, name: str, sheet: str, header: int | None, area: GridArea | None, include_hidden: bool
 ) -> OpenTable:
     hidden = set() if include_hidden else set(grid.hidden_rows) - {header}
     whole = _read_rows(grid, name)
@@ -77,7 +77,7 @@ def _open_grid(
     return table
 
 
-def _read_rows(grid: Grid, name: str) -> Block:
+def _read_rows(grid: CellGrid, name: str) -> Block:
     """Read a grid's rows, with an empty one wherever some are missing."""
     numbers: list[int] = []
     rows: list[list[str]] = []

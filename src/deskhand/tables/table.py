@@ -10,7 +10,7 @@ from operator import itemgetter
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.addresses import column_letters
 from deskhand.tables.body import TableBody
-from deskhand.tables.grid import Area, Block, GridLine, MergedRange, join_blocks, lines_of
+from deskhand.tables.grid import Block, GridArea, GridLine, MergedRange, join_blocks, lines_of
 from deskhand.tables.header import SAMPLE_LINES, Header, find_header
 
 MAX_BYTES = 300 * 2**20  # of a workbook or a document, which is read into memory
@@ -63,7 +63,7 @@ class OpenTable:
         source: RowSource,
         name: str,
         header: int | None = None,
-        area: Area | None = None,
+        area: GridArea | None = None,
         sheet: str | None = None,
     ) -> None:
         self.name, self.sheet = name, sheet
@@ -112,7 +112,7 @@ class OpenTable:
             self.columns, rows, self.title, self.sheet, self.sheets, self.encoding, self.notes, numbers
         )
 
-    def _start(self, source: RowSource, header_row: int | None, area: Area | None) -> None:
+    def _start(self, source: RowSource, header_row: int | None, area: GridArea | None) -> None:
         """Read the grid's first rows, and settle the header and the columns by them."""
         if area:
             source = RowSource(area.crop(source.blocks), source.merges)
@@ -237,7 +237,7 @@ class OpenTable:
                 f"pass sheet={self._reference(0, width - 1)} to read them"
             )
 
-    def _left_table(self, header: GridLine, title: list[GridLine], rows: list[list[str]]) -> Area | None:
+    def _left_table(self, header: GridLine, title: list[GridLine], rows: list[list[str]]) -> GridArea | None:
         """Return the range of the first of several tables that stand side by side, if they clearly do."""
         runs = groupby(enumerate(self.positions), lambda pair: pair[1] - pair[0])
         groups = [[at for _, at in run] for _, run in runs]
@@ -262,7 +262,7 @@ class OpenTable:
             f"tables stand side by side, and only the first is read; pass sheet={each} for another, "
             f"or {self._reference(left[0], groups[-1][-1])} to read them as one"
         )
-        return Area(left[0], left[-1], None, None)
+        return GridArea(left[0], left[-1], None, None)
 
     def _reference(self, left: int, right: int) -> str:
         sheet = f"{self.sheet}!" if self.sheet else ""

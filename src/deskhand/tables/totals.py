@@ -158,7 +158,7 @@ class _TotalSearch:
                 return True
             if is_alone:  # A list of petrol stations has a full row for Total, too.
                 return True if gaps or is_last or index == 0 or label.lower() != "total" else None
-            is_placed = (is_first and is_last) or (gaps and len(words) == 2)
+            is_placed = (is_first and is_last) or (gaps > 0 and len(words) == 2)
             return None if is_placed and self._exceeds(amounts) else False
         is_total_like = is_total_label(label) or bool(_ENDS_IN_TOTAL.fullmatch(label))
         if is_alone and ((sums and gaps) or (is_total_like and amounts and gaps > 1)):
@@ -166,7 +166,7 @@ class _TotalSearch:
         is_likely = (is_alone and (is_last or is_total_like)) or any(map(_is_striking, sums))
         if sums and self._whole.count > 1 and is_likely:
             return True
-        is_placed = is_last or gaps or not _PERSONAL_NAME.fullmatch(label)
+        is_placed = is_last or gaps > 0 or not _PERSONAL_NAME.fullmatch(label)
         return None if is_total_like and is_alone and is_placed and self._exceeds(amounts) else False
 
     def _is_bare_sum(self, row: list[str], words: list[str], is_last: bool) -> bool:
@@ -197,7 +197,9 @@ class _TotalSearch:
     def _exceeds(self, amounts: dict[int, Decimal]) -> bool:
         """Tell whether each amount is at least its sum, as in a total that counts filtered rows too."""
         sums = self._group.sums
-        return bool(sums and amounts) and all(abs(it) >= abs(sums.get(at, 0)) for at, it in amounts.items())
+        return bool(sums and amounts) and all(
+            abs(it) >= abs(sums.get(at, Decimal())) for at, it in amounts.items()
+        )
 
     def _is_mean(self, amounts: dict[int, Decimal]) -> bool:
         whole = self._whole

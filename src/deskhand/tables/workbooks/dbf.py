@@ -6,7 +6,7 @@ from struct import unpack_from
 from typing import NamedTuple
 
 from deskhand import text
-from deskhand.tables.grid import Grid, Sheet
+from deskhand.tables.grid import CellGrid, Sheet
 from deskhand.tables.workbooks.number_formats import DATE, DATE_AND_TIME, general
 from deskhand.tables.workbooks.speller import CellSpeller, truth
 
@@ -105,7 +105,7 @@ class _DbfTable:
             raise ValueError(f"it ends after {(len(data) - start) // size:,} of its {count:,} records")
         self._starts = range(start, start + count * size, size)
 
-    def read(self) -> Grid:
+    def read(self) -> CellGrid:
         """Return the names of the columns, and then the records that are not marked as deleted."""
         notes = self._settle_encoding()
         if deleted := sum(self._data[at] == _DELETED for at in self._starts):
@@ -113,7 +113,9 @@ class _DbfTable:
         kinds = "CVNFDLIY+OT@" + ("B" if self._data[0] in _VISUAL_FOXPRO else "")
         if others := [self._decode(it.name) for it in self._fields if it.kind not in kinds + "0"]:
             notes.append(f"memo and binary columns are left out: {text.name_some(others)}")
-        return Grid(self._rows([it for it in self._fields if it.kind in kinds]), notes=notes, has_header=True)
+        return CellGrid(
+            self._rows([it for it in self._fields if it.kind in kinds]), notes=notes, has_header=True
+        )
 
     def _settle_encoding(self) -> list[str]:
         """Guess the encoding if the header names none, and return a note by which to judge the guess."""

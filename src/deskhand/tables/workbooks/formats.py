@@ -14,7 +14,7 @@ from typing import Literal
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.cells import Raw
-from deskhand.tables.grid import Grid, Sheet
+from deskhand.tables.grid import CellGrid, Sheet
 from deskhand.tables.workbooks.dbf import dbf_sheets, is_dbf
 from deskhand.tables.workbooks.ods import ods_sheets
 from deskhand.tables.workbooks.package import OfficePackage
@@ -157,7 +157,7 @@ def _calculate(data: bytes, name: str) -> FormulaResults:
         return lambda *_: None
 
 
-def _read(sheet: Sheet, name: str) -> Grid:
+def _read(sheet: Sheet, name: str) -> CellGrid:
     with _as_unreadable(name):
         grid = sheet.read()
     return replace(grid, rows=_guarded(grid.rows, name))

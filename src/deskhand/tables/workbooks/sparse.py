@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.addresses import MAX_COLUMNS
-from deskhand.tables.grid import Grid, MergedRange
+from deskhand.tables.grid import CellGrid, MergedRange
 from deskhand.tables.table import MAX_CELLS
 
 
@@ -45,11 +45,11 @@ class SparseSheet:
         """Record hidden columns, from `start` up to but not including `stop`."""
         self.hidden_columns.update(range(start, min(stop, MAX_COLUMNS)))
 
-    def grid(self) -> Grid:
+    def grid(self) -> CellGrid:
         """Return what was collected."""
         if self.refusal:
             raise self.refusal
-        return Grid(
+        return CellGrid(
             self._copies(),
             merges=self.merges,
             hidden_rows=self.hidden_rows,

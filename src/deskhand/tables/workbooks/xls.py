@@ -9,7 +9,7 @@ from typing import Any
 import xlrd
 from xlrd.compdoc import SIGNATURE, CompDoc
 
-from deskhand.tables.grid import Grid, MergedRange, Sheet
+from deskhand.tables.grid import CellGrid, MergedRange, Sheet
 from deskhand.tables.workbooks.number_formats import BUILT_IN
 from deskhand.tables.workbooks.refusals import has_password, never_calculated
 from deskhand.tables.workbooks.speller import ERRORS, CellSpeller, truth
@@ -77,11 +77,11 @@ def _with_strings_counted(stream: bytes, name: str) -> bytes:
     return stream[:count_at] + pack("<I", count) + stream[count_at + 4 :] if count_at else stream
 
 
-def _read(book: Any, index: int, name: str, speller: CellSpeller, may_lack_results: bool) -> Grid:
+def _read(book: Any, index: int, name: str, speller: CellSpeller, may_lack_results: bool) -> CellGrid:
     sheet = book.sheet_by_index(index)
     if may_lack_results and (cell := _first_placeholder(book.mem, book._sh_abs_posn[index])):
         raise never_calculated(name, *cell)
-    return Grid(
+    return CellGrid(
         _rows(book, sheet, speller),
         merges=[MergedRange(top + 1, end, left, right - 1) for top, end, left, right in sheet.merged_cells],
         hidden_rows={at + 1 for at, row in sheet.rowinfo_map.items() if row.hidden},

@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import cached_property, partial
 from struct import unpack_from
 
-from deskhand.tables.grid import Grid, MergedRange, Sheet
+from deskhand.tables.grid import CellGrid, MergedRange, Sheet
 from deskhand.tables.workbooks.number_formats import BUILT_IN
 from deskhand.tables.workbooks.package import OfficePackage
 from deskhand.tables.workbooks.sparse import SparseSheet
@@ -79,7 +79,7 @@ class XlsbWorkbook:
                 numbers.append(unpack_from("<H", body, 2)[0])
         return {style: codes.get(number, "") for style, number in enumerate(numbers)}
 
-    def _read(self, path: str) -> Grid:
+    def _read(self, path: str) -> CellGrid:
         sheet, row, column = SparseSheet(self._name), 0, -1
         for kind, body in self._records(path):
             if kind in _CELLS:

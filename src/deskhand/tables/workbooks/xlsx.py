@@ -17,7 +17,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, XMLPullParser
 
 from deskhand.tables.addresses import MAX_COLUMNS, column_number
-from deskhand.tables.grid import Grid, MergedRange, Sheet
+from deskhand.tables.grid import CellGrid, MergedRange, Sheet
 from deskhand.tables.workbooks.number_formats import BUILT_IN
 from deskhand.tables.workbooks.package import OfficePackage, local_name
 from deskhand.tables.workbooks.refusals import never_calculated
@@ -164,7 +164,7 @@ def _plain_blocks(package: OfficePackage, path: str, item: str) -> Iterator[str]
     )
 
 
-def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> Grid:
+def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> CellGrid:
     """Return a sheet's layout at once, and its rows as they are asked for. Merges come after the rows."""
     layout, kept = _SheetLayout(), deque[str]()
     blocks, is_kept = partial(_plain_blocks, book.package, path, "row"), True
@@ -176,7 +176,7 @@ def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> Grid:
             kept.clear()
     again = (kept.popleft() for _ in range(len(kept))) if is_kept else blocks()
     rows = chain.from_iterable(_SheetRows(book, title).batches(again))
-    return Grid(rows, layout.merges, layout.hidden_rows, layout.hidden_columns)
+    return CellGrid(rows, layout.merges, layout.hidden_rows, layout.hidden_columns)
 
 
 class _SheetLayout:

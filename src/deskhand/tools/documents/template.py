@@ -75,10 +75,11 @@ def _column_of(name: str, columns: Sequence[str], where: str) -> int:
 
 def _records(call: Call, rows: list[list[str]], non_records: OnNonRecord) -> dict[int, list[str]]:
     """Number the rows from 1, less the totals. Another row that may be no record stops the call."""
-    from deskhand.tables.non_records import find_non_records, find_totals
+    from deskhand.tables.non_records import find_non_records
+    from deskhand.tables.totals import find_totals
 
     found = {} if non_records == "enter" else dict(find_non_records(rows))
-    totals = {index + 1 for index in find_totals(rows)} if found else set()
+    totals = {index + 1 for index in find_totals(rows).sure} if found else set()
     skip, enter = ToolArgument("non_records", "skip"), ToolArgument("non_records", "enter")
     if non_records != "skip" and (in_doubt := [number for number in found if number not in totals]):
         raise DeskhandError(
