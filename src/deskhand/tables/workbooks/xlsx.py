@@ -35,7 +35,7 @@ _ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*["']([^"']*)""")
 _ENTITY = re.compile(r"&#?\w+;")
 _ESCAPED = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 _REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?(\d+)")
-_COLUMN = re.compile(r'<c r="([A-Z]+)')
+_CELL_START = re.compile(r'<c r="([A-Z]+)[0-9]+"([^>/]*)')
 _HIDDEN = re.compile(r"""hidden\s*=\s*["'][1t]""")
 _ROOT_PREFIX = re.compile(r"<(\w+:)(?:worksheet|sst)\s")
 _ROW_TAG = re.compile(r"<(?:\w+:)?row(?=[\s>/])([^>]*)")
@@ -214,7 +214,8 @@ class _SheetRows:
     def __init__(self, book: XlsxWorkbook, title: str) -> None:
         self._book, self._title = book, title
         self._number = 0  # of the last row
-        self._letters: tuple[str, ...] = ()  # the columns that have been seen
+        self._usual: dict[str, str] = {}  # the attributes of each column's last cell when it was first seen
+        self._pattern = _row_pattern({}, book.has_placeholders)
 
     def batches(self, blocks: Iterable[str]) -> Iterator[Iterator[_Row]]:
         """Yield the rows with their numbers, in batches. Each must be read before the next is asked for."""
@@ -232,31 +233,32 @@ class _SheetRows:
 
     def _plain_rows(self, block: str) -> list[tuple[str, ...]] | None:
         """Cut up rows as `_row_pattern` says. Returns None if any is not in plain markup."""
-        rows = _row_pattern(self._letters, self._book.has_placeholders).findall(block)
+        rows = self._pattern.findall(block)
         if rows[-1][-1]:
-            letters = tuple(sorted({*self._letters, *_COLUMN.findall(block)}, key=_column))
-            if letters == self._letters or _column(letters[-1]) >= _MOST_PLAIN_COLUMNS:
+            usual = dict(_CELL_START.findall(block)) | self._usual
+            if usual == self._usual or max(map(_column, usual)) >= _MOST_PLAIN_COLUMNS:
                 return None
-            self._letters = letters
-            rows = _row_pattern(letters, self._book.has_placeholders).findall(block)
+            self._usual = {letters: usual[letters] for letters in sorted(usual, key=_column)}
+            self._pattern = _row_pattern(self._usual, self._book.has_placeholders)
+            rows = self._pattern.findall(block)
         return None if rows[-1][-1] else rows
 
     def _converted(self, rows: list[tuple[str, ...]]) -> Iterator[_Row]:
         numbers, *fields, _ = zip(*rows, strict=True)
         columns: list[Iterable[str]] = []
-        for letters, markups, stored in zip(self._letters, fields[::2], fields[1::2], strict=True):
+        for letters, markups, stored in zip(self._usual, fields[::2], fields[1::2], strict=True):
             if not any(stored):
                 continue
             columns += [repeat("")] * (_column(letters) - len(columns))
-            columns.append(self._converted_column(markups, _decoded(stored)))
+            columns.append(self._converted_column(self._usual[letters], markups, _decoded(stored)))
         return zip(map(int, numbers), map(list, zip(*columns, strict=False)), strict=False)
 
-    def _converted_column(self, markups: Sequence[str], stored: Sequence[str]) -> Iterable[str]:
-        find = self._book.converter_for_markup
-        used = {find(markup) for markup in set(compress(markups, stored))}
-        if len(used) == 1:
-            return used.pop().column(stored)
-        functions = {markup: find(markup).cell for markup in set(markups)}
+    def _converted_column(self, usual: str, markups: Sequence[str], stored: Sequence[str]) -> Iterable[str]:
+        converters = {markup: self._book.converter_for_markup(markup or usual) for markup in set(markups)}
+        used = set(compress(markups, stored)) if len(converters) > 1 else converters.keys()
+        if len(needed := {converters[markup] for markup in used}) == 1:
+            return needed.pop().column(stored)
+        functions = {markup: converter.cell for markup, converter in converters.items()}
         return map(operator.call, map(functions.__getitem__, markups), stored)
 
     def _parsed_row(self, row: Element) -> _Row:
@@ -298,12 +300,12 @@ class _SheetRows:
         return stored is None or (not stored and kind != "str")
 
 
-@lru_cache(maxsize=16)
-def _row_pattern(letters: tuple[str, ...], has_placeholders: bool) -> re.Pattern[str]:
+def _row_pattern(usual: dict[str, str], has_placeholders: bool) -> re.Pattern[str]:
     """Build the pattern for a row in plain markup that has no other columns than these.
 
-    Its groups are the row's number, then each cell's other attributes and what it stores, and last all the
-    rest of the text, if that does not start with such a row. A formula that needs calculating is not plain.
+    Its groups are the row's number, then each cell's attributes unless they are the column's usual ones and
+    what the cell stores, and last all the rest of the text, if that does not start with such a row. A formula
+    that needs calculating is not plain.
     """
     formula = r"<f[^>]*(?:(?<=/)>|>[^<]*</f>)"
     result = r"(?!<|0<|0\.0<)" if has_placeholders else "(?!<)"
@@ -311,7 +313,8 @@ def _row_pattern(letters: tuple[str, ...], has_placeholders: bool) -> re.Pattern
     start = rf'(?:<v>|<is><t>|{formula}<v>{result}|<is><t xml:space="preserve">)'
     content = rf"(?:>{start}([^<]*+)(?:</v></c>|</t></is></c>)|/>|></c>{empty_text})"
     cells = "".join(
-        rf'(?:<c r="{column}[0-9]++"([^>/]*+){content}\s*+|(?!<c r="{column}[0-9]))' for column in letters
+        rf'(?:<c r="{letters}[0-9]++(?:"{re.escape(markup)}|("[^>/]*+)){content}\s*+|(?!<c r="{letters}[0-9]))'
+        for letters, markup in usual.items()
     )
     return re.compile(rf'<row r="([0-9]+)"[^>]*+(?:(?<=/)>|>\s*+{cells}</row>)\s*|(.+)', re.S)
 

@@ -49,10 +49,14 @@ class NumberConverter(CellConverter):
         show, texts = self._show, self._texts
         if len(texts) < _REMEMBERED_NUMBERS or all(number in texts for number in stored[-4:]):
             return super().column(stored)
-        if show is general:
-            return stored if _PLAIN_NUMBERS.fullmatch(" ".join(stored) + " ") else super().column(stored)
         with suppress(ValueError, ArithmeticError):
-            return [number and show(float(number)) for number in stored]
+            if show is not general:
+                return [number and show(float(number)) for number in stored]
+            if _PLAIN_NUMBERS.fullmatch(" ".join(stored) + " "):
+                return stored
+            joined = "%.15g " * len(stored) % tuple(map(float, stored))
+            if "e" not in joined and "-0 " not in joined:  # `general` writes these otherwise
+                return joined.split()
         return super().column(stored)
 
 
