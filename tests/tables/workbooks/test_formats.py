@@ -111,7 +111,8 @@ def test_a_password_is_named_as_the_cause(read):
     "start",
     [
         "name,body\nBolt,<table><tr><td>4</td></tr></table>",
-        "body\n<table><tr><td>4",
+        "body,name\n<table><tr><td>4,Bolt",
+        'body\n"<table><tr><td>4"',
         "<10,10-20\n1,2",
         "0" * 99,
     ],
@@ -137,6 +138,20 @@ def test_html_is_read_as_a_spreadsheet_shows_it(read, charset):
     data = read(page)
     assert (data["columns"], data["rows"]) == (["客户", "Code", "Amount"], PAGE_ROWS)
     assert read(page, raw=True)["rows"][0][2] == "1234.567"
+
+
+@pytest.mark.parametrize(
+    "start", ["Stock\n", "Stock, May 2024<br>", f"<style>{'p {margin: 0} ' * 9000}</style>"], ids=range(3)
+)
+def test_html_is_found_after_a_title_or_a_long_style_sheet(read, start):
+    table = "<table><tr><th>Item<th>Count<tr><td>Bolt<td>4<tr><td>Nut<td>9</table>"
+    assert read((start + table).encode())["rows"] == STOCK
+
+
+def test_html_rows_come_in_the_order_and_form_that_they_are_shown_in(read):
+    page = """<table><thead><tr><th>Item<th>Count<tfoot><tr><td>Rest<td>1
+    <tbody><tr><td>Bolt<td>10<sup>6</sup><tbody hidden><tr><td>Old<td>2</table>"""
+    assert read(page.encode())["rows"] == [["Bolt", "10⁶"], ["Rest", "1"]]
 
 
 def test_a_web_archive_has_a_sheet_for_each_page(read):
@@ -196,6 +211,14 @@ def test_ods_repeats_filled_cells_but_not_the_empty_rest_of_the_sheet(read):
     <table:table-row table:number-rows-repeated="1048573" table:visibility="filter">
     <table:table-cell table:number-columns-repeated="16384"/></table:table-row>"""
     assert read(ods(rows))["rows"] == [["1.5", "1.5"]] * 2
+
+
+def test_an_ods_that_is_filled_to_its_far_corner_is_refused(read):
+    rows = """<table:table-row table:number-rows-repeated="1048575">
+    <table:table-cell table:number-columns-repeated="1024"><text:p>x</text:p></table:table-cell>
+    </table:table-row>"""
+    with fails("LIMIT", "cells"):
+        read(ods(rows))
 
 
 def test_an_ods_formula_with_no_result_is_refused_by_its_cell(read):

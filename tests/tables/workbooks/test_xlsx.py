@@ -16,6 +16,8 @@ STYLES = f'<styleSheet {MAIN}><cellXfs><xf/><xf numFmtId="14"/><xf numFmtId="4"/
 
 def workbook(rows, strings="", settings="", after="", sheet=None, encoding="utf-8"):
     parts = {
+        "_rels/.rels": f'<Relationships><Relationship Id="a" Type="{LINKS}/officeDocument"'
+        ' Target="xl/workbook.xml"/></Relationships>',
         "xl/workbook.xml": f'<workbook {MAIN} xmlns:r="{LINKS}">{settings}'
         '<sheets><sheet name="S" sheetId="1" r:id="a"/></sheets></workbook>',
         "xl/_rels/workbook.xml.rels": f'<Relationships><Relationship Id="a" Type="{LINKS}/worksheet"'
@@ -133,6 +135,14 @@ def test_a_formula_that_cannot_be_calculated_is_refused_by_its_cell(result):
     rows = f'<row r="3"><c r="B3"><f>OWN_MACRO(1)</f>{result}</c></row>'
     with fails("UNREADABLE", "B3 has never been calculated"):
         read(workbook(rows, settings='<calcPr fullCalcOnLoad="1"/>'))
+
+
+@pytest.mark.parametrize("zero", ["0", "0.0"])
+def test_zeros_are_calculated_if_no_formula_has_another_result(zero):
+    rows = f'<row r="1"><c r="A1"><v>4</v></c><c r="B1"><f>A1*2.5</f><v>{zero}</v></c>'
+    rows += '<c r="C1"><f>OWN_MACRO(1)</f><v>0</v></c></row>'
+    assert read(workbook(rows)) == {1: "4|10|0"}
+    assert read(workbook(rows, settings='<fileVersion appName="Calc"/>')) == {1: "4|0|0"}
 
 
 def test_an_array_of_placeholders_is_not_read_as_zeros(box, workspace):

@@ -33,8 +33,8 @@ _XML_2003 = re.compile(r"<(\w+:)?Workbook\b[^>]*urn:schemas-microsoft-com:office
 _FLAT_ODS = re.compile(r"<office:document\b[^>]*opendocument\.spreadsheet")
 _MHTML = re.compile(r"([\w-]+:.*\n([ \t].*\n)*)*?Content-Type:\s*multipart/related", re.I)
 # Markup must come first, or after a bare title, since the cells of a CSV file may hold HTML too.
-_MARKUP = re.compile(r"""[^<,;|"\t\r\n]*<[!?a-z]""", re.I)
-_HTML = re.compile(r"<(html|table|tr)[\s>]", re.I)
+_MARKUP = re.compile(r"""([^<,;|"\t\r\n]*+\s*+|[^<;|"\t\r\n]*+(?<!,))<[!?a-z]""", re.I)
+_HTML = re.compile(r"<(html|style|table|tr)[\s>]", re.I)
 
 _Format = Literal["zip", "xls", "dbf", "xml", "fods", "html", "mhtml"]
 
@@ -147,12 +147,12 @@ def _zipped_sheets(data: bytes, name: str, speller: CellSpeller) -> list[Sheet]:
     )
 
 
-def _calculate(data: bytes, name: str) -> FormulaResults:
+def _calculate(data: bytes, name: str, zeros: bool) -> FormulaResults:
     """Compute the formulas that have no stored result."""
     from deskhand.tables.formulas import calculate
 
     try:
-        return calculate(data, name)
+        return calculate(data, name, zeros)
     except DeskhandError:  # the reader then names the cell, which tells the user more
         return lambda *_: None
 

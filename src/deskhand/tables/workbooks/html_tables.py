@@ -29,6 +29,7 @@ _CSS_ESCAPE = re.compile(r"\\([0-9A-Fa-f]{4})|\\(.)")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exporters keep Excel from dropping leading zeros
 _PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
+_RAISED = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
 _LINE_STARTS = frozenset(("br", "p", "div", "li", "tr"))
 
 
@@ -95,6 +96,9 @@ class _PageReader:
         table, tables = None, 0
         spanned: dict[int, int] = {}  # the last row that a cell from above covers, by column
         taken: set[Node] = set()  # the rows of small tables that are only the text of a cell
+        for foot in page.select("table > tfoot"):  # it may be written before the body, and is shown after it
+            if isinstance(foot.parent, Element):
+                foot.parent.append(foot)
         for row in page.select("tr"):
             if row in taken:
                 continue
@@ -108,7 +112,7 @@ class _PageReader:
                 self._row += table is not None
                 table, tables, spanned = own, tables + 1, {}
             self._row += 1
-            if self._is_hidden(row):
+            if any(isinstance(it, Element) and self._is_hidden(it) for it in (row, row.parent)):
                 self._sheet.hidden_rows.add(self._row)
             self._read_row(cells, spanned)
         if tables > 1:
@@ -162,7 +166,10 @@ class _PageReader:
             if isinstance(child, Text):
                 pieces.append(_SPACES.sub(" ", child.data))
             elif isinstance(child, Element) and not self._is_hidden(child):
-                pieces += ["\n" if child.tag in _LINE_STARTS else "", self._shown(child)]
+                inner = self._shown(child)
+                if child.tag == "sup":  # or 10 to the 6th would be 106
+                    inner = inner.translate(_RAISED)
+                pieces += ["\n" if child.tag in _LINE_STARTS else "", inner]
         return "".join(pieces)
 
     def _style(self, element: Element) -> str:

@@ -81,6 +81,7 @@ class _OdsReader:
             self._sheet.merge(self._row, column, height, width)
             column += count
         count = _count(row, "number-rows-repeated")
+        self._sheet.check_room(count * (filled[-1][0] + 1) if filled else 0)
         for number in range(self._row, self._row + count) if filled else ():
             for at, text in filled:
                 self._sheet.put(number, at, text)

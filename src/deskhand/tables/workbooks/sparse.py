@@ -28,13 +28,17 @@ class SparseSheet:
             return
         cells = self._rows[row]
         self._size += max(column + 1 - len(cells), 0)
-        if self._size > MAX_CELLS:
+        self.check_room(0)
+        put(cells, column, text)
+
+    def check_room(self, more: int) -> None:
+        """Raise LIMIT if this many more cells would be too many."""
+        if self._size + more > MAX_CELLS:
             raise DeskhandError(
                 Code.LIMIT,
                 f"{self._file_name} has more than {MAX_CELLS:,} cells",
                 "split it, or delete the columns that are not needed",
             )
-        put(cells, column, text)
 
     def merge(self, row: int, column: int, height: int, width: int) -> None:
         """Record how far a cell spans, if it is more than one."""

@@ -36,6 +36,7 @@ _ENTITY = re.compile(r"&#?\w+;")
 _ESCAPED = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 _REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?(\d+)")
 _CELL_START = re.compile(r'<c r="([A-Z]+)[0-9]+"([^>/]*)')
+_REAL_RESULT = re.compile(r"</f>\s*<v>(?!<|0<|0\.0<)")
 _HIDDEN = re.compile(r"""hidden\s*=\s*["'][1t]""")
 _ROOT_PREFIX = re.compile(r"<(\w+:)(?:worksheet|sst)\s")
 _ROW_TAG = re.compile(r"<(?:\w+:)?row(?=[\s>/])([^>]*)")
@@ -52,7 +53,7 @@ class XlsxWorkbook:
         path: str,
         name: str,
         speller: CellSpeller,
-        calculate: Callable[[], FormulaResults],
+        calculate: Callable[[bool], FormulaResults],
     ) -> None:
         self.package, self.name, self.calculate = package, name, calculate
         self._path, self._speller = path, speller
@@ -61,6 +62,8 @@ class XlsxWorkbook:
         self._is_1904 = settings.get("date1904") in _TRUE
         # A library that cannot calculate stores 0 for each formula, and asks for a calculation on opening.
         self.has_placeholders = settings.get("fullCalcOnLoad") in _TRUE
+        # Excel lists the formulas that it has calculated, and Calc signs its files.
+        self.is_calculated = settings.get("appName") == "Calc" or bool(package.linked(path, "calcChain"))
         # Styles that differ only in their looks share a converter, so a striped column converts at once.
         self._numbers = cache(lambda code: NumberConverter(speller.numbers(code, self._is_1904)))
         self._plain_texts: dict[str, CellConverter] = {}
@@ -175,7 +178,8 @@ def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> CellGrid:
             is_kept = False
             kept.clear()
     again = (kept.popleft() for _ in range(len(kept))) if is_kept else blocks()
-    rows = chain.from_iterable(_SheetRows(book, title).batches(again))
+    doubts_zeros = book.has_placeholders or not (book.is_calculated or layout.has_results)
+    rows = chain.from_iterable(_SheetRows(book, title, doubts_zeros).batches(again))
     return CellGrid(rows, layout.merges, layout.hidden_rows, layout.hidden_columns)
 
 
@@ -186,10 +190,12 @@ class _SheetLayout:
         self.merges: list[MergedRange] = []
         self.hidden_rows: set[int] = set()
         self.hidden_columns: set[int] = set()
+        self.has_results = False  # some formula stores a result other than 0
         self._number = 0  # of the last row that was looked at
 
     def take(self, block: str) -> None:
         """Look through the next block."""
+        self.has_results = self.has_results or bool(_REAL_RESULT.search(block))
         first = _ROW_TAG.search(block)
         if first and (" r=" not in first[1] or _HIDDEN.search(block)):
             for markup in _ROW_TAG.findall(block):
@@ -211,11 +217,12 @@ class _SheetLayout:
 class _SheetRows:
     """Reads the rows of one sheet."""
 
-    def __init__(self, book: XlsxWorkbook, title: str) -> None:
+    def __init__(self, book: XlsxWorkbook, title: str, doubts_zeros: bool) -> None:
         self._book, self._title = book, title
+        self._doubts_zeros = doubts_zeros  # a formula's stored 0 may be a placeholder
         self._number = 0  # of the last row
         self._usual: dict[str, str] = {}  # the attributes of each column's last cell when it was first seen
-        self._pattern = _row_pattern({}, book.has_placeholders)
+        self._pattern = _row_pattern({}, doubts_zeros)
 
     def batches(self, blocks: Iterable[str]) -> Iterator[Iterator[_Row]]:
         """Yield the rows with their numbers, in batches. Each must be read before the next is asked for."""
@@ -239,7 +246,7 @@ class _SheetRows:
             if usual == self._usual or max(map(_column, usual)) >= _MOST_PLAIN_COLUMNS:
                 return None
             self._usual = {letters: usual[letters] for letters in sorted(usual, key=_column)}
-            self._pattern = _row_pattern(self._usual, self._book.has_placeholders)
+            self._pattern = _row_pattern(self._usual, self._doubts_zeros)
             rows = self._pattern.findall(block)
         return None if rows[-1][-1] else rows
 
@@ -283,24 +290,25 @@ class _SheetRows:
                 kind, stored = "str", _rich_text(child)
             elif name == "f":
                 formula = child
-        if formula is not None and self._is_placeholder(kind, stored):
-            # The other cells of an array hold bare placeholders, which cannot be told from values.
-            is_array = formula.get("t") == "array" and len(set(formula.get("ref", "").split(":"))) > 1
-            value = None if is_array else self._book.calculate()(self._title, self._number, column + 1)
-            if value is None:
-                raise never_calculated(self._book.name, self._number, column)
+        is_missing = stored is None or (not stored and kind != "str")
+        if formula is not None and (is_missing or (self._doubts_zeros and stored in ("", "0", "0.0"))):
+            value = self._calculated(formula, column)
             if isinstance(value, bool):
                 return truth(value)
-            kind, stored = "str" if isinstance(value, str) else "n", str(value)
+            if value is not None:
+                kind, stored = "str" if isinstance(value, str) else "n", str(value)
+            elif is_missing or self._book.has_placeholders:
+                raise never_calculated(self._book.name, self._number, column)
         return self._book.converter(kind, style).cell(stored or "")
 
-    def _is_placeholder(self, kind: str, stored: str | None) -> bool:
-        if self._book.has_placeholders and stored in ("", "0", "0.0"):
-            return True
-        return stored is None or (not stored and kind != "str")
+    def _calculated(self, formula: Element, column: int) -> float | str | bool | None:
+        # The other cells of an array hold bare placeholders, which cannot be told from values.
+        if formula.get("t") == "array" and len(set(formula.get("ref", "").split(":"))) > 1:
+            return None
+        return self._book.calculate(self._doubts_zeros)(self._title, self._number, column + 1)
 
 
-def _row_pattern(usual: dict[str, str], has_placeholders: bool) -> re.Pattern[str]:
+def _row_pattern(usual: dict[str, str], doubts_zeros: bool) -> re.Pattern[str]:
     """Build the pattern for a row in plain markup that has no other columns than these.
 
     Its groups are the row's number, then each cell's attributes unless they are the column's usual ones and
@@ -308,12 +316,13 @@ def _row_pattern(usual: dict[str, str], has_placeholders: bool) -> re.Pattern[st
     that needs calculating is not plain.
     """
     formula = r"<f[^>]*(?:(?<=/)>|>[^<]*</f>)"
-    result = r"(?!<|0<|0\.0<)" if has_placeholders else "(?!<)"
-    empty_text = "" if has_placeholders else rf'|(?<=t="str")>{formula}<v(?:/>|></v>)</c>'
+    result = r"(?!<|0<|0\.0<)" if doubts_zeros else "(?!<)"
+    empty_text = "" if doubts_zeros else rf'|(?<=t="str")>{formula}<v(?:/>|></v>)</c>'
     start = rf'(?:<v>|<is><t>|{formula}<v>{result}|<is><t xml:space="preserve">)'
     content = rf"(?:>{start}([^<]*+)(?:</v></c>|</t></is></c>)|/>|></c>{empty_text})"
     cells = "".join(
-        rf'(?:<c r="{letters}[0-9]++(?:"{re.escape(markup)}|("[^>/]*+)){content}\s*+|(?!<c r="{letters}[0-9]))'
+        rf'(?:<c r="{letters}[0-9]++(?:"{re.escape(markup)}|("[^>/]*+)){content}\s*+'
+        rf'|(?!<c r="{letters}[0-9]))'
         for letters, markup in usual.items()
     )
     return re.compile(rf'<row r="([0-9]+)"[^>]*+(?:(?<=/)>|>\s*+{cells}</row>)\s*|(.+)', re.S)

@@ -61,10 +61,11 @@ class Calculation:
     arrays: dict[CellFormula, CellArea] = field(default_factory=dict)
 
 
-def compute_missing(book: EditableWorkbook) -> Calculation:
-    """Compute the formulas that were saved with no value, or with a placeholder."""
+def compute_missing(book: EditableWorkbook, zeros: bool = False) -> Calculation:
+    """Compute the formulas that have no value or a placeholder, and with `zeros` all that store 0."""
     graph = FormulaGraph(book)
-    return _compute(book, graph, _lacking_values(book, graph), ())
+    doubted = {formula for formula in graph.formulas if zeros and formula.cell.stored in ("0", "0.0")}
+    return _compute(book, graph, _lacking_values(book, graph) | doubted, ())
 
 
 def recalculate(book: EditableWorkbook, changed: Collection[Place], typed: Collection[Place] = ()) -> None:
