@@ -127,8 +127,9 @@ def test_a_table_over_the_limit_is_refused(fill):
 
 @pytest.mark.full
 def test_a_thousand_rows(fill, workspace):
-    written = fill([["Name", "Town"], *([f"n{number}", "York"] for number in range(1000))])["written"]
-    assert [texts(workspace / path) for path in written[::111]] == [
-        [f"Dear n{n}"] for n in range(0, 1000, 111)
+    rows = [[f"id{number}", f"n{number % 7}"] for number in range(1000)]
+    written = fill([["id", "Name"], *rows], "out/{{ id }}.docx")["written"]
+    assert written == [f"out/{key}.docx" for key, _ in rows]
+    assert [docx.Document(workspace / path).paragraphs[0].text for path in written[::9]] == [
+        f"Dear {name}" for _, name in rows[::9]
     ]
-    assert len(os.listdir(workspace / "out")) == 1000

@@ -88,6 +88,15 @@ def test_a_long_table_repeats_its_header_on_each_page(box, workspace):
     assert re.findall(r"r(\d+)", "\n".join(pages)) == [str(number) for number in range(100)]
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("start", "each"), [("", "w{} "), ("", "w{}\n"), ("```\n", "w{}\n"), ("|Name|\n|-|\n", "|w{}|\n")]
+)
+def test_a_block_of_many_pages_loses_no_word(box, workspace, start, each):
+    write(box, "a.pdf", start + "".join(map(each.format, range(5001))))
+    assert re.findall(r"w\d+", words(workspace / "a.pdf")) == [f"w{number}" for number in range(5001)]
+
+
 def test_a_short_line_ends_there_and_a_wrapped_one_goes_on(box, workspace):
     write(box, "a.docx", f"Ann Smith\n1 High Street\n\n{'word ' * 14}and\non")
     assert texts(workspace / "a.docx") == ["Ann Smith\n1 High Street", f"{'word ' * 14}and on"]

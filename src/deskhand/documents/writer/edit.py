@@ -251,11 +251,13 @@ def _differences(old: str, new: str) -> Iterator[tuple[int, int, str]]:
     before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     # As junk, a space joins no two stretches that have nothing else in common.
     for _, i, i_end, j, j_end in SequenceMatcher(str.isspace, before, after).get_opcodes():
-        if i_end - i == j_end - j:  # word for word, so that each takes the format of the one that it replaces
-            pairs = enumerate(zip(before[i:i_end], after[j:j_end], strict=True), head + i)
-            yield from ((starts[at], starts[at + 1], word) for at, (was, word) in pairs if was != word)
-        else:
-            yield starts[head + i], starts[head + i_end], "".join(after[j:j_end])
+        at, stretches = starts[head + i], ["".join(before[i:i_end]), "".join(after[j:j_end])]
+        was, now = (re.split("( )", stretch) for stretch in stretches)
+        # With as many words as before, each takes the format of the one that it replaces.
+        for old_word, new_word in zip(was, now, strict=True) if len(was) == len(now) else [stretches]:
+            if old_word != new_word:
+                yield at, at + len(old_word), new_word
+            at += len(old_word)
 
 
 def _common_start(old: Sequence[str], new: Sequence[str]) -> int:

@@ -9,7 +9,6 @@ import os
 import re
 import struct
 import sys
-import unicodedata
 from collections.abc import Iterator
 from copy import copy
 from functools import cache
@@ -83,7 +82,7 @@ def text_font(styles: frozenset[str] = frozenset()) -> str:
 
 def describe(character: str) -> str:
     """Name a character for a message."""
-    return f"{character} (U+{ord(character):04X} {unicodedata.name(character, 'with no name')})"
+    return f"{character} (U+{ord(character):04X})"
 
 
 def _fonts_with(character: str, styles: frozenset[str]) -> Iterator[str]:

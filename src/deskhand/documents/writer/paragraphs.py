@@ -76,8 +76,7 @@ class WordParagraph:
             yield self.element.appended(f"<{w}r>{content}</{w}r>")
             return
         for piece, text in self.changed_texts(changes).items():
-            yield Splice(piece.start, piece.end, run_content(text, piece.prefix).encode())
-            yield from unbound(piece)
+            yield from replace_piece(piece, run_content(text, piece.prefix))
 
     def _index_at(self, offset: int) -> int:
         return min(bisect_right(self.offsets, offset), len(self.pieces)) - 1
@@ -88,7 +87,17 @@ def text_of(piece: XmlElement) -> str:
     return _CHARACTERS.get(piece.tag, piece.text)
 
 
-def unbound(piece: XmlElement) -> Iterator[Splice]:
+def replace_piece(piece: XmlElement, xml: str) -> Iterator[Splice]:
+    """Yield the splices that put XML in a piece's place. A run that is left with nothing goes too."""
+    run = piece.parent
+    if run and not xml and all(it is piece or it.tag == "w:rPr" for it in run.children):
+        yield Splice(run.start, run.end)
+    else:
+        yield Splice(piece.start, piece.end, xml.encode())
+    yield from _unbound(piece)
+
+
+def _unbound(piece: XmlElement) -> Iterator[Splice]:
     """Cut the content controls around a piece loose from their stored values, which Word would put back."""
     for control in piece.ancestors():
         if control.tag == "w:sdt" and (properties := control.find("w:sdtPr")):

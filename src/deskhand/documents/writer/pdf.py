@@ -48,6 +48,8 @@ from deskhand.text import name_some
 
 _MARGIN, _INDENT = 65, 20
 _WIDTH, _HEIGHT = (side - 2 * _MARGIN for side in A4)
+# ReportLab measures all the rest of a table or a paragraph anew on each page, so long ones are set in parts.
+_PART_ROWS, _PART_CHARACTERS = 1000, 20_000
 _HEADING_SIZES = (20, 15, 12.5, 11, 10.5, 9.5)
 _ALIGNMENTS = {"left": TA_LEFT, "center": TA_CENTER, "right": TA_RIGHT}
 _INK, _NAVY, _GREY, _LINE, _SHADE = map(HexColor, ("#1A1A1A", "#1F3864", "#505A66", "#C5CCD6", "#F3F5F8"))
@@ -204,9 +206,9 @@ class _PdfLayout:
         if block.kind == "rule":
             return [HRFlowable(width="100%", thickness=0.6, color=_LINE, spaceBefore=6, spaceAfter=12)]
         if block.kind == "table":
-            return [self._table(block, _WIDTH - indent)]
+            return self._table(block, _WIDTH - indent)
         if block.kind == "code":
-            return [self._code(text_in(block.spans), _WIDTH - indent)]
+            return self._code(text_in(block.spans), _WIDTH - indent)
         style, spans = self._body.clone("block", leftIndent=indent), block.spans
         if block.kind == "heading":
             size = _HEADING_SIZES[block.level - 1]
@@ -238,7 +240,9 @@ class _PdfLayout:
             elif (text := text_in(own := list(group))).strip():
                 # Chinese has no spaces, so its lines may break anywhere.
                 wrapped = style.clone("cjk", wordWrap="CJK") if CJK.search(text) else style
-                made.append(_PdfParagraph("".join(map(self._markup, own)), wrapped, None if made else bullet))
+                for part in _parts(own):
+                    markup = "".join(map(self._markup, part))
+                    made.append(_PdfParagraph(markup, wrapped, None if made else bullet))
         return made
 
     def _picture(self, span: Span, room: float, style: ParagraphStyle) -> Flowable:
@@ -260,7 +264,7 @@ class _PdfLayout:
         groups = groupby(_drawable(text), lambda character: self._fonts.font_for(character, styles))
         return "".join(f'<font name="{font}"{attributes}>{escape("".join(it))}</font>' for font, it in groups)
 
-    def _code(self, code: str, room: float) -> Flowable:
+    def _code(self, code: str, room: float) -> list[Flowable]:
         """Return code on a shaded ground. Each line is a row, so that a page can end after any."""
         style = self._body.clone("code", fontSize=8.8, leading=12, spaceAfter=0)
         lines = (
@@ -273,7 +277,11 @@ class _PdfLayout:
             ("TOPPADDING", (0, 0), (-1, 0), 6),
             ("BOTTOMPADDING", (0, -1), (-1, -1), 7),
         ]
-        return LongTable(rows, [room], style=commands, hAlign="RIGHT", spaceBefore=2, spaceAfter=10)
+        parts = (rows[at : at + _PART_ROWS] for at in range(0, len(rows), _PART_ROWS))
+        return [
+            LongTable(it, [room], style=commands, hAlign="RIGHT", spaceBefore=2, spaceAfter=10)
+            for it in parts
+        ]
 
     def _wrap_code(self, line: str, room: float, size: float) -> Iterator[str]:
         line, start, used = _drawable(line), 0, 0.0
@@ -285,7 +293,7 @@ class _PdfLayout:
             used += width
         yield line[start:]
 
-    def _table(self, table: DocumentBlock, room: float) -> Flowable:
+    def _table(self, table: DocumentBlock, room: float) -> list[Flowable]:
         """Return a table whose header repeats on each page. One with many columns gets smaller text."""
         size = max(5.5, min(9.5, 13 - len(table.alignments) / 2))
         padding = min(size / 2, room / len(table.alignments) / 6)
@@ -310,16 +318,34 @@ class _PdfLayout:
             ("FONT", (0, 0), (-1, -1), text_font(), size),
             *_padding(padding, 3.5, 4.5),
         ]
-        return LongTable(
-            rows,
-            widths,
-            style=commands,
-            repeatRows=1,
-            splitInRow=1,
-            hAlign="RIGHT",
-            spaceBefore=4,
-            spaceAfter=12,
-        )
+        return [
+            LongTable(
+                [rows[0], *rows[at : at + _PART_ROWS]],
+                widths,
+                style=commands,
+                repeatRows=1,
+                splitInRow=1,
+                hAlign="RIGHT",
+                spaceBefore=4,
+                spaceAfter=12,
+            )
+            for at in range(1, max(len(rows), 2), _PART_ROWS)
+        ]
+
+
+def _parts(spans: Sequence[Span]) -> Iterator[list[Span]]:
+    """Cut a paragraph of many pages into parts, each of which ends with a word."""
+    part: list[Span] = []
+    size = 0
+    for span in spans:
+        for piece in re.findall(r"(?s).{1,2000}(?:\S{0,100}\s)?", span.text):
+            part.append(span._replace(text=piece))
+            size += len(piece)
+            if size > _PART_CHARACTERS and (piece[-1].isspace() or len(piece) >= 2000):
+                yield part
+                part, size = [], 0
+    if part:
+        yield part
 
 
 def _drawable(text: str) -> str:

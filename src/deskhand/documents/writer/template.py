@@ -7,7 +7,7 @@ from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from deskhand.documents.writer.package import CONTENT_TYPES, Splice, WordPackage, run_content, spliced
-from deskhand.documents.writer.paragraphs import TextChange, WordParagraph, paragraphs_of, unbound
+from deskhand.documents.writer.paragraphs import TextChange, WordParagraph, paragraphs_of, replace_piece
 from deskhand.errors import Code, DeskhandError
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s][^{}]*?)\s*\}\}")
@@ -60,9 +60,9 @@ class WordTemplate:
             changes.append(TextChange(*found.span(), f"{_MARKER}{len(self._slots)}{_MARKER}"))
             self._slots.append((found[1], paragraph.element.prefix))
         self.leftovers += re.findall(r"\{[{%].{0,30}", PLACEHOLDER.sub("…", paragraph.text))
-        splices = []
+        splices: list[Splice] = []
         for piece, text in paragraph.changed_texts(changes).items():
             chunks = text.split(_MARKER)
             chunks[::2] = [run_content(chunk, piece.prefix) for chunk in chunks[::2]]
-            splices += [Splice(piece.start, piece.end, _MARKER.join(chunks).encode()), *unbound(piece)]
+            splices += replace_piece(piece, _MARKER.join(chunks))
         return splices
