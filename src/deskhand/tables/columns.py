@@ -55,6 +55,7 @@ class FileColumn:
     place: str  # the file and sheet, for messages
     profile: ColumnProfile
     batches: list[str] = field(default_factory=list)
+    is_comma_separated: bool = False
     merged_copies: dict[int, list[int]] = field(default_factory=dict)  # by batch, the cells that repeat one
     plain_batches: set[int] = field(default_factory=set)  # those with only numbers such as -1234.5
 
@@ -86,6 +87,12 @@ class FileColumn:
             for at in unsure:
                 self.profile.add(_THREE_DECIMALS.findall(self.batches[at] + _JOINT)[:1])
             self.plain_batches -= unsure
+        if self.is_comma_separated and (cell := self.profile.ambiguous(CellKind.NUMBER)):
+            # Such a file nearly always has decimal points. That is taken where the column looks like it too:
+            # 1,250 stands among whole numbers such as 300, and 1.250 does not.
+            has_whole_numbers = any(it.isdecimal() and it != "0" for it in self.each_cell())
+            if ("," in cell) == has_whole_numbers:
+                self.profile.proofs.add((CellKind.NUMBER, True))
 
 
 @dataclass(eq=False)
@@ -129,6 +136,21 @@ class SourceColumn:
     def has_cells(self) -> bool:
         """Tell whether any cell is filled."""
         return any(any(file.each_cell()) for file in self.files)
+
+    @property
+    def has_merged_cells(self) -> bool:
+        """Tell whether any cell only repeats a merged cell above it."""
+        return any(file.merged_copies for file in self.files)
+
+    @property
+    def has_versions(self) -> bool:
+        """Tell whether a file has both 1.1 and 1.10, or the like, which may then be two different things."""
+        for file in self.files:
+            if any("." in batch for batch in file.batches):
+                cells = set(file.each_cell())
+                if any(cell[-2:-1] == "." and f"{cell}0" in cells for cell in cells):
+                    return True
+        return False
 
     def place_of(self, cell: str) -> str | None:
         """Return the first file in which a cell is exactly this text, or None if there is none."""
@@ -228,7 +250,7 @@ class ColumnReader:
                 column = table.columns.setdefault(key, SourceColumn(name))
                 if self.wanted(name):
                     profile = ColumnProfile(options.conventions, stored=opened.stores_numbers)
-                    kept[at] = part.columns[key] = FileColumn(place, profile)
+                    kept[at] = part.columns[key] = FileColumn(place, profile, [], opened.separator == ",")
                     column.files.append(kept[at])
             records = RecordFilter(opened.columns)
             opened.column_taker = partial(self._take_columns, part, kept, records)

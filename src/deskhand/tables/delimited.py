@@ -39,7 +39,11 @@ def delimited_rows(stream: TextIO, name: str, *, keep_guards: bool = False) -> R
     """Open text as a grid of cells. `keep_guards` keeps the apostrophe that stops a formula from running."""
     reader = _ChunkReader(stream, name)
     return RowSource(
-        reader.blocks(keep_guards), overflow_error=reader.overflow_error, skip=reader.skip, split=reader.split
+        reader.blocks(keep_guards),
+        separator=reader.separator,
+        overflow_error=reader.overflow_error,
+        skip=reader.skip,
+        split=reader.split,
     )
 
 
@@ -73,7 +77,7 @@ class _ChunkReader:
         if declared := _DECLARED.match(text):
             text = text[declared.end() - 1 :]
         mark = re.escape(separator)
-        self._separator = separator
+        self.separator = separator
         self._is_padded = bool(re.match(rf"[^\r\n{mark}]+({mark} [^\r\n]+)[\r\n]", text))
         self._chunk, self._next = text, self._read()
 
@@ -90,7 +94,7 @@ class _ChunkReader:
     def skip(self, body: TableBody) -> int:
         """Pass over the next chunks while they hold only ordinary records, and count those."""
         total = 0
-        while self._next and (found := count_records(self._chunk, self._separator, body)):
+        while self._next and (found := count_records(self._chunk, self.separator, body)):
             total += found.records
             self._advance(found.lines)
         return total
@@ -100,7 +104,7 @@ class _ChunkReader:
         total = 0
         while self._next and not self._is_padded and len(self._chunk) < csv.field_size_limit():
             is_guarded = "'" in self._chunk and _GUARDED.search(self._chunk)
-            columns = None if is_guarded else split_columns(self._chunk, self._separator, body)
+            columns = None if is_guarded else split_columns(self._chunk, self.separator, body)
             if not (columns and take(columns)):
                 break
             total += len(columns[0])
@@ -112,7 +116,7 @@ class _ChunkReader:
         return DeskhandError(
             Code.UNREADABLE,
             f"{self._name}, line {number}: {count} cells under a header of {width}",
-            f"put quotes around the cell that holds {self._separator!r}, or name the extra column; "
+            f"put quotes around the cell that holds {self.separator!r}, or name the extra column; "
             "if the header is another row, pass its number as `header`, or header=0 for none",
         )
 
@@ -155,7 +159,7 @@ class _ChunkReader:
         while True:
             reader = csv.reader(
                 io.StringIO(text, newline=""),
-                delimiter=self._separator,
+                delimiter=self.separator,
                 strict=True,
                 skipinitialspace=self._is_padded,
             )
@@ -167,7 +171,7 @@ class _ChunkReader:
                     self._chunk, self._next = self._chunk + self._next, self._read()
                     text, is_mended = self._chunk, False
                 elif "expected after" in str(error) and not is_mended:
-                    text, is_mended = _mend_quotes(text, self._separator, self._is_padded), True
+                    text, is_mended = _mend_quotes(text, self.separator, self._is_padded), True
                 else:
                     number = self._number + sum(1 + _line_breaks(" ".join(row)) for row in rows)
                     raise _parse_error(f"{self._name}, line {number}", error) from None

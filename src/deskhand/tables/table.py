@@ -30,6 +30,7 @@ class RowSource:
 
     blocks: Iterator[Block]
     merges: Sequence[MergedRange] = ()
+    separator: str = ""  # of a text table
     # Set where a row with more cells than the header is a fault. It gets the row's number and both widths.
     overflow_error: Callable[[int, int, int], DeskhandError] | None = None
     # Passes over ordinary records without parsing them, and counts them.
@@ -67,6 +68,7 @@ class OpenTable:
         sheet: str | None = None,
     ) -> None:
         self.name, self.sheet = name, sheet
+        self.separator = source.separator
         self.sheets: list[str] = []
         self.encoding: str | None = None
         self.columns: list[str] = []

@@ -1,5 +1,7 @@
 """query_table, on tables as people save them."""
 
+import csv
+import io
 import random
 import threading
 from collections import defaultdict
@@ -11,7 +13,8 @@ import pytest
 
 import deskhand
 from deskhand.gate.run import Run
-from deskhand.tables.query import engine
+from deskhand.tables import delimited
+from deskhand.tables.query import engine, summary
 from fixtures.errors import fails
 
 SALES = """Region,Item,Qty,Unit Price,Order,Date,Note
@@ -28,7 +31,7 @@ def query(box, workspace):
     def run(sql, t=SALES, *, options=None, **others):
         tables = {"t": t, **others}
         for name, content in tables.items():
-            (workspace / f"{name}.csv").write_text(content, encoding="utf-8")
+            (workspace / f"{name}.csv").write_bytes(content.encode())
         args = {"sql": sql, "tables": {name: f"{name}.csv" for name in tables}, **(options or {})}
         return box.invoke("query_table", args)
 
@@ -61,7 +64,7 @@ def save_workbook(path, rows, change=None):
         ),
         ("SELECT ROUND(2.675, 2), ROUND(2.5), ROUND(-0.5), ROUND(1250, -2)", "2.68,3,-1,1300"),
         ('SELECT SUM(qty * "Unit Price"), AVG(qty), MEDIAN(qty) FROM t', "2000001.9,4,3"),
-        ("SELECT region, SUM(unit_price) FROM t GROUP BY 1 ORDER BY 2", "South,0.2|North,1000000.2"),
+        ("SELECT region, SUM(unit_price) FROM t GROUP BY 1 ORDER BY 2", "South,0.20|North,1000000.20"),
         ("SELECT Unit Price FROM t WHERE Qty > '2' ORDER BY [unit price] DESC;", "0.20|0.10"),
         ("SELECT Order FROM t ORDER BY Order", "007|12|100"),
         ('SELECT item FROM t WHERE "Order" IN (7, 12)', "Äpfel"),
@@ -80,12 +83,18 @@ def save_workbook(path, rows, change=None):
             "1,2024-03-01,2024-01-31",
         ),
         ("SELECT MAX(date) - MIN(date) FROM t", "48"),
-        ("SELECT TOP 1 item FROM t ORDER BY qty DESC", "Äpfel"),
+        ("SELECT - -2, 5 - -qty FROM t LIMIT 1", "2,8"),
+        (
+            "SELECT CASE note WHEN '' THEN 'none' END, CASE date WHEN '31.01.2024' THEN 1 END FROM t",
+            ",1|none,|,",
+        ),
+        ("SELECT LENGTH(item) || item AS item FROM t ORDER BY item", "3nut|4Bolt|5Äpfel"),
+        ("SELECT region, MAX(rowid) FROM t GROUP BY 1", "North,3|South,2"),
         ("SELECT SUM('Qty') FROM t WHERE region = \"North\"", "5"),
         ("SELECT item FROM t WHERE note <> 'paid'", "Äpfel|nut"),
         ("SELECT item || '/' || note FROM t WHERE note = '' AND note IS NULL", "Äpfel/"),
         ("SELECT region, SUM(qty) AS qty FROM t GROUP BY region HAVING qty > 4", "North,5|South,7"),
-        ("SELECT SUM(unit_price) OVER (ORDER BY qty DESC) FROM t", "0.2|0.3|1000000.4"),
+        ("SELECT SUM(unit_price) OVER (ORDER BY qty DESC) FROM t", "0.20|0.30|1000000.40"),
         ("SELECT SUM(qty) OVER (ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) FROM t", "|3|10"),
         ("SELECT SUM(qty) OVER (ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) FROM t", "3|10|9"),
         ("SELECT SUM(qty) FILTER (WHERE qty > 5) OVER (ORDER BY qty) FROM t", "||7"),
@@ -125,7 +134,7 @@ def test_result_columns_are_named_as_written(query):
     ],
 )
 def test_numbers_as_people_type_them(query, cells, total):
-    assert flat(query("SELECT SUM(x) FROM t", column(*cells))) == total
+    assert Decimal(flat(query("SELECT SUM(x) FROM t", column(*cells)))) == Decimal(total)
 
 
 @pytest.mark.parametrize(
@@ -253,6 +262,111 @@ def test_a_workbook_gives_stored_values_and_a_merged_number_once(box, workspace)
     assert (
         box.invoke("query_table", args | {"include_hidden": True, "include_totals": True})["total_rows"] == 4
     )
+
+
+def test_a_merged_number_in_a_calculation(box, workspace):
+    def merge(sheet):
+        sheet.merge_cells("B2:B3")
+        sheet.merge_cells("C2:C3")
+
+    rows = [["Item", "Price", "Rate", "Qty"], ["a", 10, 2, 2], ["b", None, None, 3], ["c", 5, 3, 4]]
+    save_workbook(workspace / "a.xlsx", rows, merge)
+
+    def total(results):
+        return flat(box.invoke("query_table", {"sql": f"SELECT {results} FROM t", "tables": {"t": "a.xlsx"}}))
+
+    assert total("SUM(price + qty), SUM(price * rate), AVG(price)") == "24,35,7.5"
+    assert total("SUM(price * qty)") == "70"
+    with fails("INVALID_ARGS", "two queries"):
+        total("SUM(price * qty), SUM(price)")
+
+
+@pytest.mark.parametrize(
+    ("cells", "sql", "expected"),
+    [
+        (["9:30", "14:00", "8:05"], "SELECT x FROM t WHERE x > '9:00' ORDER BY x", "9:30|14:00"),
+        (["TRUE", "false", ""], "SELECT id FROM t WHERE x AND x = 1 AND x = TRUE", "r0"),
+        (["yes", "No"], "SELECT id FROM t WHERE NOT x AND x IS FALSE", "r1"),
+        (["TRUE", "false", "true"], "SELECT SUM(x), SUM(CASE WHEN x THEN 5 END) FROM t", "2,10"),
+        (["1.1", "1.10", "1.1"], "SELECT x, COUNT(*) FROM t GROUP BY x", "1.1,2|1.10,1"),
+        (["1.1", "1.10"], "SELECT COUNT(*) FROM t WHERE x = 1.1", "2"),
+        (["20240131", "20240201"], "SELECT strftime('%m', x), YEAR(x) FROM t", "01,2024|02,2024"),
+    ],
+)
+def test_times_truth_values_and_versions(query, cells, sql, expected):
+    assert flat(query(sql, column(*cells))) == expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "cause"),
+    [
+        ("SELECT SUM(qty) FROM t GROUP BY 'Region'", 'write "Region"'),
+        ("SELECT item FROM t WHERE 'Qty' > 5", 'write "Qty"'),
+        ("SELECT item FROM t WHERE date > '1 Feb'", "not a date"),
+        ("SELECT item FROM t WHERE date > 2024", "not a date"),
+        ("SELECT item FROM t WHERE qty > 'many'", "not a number"),
+        ("SELECT item FROM t WHERE note", "neither true nor false"),
+        ("SELECT strftime('%B', date) FROM t", "no field %B"),
+        ("SELECT date(item) FROM t", "'Bolt' in the column \"Item\""),
+    ],
+)
+def test_a_query_that_sqlite_would_answer_wrongly_is_refused(query, sql, cause):
+    with fails("INVALID_ARGS", cause):
+        query(sql)
+
+
+def test_a_cell_in_double_quotes_is_taken_as_text_with_a_note(query):
+    data = query('SELECT COUNT(*) FROM t WHERE region = "North"')
+    assert (flat(data), data["notes"]) == (
+        "2",
+        ["\"North\" is no column, so it was taken as the text 'North'"],
+    )
+
+
+def test_commas_between_cells_settle_a_column_that_looks_english(query):
+    total = "SELECT SUM(x) FROM t"
+    assert flat(query(total, "id,x\na,1.250\nb,2.500\n")) == "3.750"
+    assert flat(query(total, 'id,x\na,"1,250"\nb,300\n')) == "1550"
+    assert flat(query(total, "id,x\na,1.250\nb,2.500\n", options={"decimal": ","})) == "3750"
+    for table in ("id,x\na,1.250\nb,300\n", "id;x\na;1.250\nb;2.500\n"):
+        with fails("INVALID_ARGS", "ambiguous"):
+            query(total, table)
+
+
+def test_a_key_is_masked_before_a_query_can_cut_it_up(query, workspace):
+    key = "ghp_" + "a1B2" * 9
+    data = query("SELECT SUBSTR(x, 2), UPPER(y) FROM (SELECT x, x AS y FROM t)", column(key))
+    assert "a1b2" not in flat(data).lower()
+    query("SELECT * FROM t", column(key), options={"output": "copy.csv"})
+    assert key in (workspace / "copy.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_long_file_groups_as_its_single_rows_do(query, monkeypatch, seed):
+    """Short chunks make some be split into columns and others be parsed, and the sums come in many parts."""
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr(summary, "_MOST_WAITING", 900)
+    chance = random.Random(seed)
+    text, groups = io.StringIO(), defaultdict(list)
+    writer = csv.writer(text, quoting=seed % 2, lineterminator=chance.choice(["\n", "\r\n"]))
+    writer.writerow(header := ["id", "name", "qty", "price"])
+    for number in range(3500):
+        name = chance.choices(["Ann", "Consumer", "Li, 李", 'A "B"', "x\ny", ""], [90, 90, 30, 1, 1, 2])[0]
+        qty, price = chance.randint(1, 9), Decimal(chance.randint(-(10**6), 10**6)).scaleb(-2)
+        is_empty = chance.random() < 0.02
+        writer.writerow([f"r{number}", name, qty, "" if is_empty else price])
+        groups[name].append((qty, None if is_empty else price))
+        if number > 2500 and number % 300 == 0:
+            writer.writerows([["Subtotal", "", 5, 7], [], header][: chance.randint(1, 3)])
+    sql = "SELECT name, COUNT(*), COUNT(price), SUM(price), SUM(qty * price), MAX(qty) FROM t GROUP BY name"
+    data = query(sql, text.getvalue())
+    found = {name: [Decimal(it) for it in numbers] for name, *numbers in data["rows"]}
+    for name, rows in groups.items():
+        priced = [(qty, price) for qty, price in rows if price is not None]
+        sums = sum(price for _, price in priced), sum(qty * price for qty, price in priced)
+        assert found.pop(name) == [len(rows), len(priced), *sums, max(qty for qty, _ in rows)]
+    assert not found
+    assert any("Subtotal" in note for note in data["notes"])
 
 
 def test_a_glob_matches_columns_by_name_and_reads_each_file_in_its_own_way(box, workspace):

@@ -26,6 +26,7 @@ from deskhand.tables.columns import (
 from deskhand.tables.query.functions import SqlFunctions, SqlValue, UnfitValueError, as_text
 from deskhand.tables.query.rewrite import SqlWriter, literal
 from deskhand.tables.query.storage import (
+    NO_COLUMN,
     SingleRows,
     StoredColumn,
     create_table,
@@ -34,7 +35,7 @@ from deskhand.tables.query.storage import (
 )
 from deskhand.tables.query.summary import plan_summary
 from deskhand.tables.query.syntax import SqlNode, Syntax, not_a_select, parse, tokenize
-from deskhand.tables.query.usage import NEED_MEANING, QueryUsage, Use, column_filter
+from deskhand.tables.query.usage import NEED_MEANING, SUMS, QueryUsage, Use, column_filter
 from deskhand.tables.values import CellKind
 
 MAX_SECONDS = 60  # of processor time, once the files are read
@@ -45,6 +46,8 @@ MAX_RESULT_CHARACTERS = 500_000_000
 
 # The columns that say where a row is from, each with the field of `TablePart` that it shows.
 _LABELS = {"_file": "file", "filename": "file", "source_file": "file", "_sheet": "sheet"}
+_KEEP_TEXT = (*SUMS, "COUNT", "MIN", "MAX", "ROUND")  # the functions that make no new text of a cell
+_LARGEST_EXACT = 1e13  # with cents, it has the 15 digits that a float keeps
 _STEPS_BETWEEN_CHECKS = 20_000
 _ALLOWED = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _FORBIDDEN_FUNCTIONS = ("load_extension", "fts3_tokenizer")
@@ -57,6 +60,7 @@ class QueryResult:
     columns: list[str]
     rows: Iterator[Sequence[SqlValue]]
     spellers: list[Callable[[SqlValue], str]]  # for each column, what makes text of its values
+    sources: list[SourceColumn]  # the columns that it used
     notes: Callable[[], list[str]]  # complete after the last row
 
     def as_text(self, row: Sequence[SqlValue]) -> list[str]:
@@ -74,9 +78,16 @@ class QueryResult:
 
 @contextmanager
 def run_query(
-    sql: str, files: Mapping[str, Sequence[TableFile]], options: ReadOptions, checkpoint: Callable[[], None]
+    sql: str,
+    files: Mapping[str, Sequence[TableFile]],
+    options: ReadOptions,
+    checkpoint: Callable[[], None],
+    mask: Callable[[str], str],
 ) -> Iterator[QueryResult]:
-    """Read the tables that a query names, and run it. `checkpoint` raises to interrupt it."""
+    """Read the tables that a query names, and run it.
+
+    `checkpoint` raises to interrupt it, and `mask` hides the keys in a text.
+    """
     tokens = tokenize(sql)
     is_named = column_filter(tokens, with_star=False)
     reader = ColumnReader(options, checkpoint, column_filter(tokens))
@@ -85,6 +96,7 @@ def run_query(
         _add_origins(table, {column_key(token.text) for token in tokens if token.kind == Syntax.NAME})
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
         query = _Query(sql, tokens, tables, list(files), options, checkpoint)
+        query.mask_keys(mask)
         yield query.start(database)
 
 
@@ -125,14 +137,28 @@ class _Query:
             written = self._summary.calls if self._summary else {}
             writer = SqlWriter(sql, self._usage, self._stored, options.conventions, written)
             self._sql = writer.write(self._query)
+            self._first_notes, self._sums = writer.notes, writer.sums
         except RecursionError:
             raise DeskhandError(
                 Code.LIMIT, "the query is nested too deeply", "split it up with WITH"
             ) from None
         self._process = psutil.Process()
+        self._is_rounded = False
         self._seconds = 0.0
         self._deadline = 0.0
         self._most_memory = 0
+
+    def mask_keys(self, mask: Callable[[str], str]) -> None:
+        """Hide keys before the query can cut them up, after which they would not be known in its result."""
+        changes_text = any(
+            node.kind == Syntax.CAST
+            or (node.kind == Syntax.OPERATION and node.text == "||")
+            or (node.kind == Syntax.CALL and node.text.upper() not in _KEEP_TEXT)
+            for node in self._query.walk()
+        )
+        for column in self._stored.values():
+            if changes_text and column.uses != {Use.SHOWN} and not column.is_converted:
+                column.mask = mask
 
     def start(self, database: sqlite3.Connection) -> QueryResult:
         """Fill the database, close it to all but reading, and begin the query."""
@@ -156,14 +182,18 @@ class _Query:
         names = [column[0] for column in cursor.description]
         # In `SELECT *, _file` the star has brought that column already.
         kept = [at for at, name in enumerate(names) if name not in _LABELS or name not in names[:at]]
+        kept = [] if names == [NO_COLUMN] else kept
         rows = self._rows(cursor, len(names))
         if len(kept) < len(names):
             rows = ([row[at] for at in kept] for row in rows)
         columns = [names[at] for at in kept]
-        return QueryResult(columns, rows, list(map(self._speller, columns)), self._notes)
+        return QueryResult(columns, rows, list(map(self._speller, columns)), list(self._stored), self._notes)
 
     def _speller(self, name: str) -> Callable[[SqlValue], str]:
+        """Return what spells a result column as the column that it is, or is the sum of."""
         key = column_key(name)
+        if len(summed := self._usage.columns(self._sums[key]) if key in self._sums else []) == 1:
+            return as_text if "%" in summed[0].units else self._stored[summed[0]].speller()
         found = [it for source, it in self._stored.items() if column_key(source.name) == key]
         return found[0].speller() if len(found) == 1 and key not in self._usage.aliases else as_text
 
@@ -176,6 +206,9 @@ class _Query:
                 return
             cells += len(rows) * width
             characters += sum(len(it) for row in rows for it in row if isinstance(it, str | bytes))
+            self._is_rounded |= any(
+                type(it) is float and abs(it) >= _LARGEST_EXACT for row in rows for it in row
+            )
             if cells > MAX_RESULT_CELLS or characters > MAX_RESULT_CHARACTERS:
                 raise DeskhandError(
                     Code.LIMIT,
@@ -276,7 +309,7 @@ class _Query:
         )
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes = [*self._first_notes]
         for table in self._tables.values():
             notes += table.notes
             for key, source in table.columns.items():
@@ -289,6 +322,8 @@ class _Query:
             notes += _column_notes(column)
         if self._functions.met_empty:
             notes.append("+ or - with an empty cell gave an empty result; COALESCE(column, 0) counts it as 0")
+        if self._is_rounded:
+            notes.append("a number with decimals is exact to 15 digits, and some results have more")
         if self._functions.divided_by_zero:
             notes.append("a division by zero gave an empty result")
         return notes
@@ -298,6 +333,10 @@ def _column_notes(column: StoredColumn) -> Iterator[str]:
     source, name = column.source, _shown(column.source)
     if column.merged_count:
         yield f"each merged number in {name} is counted once, in its first row"
+    if column.has_masked:
+        yield f"the keys in {name} were masked before the query ran"
+    if column.is_literal:
+        yield f"{name} has numbers such as 1.1 and 1.10, which were told apart; {name} + 0 makes them equal"
     if not column.is_converted:
         return
     if "%" in source.units and column.uses & NEED_MEANING:

@@ -36,6 +36,9 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _MOST_WAITING = 10_000
 _FEW_VALUES = 20
+_TRUTH = {"true": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "no": 0, "n": 0, "0": 0}
+_TIME = re.compile(r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?")
+_COMPACT_DATE = re.compile(r"((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})")
 _WITH_UNIT = re.compile(r"(-?[0-9]+(?:\.[0-9]+)?) ?[^\W\d]+")
 
 
@@ -73,6 +76,8 @@ class SqlFunctions:
             "isdate": partial(self._is_kind, CellKind.DATE),
             "fitting": lambda kind, value: value if self._is_kind(kind, value) else None,
             "checked": self._checked,
+            "truth": _truth,
+            "sort_key": lambda value: _alphabetical_key(value) if isinstance(value, str) else value,
             "round": self._round,
             "floor": partial(self._apply, math.floor),
             "ceil": partial(self._apply, math.ceil),
@@ -133,6 +138,8 @@ class SqlFunctions:
         if isinstance(value, int):
             return value
         reading = self.read(value)
+        if reading.plain.lower() in ("true", "false"):
+            return _TRUTH[reading.plain.lower()]
         if reading.kind == CellKind.CODE and reading.plain.lstrip("-").isdecimal():
             return int(reading.plain)
         has_currency = reading.unit not in ("", "%")
@@ -205,7 +212,11 @@ class SqlFunctions:
     def _as_date(self, value: SqlValue) -> str | None:
         if value is None:
             return None
-        if (reading := self.read(value)).kind != CellKind.DATE:
+        if _TIME.fullmatch(text := as_text(value)):
+            return text if text[2] == ":" else f"0{text}"
+        if compact := _COMPACT_DATE.fullmatch(text):
+            text = "-".join(compact.groups())
+        if (reading := self.read(text)).kind != CellKind.DATE:
             raise UnfitValueError(value, CellKind.DATE)
         return reading.plain
 
@@ -366,14 +377,23 @@ def _like_regex(pattern: str, escape: str) -> re.Pattern[str]:
     return re.compile(first + rest, re.IGNORECASE | re.DOTALL)
 
 
-@lru_cache(maxsize=100_000)
-def _alphabetical_key(text: str) -> tuple[int, int, str, str]:
-    """Order digits by their number and words whatever their case and accents. Only equal texts tie."""
+def _truth(value: SqlValue) -> SqlValue:
+    if not isinstance(value, str):
+        return value
+    if value.lower() not in _TRUTH:
+        hint = f"compare the column with a text, as in = {value[:100]!r}"
+        raise DeskhandError(Code.INVALID_ARGS, f"{value[:100]!r} is neither true nor false", hint)
+    return _TRUTH[value.lower()]
+
+
+@lru_cache(maxsize=10_000)
+def _alphabetical_key(text: str) -> str:
+    """Order digits and times by size, and words whatever their case and accents. Only equal texts tie."""
     if text.isdecimal():
         digits = text.lstrip("0")
-        return 0, len(digits), digits, text
+        return f"\1{len(digits):06}{digits}\1{text}"
     letters = text if text.isascii() else "".join(it for it in normalize("NFKD", text) if not combining(it))
-    return 1, 0, letters.casefold(), text
+    return f"{'0' if text[1:2] == ':' and _TIME.fullmatch(text) else ''}{letters.casefold()}\1{text}"
 
 
 def _compare_by(key: Callable[[str], Any], left: str, right: str) -> int:

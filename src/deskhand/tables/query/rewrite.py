@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from deskhand.errors import Code, DeskhandError
 from deskhand.tables.columns import SourceColumn, ambiguity_error, column_key
 from deskhand.tables.query.functions import ALPHABETICAL
 from deskhand.tables.query.storage import StoredColumn, quote
@@ -17,24 +18,24 @@ from deskhand.tables.query.syntax import (
     split_alias,
     split_at_commas,
 )
-from deskhand.tables.query.usage import QueryUsage, Use
+from deskhand.tables.query.usage import SUMS, QueryUsage, Use
 from deskhand.tables.values import CellKind, ColumnProfile, Conventions, read_cell
 
-# What other databases and spreadsheets call some functions.
+# The functions that run under another name.
 _FUNCTIONS = {
-    **dict.fromkeys(("SUM", "TOTAL"), "exact_sum"),
-    **dict.fromkeys(("AVG", "AVERAGE", "MEAN"), "exact_avg"),
-    **dict.fromkeys(("STDDEV", "STDDEV_SAMP"), "stdev"),
-    "CEILING": "ceil",
-    "GREATEST": "max",
+    "SUM": "exact_sum",
+    "TOTAL": "exact_sum",
+    "AVG": "exact_avg",
+    "STDDEV": "stdev",
     "IF": "iif",
-    "LEAST": "min",
     "LEFT": "left_part",
-    "LEN": "length",
     "RIGHT": "right_part",
     "STRING_AGG": "group_concat",
 }
-_NOW = {"NOW": "datetime", "GETDATE": "datetime", "TODAY": "date", "CURDATE": "date"}
+_AGGREGATES = (*SUMS, "COUNT", "MIN", "MAX", "GROUP_CONCAT", "STRING_AGG")
+_DATE_ARGUMENT = {"DATE": 0, "DATETIME": 0, "JULIANDAY": 0, "STRFTIME": 2}  # its place, with commas counted
+_DATE_FIELDS = "YmdHMSfjJswW%"  # those that every SQLite knows; it gives NULL for others
+_ISO_START = re.compile(r"[0-9]{4}(-[0-9]{2}.*)?")
 _NUMBER_TYPE = re.compile(r"REAL|FLOAT|DOUBLE|DEC|NUM|MONEY")
 
 
@@ -55,6 +56,8 @@ class SqlWriter:
         written_calls: Mapping[SqlNode, str],
     ) -> None:
         self._written_calls = written_calls
+        self.notes: list[str] = []
+        self.sums: dict[str, SqlNode] = {}  # what SUM, MIN or MAX takes, by the name of its result
         self._sql = sql
         self._usage = usage
         self._stored = stored
@@ -79,7 +82,8 @@ class SqlWriter:
             case Syntax.GROUP:
                 written = f"({self._clauses(node)})"
             case Syntax.CASE:
-                written = f"CASE {self._all(node.parts)} END"
+                is_searched = any(it.is_keyword("WHEN") for it in node.parts[:1])
+                written = f"CASE {(self._condition if is_searched else self._all)(node.parts)} END"
             case Syntax.CAST:
                 written = self._cast(node)
             case Syntax.CALL:
@@ -91,12 +95,11 @@ class SqlWriter:
         return f"{written} {self._all(node.tail)}".rstrip()
 
     def _clauses(self, group: SqlNode) -> str:
-        written, limit = [], ""
+        written = []
         results: list[list[SqlNode]] = []
         is_compound = any(node.is_keyword("UNION", "EXCEPT", "INTERSECT") for node in group.parts)
         for keyword, head, body in clauses(group.parts):
-            written += [node.text for node in head if not node.is_keyword("TOP")]
-            limit = next((f"LIMIT {node.parts[0].text}" for node in head if node.is_keyword("TOP")), limit)
+            written += [node.text for node in head]
             if keyword == "SELECT":
                 results = split_at_commas(body)
                 written.append(", ".join(map(self._result, results)))
@@ -106,6 +109,8 @@ class SqlWriter:
                 )
             elif keyword == "HAVING":
                 written.append(self._having(body, results))
+            elif keyword in ("WHERE", "ON"):
+                written.append(self._condition(body))
             elif keyword == "WITH":  # what looks like a call is a name with its columns
                 written += [
                     f"{quote(it.text)}({self._all(it.parts)})" if it.kind == Syntax.CALL else self._node(it)
@@ -113,19 +118,34 @@ class SqlWriter:
                 ]
             else:
                 written.append(self._all(body))
-        return " ".join([*written, limit]).strip()
+        return " ".join(written).strip()
+
+    def _condition(self, nodes: list[SqlNode]) -> str:
+        """Write conditions, in which a column of words such as TRUE or yes may stand alone."""
+        written = []
+        for at, node in enumerate(nodes):
+            is_test = not at or nodes[at - 1].is_keyword("WHEN", "AND", "OR", "NOT")
+            is_alone = is_test and all(it.is_keyword("THEN", "AND", "OR") for it in nodes[at + 1 : at + 2])
+            is_word = is_alone and self._usage.kind(node) == CellKind.TEXT
+            written.append(f"truth({self._node(node)})" if is_word else self._node(node))
+        return " ".join(written)
 
     def _result(self, item: list[SqlNode]) -> str:
         """Write a result column. One that has no name is named as it was written, not as it is rewritten."""
         expression, alias = split_alias(item)
-        if alias:
-            return f"{self._all(expression)} AS {quote(alias.text)}"
-        if len(item) != 1 or item[0].kind in (Syntax.STAR, Syntax.KEYWORD):
+        if not alias and (len(item) != 1 or item[0].kind in (Syntax.STAR, Syntax.KEYWORD)):
             return self._all(item)
-        name = self._sql[item[0].start : item[0].end]
-        if item[0].kind == Syntax.NAME:
-            name = next((column.name for column in self._usage.named.get(item[0], ())), item[0].text)
-        return f"{self._node(item[0])} AS {quote(name)}"
+        first = item[0]
+        name = alias.text if alias else self._sql[first.start : first.end]
+        if first.kind == Syntax.NAME and not alias:
+            name = next((column.name for column in self._usage.named.get(first, ())), first.text)
+        if (
+            first.kind == Syntax.CALL
+            and first.text.upper() in ("SUM", "MIN", "MAX")
+            and len(first.parts) == 1
+        ):
+            self.sums[column_key(name)] = first.parts[0]
+        return f"{self._all(expression)} AS {quote(name)}"
 
     def _having(self, body: list[SqlNode], results: list[list[SqlNode]]) -> str:
         """Write HAVING, where `amount` means `SUM(amount) AS amount` and not some row's amount."""
@@ -142,15 +162,18 @@ class SqlWriter:
         """Write a term of ORDER BY. Words sort as in a dictionary, and empty cells come last."""
         if not item:
             return ""
-        first = meant = item[0]
-        if first.kind == Syntax.NUMBER and first.text.isdecimal() and 0 < int(first.text) <= len(results):
-            meant = next(iter(results[int(first.text) - 1]), first)
-        kind = self._usage.kind(meant)
-        written = self._node(first)
-        if kind in (CellKind.NUMBER, CellKind.DATE) and self._has_strays(meant) and meant.kind != Syntax.STAR:
-            written = written if is_compound else f"fitting('{kind}', {self._node(meant)})"
-        elif kind != CellKind.DATE and not any(node.is_keyword("COLLATE") for node in first.walk()):
-            written += f" COLLATE {ALPHABETICAL}"
+        first = item[0]
+        meant = first if is_compound else _result_meant(first, results)
+        kind = self._usage.kind(meant or first)
+        has_collation = any(node.is_keyword("COLLATE") for node in first.walk())
+        if has_collation or is_compound or not meant:
+            written = self._node(first) + ("" if has_collation else f" COLLATE {ALPHABETICAL}")
+        elif kind not in (CellKind.NUMBER, CellKind.DATE):
+            written = f"sort_key({self._node(meant)})"  # far fewer calls than a collation takes
+        elif self._has_strays(meant):
+            written = f"fitting('{kind}', {self._node(meant)})"
+        else:
+            written = self._node(first)
         has_nulls = any(node.is_keyword("NULLS") for node in item)
         return f"{written} {self._all(item[1:])}" + ("" if has_nulls else " NULLS LAST")
 
@@ -190,21 +213,31 @@ class SqlWriter:
 
     def _call(self, node: SqlNode) -> str:
         name = node.text.upper()
-        if name in _NOW:
-            return f"{_NOW[name]}('now', 'localtime')"
-        for part in node.parts:
-            if self._is_misquoted(part) and (name == "STRFTIME" and "%" in part.text):
-                part.kind = Syntax.STRING
-        parts = node.parts
-        if name in ("STRFTIME", "DATE_FORMAT") and len(parts) == 3 and parts[2].text.startswith("%"):
-            name, parts = "STRFTIME", parts[::-1]
-        is_aggregate = name in _FUNCTIONS or name in ("COUNT", "MIN", "MAX", "MEDIAN", "STDEV")
-        arguments = self._without_aliases(parts) if is_aggregate else self._all(parts)
+        parts = list(
+            map(self._without_aliases if name in _AGGREGATES else self._all, ([it] for it in node.parts))
+        )
+        if name == "STRFTIME" and node.parts:
+            parts[0] = self._date_format(node.parts[0])
+        # SQLite gives NULL for what is no date. A number may be one, by a modifier such as 'unixepoch'.
+        if (at := _DATE_ARGUMENT.get(name, len(parts))) < len(parts) and self._usage.columns(node.parts[at]):
+            kind = self._usage.kind(node.parts[at])
+            if kind != CellKind.DATE and (kind != CellKind.NUMBER or at == len(parts) - 1):
+                parts[at] = f"as_date({parts[at]})"
+        arguments = " ".join(parts)
         function = _FUNCTIONS.get(name, name.lower())
         if function.startswith("exact_") and self._may_have_empty_frame(node):
             native = function.removeprefix("exact_")
             return f"round({native}(calculate('', {arguments})) {self._all(node.tail)}, 9)"
         return f"{function}({arguments}) {self._all(node.tail)}".rstrip()
+
+    def _date_format(self, node: SqlNode) -> str:
+        if self._is_misquoted(node) and "%" in node.text:
+            node.kind = Syntax.STRING
+        fields = re.findall("%(.)", node.text) if node.kind == Syntax.STRING else []
+        if unknown := next((it for it in fields if it not in _DATE_FIELDS), None):
+            hint = "use %Y, %m, %d, %H, %M, %S, %j (day of the year), %w (weekday) or %W (week)"
+            raise DeskhandError(Code.INVALID_ARGS, f"STRFTIME has no field %{unknown}", hint)
+        return self._node(node)
 
     def _may_have_empty_frame(self, call: SqlNode) -> bool:
         """Tell whether a window may hold no row, where sqlite3 crashes in a function written in Python."""
@@ -224,7 +257,7 @@ class SqlWriter:
             return f"concat({', '.join(map(self._node, _chain(node, ('||',))[1]))})"
         if node.text in PATTERNS:
             if self._is_misquoted(right) and "%" in right.text:
-                right.kind = Syntax.STRING
+                self._take_as_text(right)
             operator = node.text.removeprefix("NOT ")
             test = f"{self._node(left)} {operator} {self._all([right, *node.tail])}"
             return f"(({test}) IS NOT 1)" if node.text.startswith("NOT") else test
@@ -234,7 +267,12 @@ class SqlWriter:
 
     def _calculation(self, node: SqlNode) -> str:
         operators, operands = _chain(node, ARITHMETIC)
-        return f"calculate('{operators}', {', '.join(map(self._node, operands))})"
+        written = list(map(self._node, operands))
+        if {"+", "-"} & set(operators) and not self._usage.is_merged(node):
+            for at, operand in enumerate(operands):  # the rest of a merged cell is empty, and adds nothing
+                if self._usage.is_merged(operand) and self._usage.use_of.get(operand) == Use.SUMMED:
+                    written[at] = f"coalesce({written[at]}, 0)"
+        return f"calculate('{operators}', {', '.join(written)})"
 
     def _comparison(self, node: SqlNode) -> str:
         """Write a comparison, with each literal spelled as the column beside it is stored."""
@@ -261,11 +299,17 @@ class SqlWriter:
         columns = self._usage.columns(other)
         typed = self._sql[node.start : node.end]
         if self._is_misquoted(node) and any(column.place_of(node.text) for column in columns):
-            node.kind = Syntax.STRING
+            self._take_as_text(node)
         is_bare_date = node.kind == Syntax.OPERATION and read_cell(typed).kind == other_kind == CellKind.DATE
         if node.kind == Syntax.STRING or is_bare_date:
+            if is_ordered and columns and not is_bare_date:
+                self._require_kind(node.text, other_kind, columns[0])
             value = self._value(typed if is_bare_date else node.text, other_kind, columns)
             return f"{value} {self._all(node.tail)}"
+        if node.kind == Syntax.NUMBER and other_kind == CellKind.DATE and columns:
+            raise _unfit_literal(node.text, CellKind.DATE, columns[0])
+        if kind == CellKind.TEXT and self._is_truth_value(other, node):
+            return f"truth({self._node(node)})"
         if node.kind == Syntax.NUMBER and other_kind == CellKind.CODE and not is_ordered:
             return literal(node.text)
         written = self._node(node)
@@ -276,6 +320,23 @@ class SqlWriter:
         return (
             f"to_number({written})" if other_kind == CellKind.NUMBER and (is_digits or is_text) else written
         )
+
+    def _require_kind(self, text: str, kind: CellKind | None, column: SourceColumn) -> None:
+        """Refuse a text as a bound for numbers or dates, which SQLite would compare letter by letter."""
+        found = read_cell(text.strip()).kind
+        is_number = found in (CellKind.NUMBER, CellKind.CODE)
+        is_date = found == CellKind.DATE or _ISO_START.fullmatch(text)
+        if text and ((kind == CellKind.NUMBER and not is_number) or (kind == CellKind.DATE and not is_date)):
+            raise _unfit_literal(literal(text), kind, column)
+
+    def _is_truth_value(self, node: SqlNode, words: SqlNode) -> bool:
+        """Tell whether a node is TRUE or FALSE, or 1 or 0 beside a column that starts with those words."""
+        if node.kind == Syntax.NUMBER and node.text in ("0", "1"):
+            cells = (
+                cell for it in self._usage.columns(words) for file in it.files for cell in file.each_cell()
+            )
+            return next(filter(None, cells), "").upper() in ("TRUE", "FALSE")
+        return node.kind == Syntax.CONSTANT and node.text.upper() in ("TRUE", "FALSE")
 
     def _value(self, text: str, kind: CellKind | None, columns: list[SourceColumn]) -> str:
         """Write a string that is compared with numbers or dates as one of them."""
@@ -300,10 +361,45 @@ class SqlWriter:
             node.kind == Syntax.STRING and ":" not in node.text and read_cell(node.text).kind == CellKind.DATE
         )
 
+    def _take_as_text(self, node: SqlNode) -> None:
+        node.kind = Syntax.STRING
+        self.notes.append(f'"{node.text}" is no column, so it was taken as the text {literal(node.text)}')
+
     def _is_misquoted(self, node: SqlNode) -> bool:
         """Tell whether a name in double quotes is no column, and so may be meant as a string."""
         is_known = self._usage.named.get(node) or column_key(node.text) in self._usage.aliases
         return node.kind == Syntax.NAME and node.quote == '"' and not node.qualifier and not is_known
+
+
+def _unfit_literal(written: str, kind: CellKind, column: SourceColumn) -> DeskhandError:
+    hint = (
+        "write a date as '2024-01-31', or use YEAR() or MONTH()"
+        if kind == CellKind.DATE
+        else "write it as 1234.5"
+    )
+    message = f'"{column.name}" holds {kind}s, and is compared with {written}, which is not a {kind}'
+    return DeskhandError(Code.INVALID_ARGS, message, hint)
+
+
+def _result_meant(term: SqlNode, results: list[list[SqlNode]]) -> SqlNode | None:
+    """Return the expression that a term of ORDER BY stands for, or None if only SQLite can tell."""
+    named = list(map(split_alias, results))
+    if term.kind == Syntax.NUMBER:
+        position = int(term.text) if term.text.isdecimal() else 0
+        has_star = any(node.kind == Syntax.STAR for item in results[:position] for node in item)
+        found = named[position - 1][0] if 0 < position <= len(named) and not has_star else []
+    else:
+        key = column_key(term.text) if term.kind == Syntax.NAME and not term.qualifier else None
+        # SQLite also finds `name` among results such as `a.name`, where an expression would be ambiguous.
+        names = ((alias or value[0], value) for value, alias in named if value)
+        fitting = (
+            value for name, value in names if name.kind != Syntax.CALL and column_key(name.text) == key
+        )
+        found = next(fitting, [term])
+    is_stable = not any(
+        it.kind == Syntax.CALL and it.text.upper() == "RANDOM" for node in found for it in node.walk()
+    )
+    return found[0] if len(found) == 1 and is_stable else None
 
 
 def _chain(node: SqlNode, operators: tuple[str, ...]) -> tuple[str, list[SqlNode]]:

@@ -14,6 +14,7 @@ from deskhand.tables.query.syntax import Syntax
 from deskhand.tables.query.usage import NEED_MEANING, QueryUsage, Use
 from deskhand.tables.values import CellKind, read_cell
 
+NO_COLUMN = " "  # the only column of a table of which none is in use
 _VALUES_IN_A_STATEMENT = 900
 
 
@@ -29,6 +30,9 @@ class StoredColumn:
     source: SourceColumn
     uses: set[Use]
     is_key: bool = False  # its numbers are kept as text, so that they equal those of a column of codes
+    is_literal: bool = False  # its numbers are kept as typed, so that 1.10 is not 1.1
+    mask: Callable[[str], str] | None = None  # hides the keys in its cells
+    has_masked = False
     as_typed: dict[SqlValue, str] = field(default_factory=dict)
     merged_count: int = 0
 
@@ -41,7 +45,7 @@ class StoredColumn:
     def is_converted(self) -> bool:
         """Tell whether its cells are respelled as plain numbers or ISO dates."""
         source = self.source
-        if source.kind not in (CellKind.NUMBER, CellKind.DATE) or source.ambiguity():
+        if source.kind not in (CellKind.NUMBER, CellKind.DATE) or source.ambiguity() or self.is_literal:
             return False
         if source.kind == CellKind.DATE:
             return True
@@ -73,6 +77,8 @@ class StoredColumn:
         is_converted, is_spelled = self.is_converted, Use.SPELLED in self.uses
         for batch in range(len(file.batches)):
             cells = file.cells(batch)
+            if self.mask and self.mask(joined := "\n".join(cells)) != joined:
+                cells, self.has_masked = list(map(self.mask, cells)), True
             if is_converted and (batch not in file.plain_batches or is_spelled or self.is_key):
                 plain = {cell: self._convert(file, cell) for cell in dict.fromkeys(cells)}
                 cells = list(map(plain.__getitem__, cells))
@@ -120,12 +126,36 @@ def plan_columns(usage: QueryUsage) -> dict[SourceColumn, StoredColumn]:
         is_ordered = column.uses & {Use.SORTED, Use.COMPARED}
         if is_ordered and column.source.kind == CellKind.NUMBER and len(column.currencies) > 1:
             raise mixed_currencies_error(column)
+        if {Use.SUMMED, Use.MULTIPLIED} <= column.uses and column.source.has_merged_cells:
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                f'a merged number in "{column.source.name}" counts once in its own sum, '
+                "but in each of its rows when it is multiplied by another column",
+                "work out the two sums in two queries",
+            )
+    _require_settled_tests(usage)
+    _plan_keys(usage, stored)
+    return stored
+
+
+def _require_settled_tests(usage: QueryUsage) -> None:
+    """Refuse a test such as `x = 1234` if it hangs on how the column's cells are read."""
     for left, right in usage.equated:
         for one, other in ((left, right), (right, left)):
             for source in usage.columns(one) if other.kind in (Syntax.NUMBER, Syntax.STRING) else ():
                 is_as_typed = other.kind == Syntax.STRING and read_cell(other.text).kind == CellKind.TEXT
                 if (error := source.ambiguity()) and not is_as_typed and not source.place_of(other.text):
                     raise error
+
+
+def _plan_keys(usage: QueryUsage, stored: dict[SourceColumn, StoredColumn]) -> None:
+    """Find the columns of numbers that serve as names, and so are kept as text."""
+    pairs = (pair for pair in usage.equated if not any(it.kind == Syntax.STRING for it in pair))
+    equated = {source for pair in pairs for node in pair for source in usage.columns(node)}
+    equated |= {source for group in usage.joined if len(group) > 1 for source in group}
+    for source, column in stored.items():
+        if column.uses - {Use.SHOWN} == {Use.MATCHED} and source not in equated:
+            column.is_literal = source.kind == CellKind.NUMBER and source.has_versions
     for group in usage.joined:
         errors = [error for source in group if (error := source.ambiguity())]
         if errors and len(errors) < len(group):
@@ -133,7 +163,6 @@ def plan_columns(usage: QueryUsage) -> dict[SourceColumn, StoredColumn]:
         if any(source.kind in (CellKind.CODE, CellKind.TEXT) and source.has_cells for source in group):
             for source in group:
                 stored[source].is_key = source.kind == CellKind.NUMBER
-    return stored
 
 
 def mixed_currencies_error(column: StoredColumn) -> DeskhandError:
@@ -156,7 +185,7 @@ class SingleRows:
     @property
     def definitions(self) -> list[str]:
         """Return the columns for CREATE TABLE, which needs one even for COUNT(*)."""
-        return [column.definition for column in self.columns] or ["` `"]
+        return [column.definition for column in self.columns] or [quote(NO_COLUMN)]
 
     def batches(self, part: TablePart) -> Iterator[Sequence[Sequence[SqlValue]]]:
         """Yield the rows of one file, as columns."""

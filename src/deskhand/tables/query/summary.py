@@ -105,7 +105,9 @@ def plan_summary(
     if len(usage.tables) != 1 or len(sources) != 1 or any(it.is_keyword(",") for it in sources[0]):
         return None
     if column_key(sources[0][0].text if sources[0] else "") not in usage.tables or any(
-        it.is_query or it.is_keyword("JOIN", "WITH", "OVER", "FILTER", "UNION", "EXCEPT", "INTERSECT")
+        it.is_query
+        or it.word in ("ROWID", "OID", "_ROWID_")
+        or it.is_keyword("JOIN", "WITH", "OVER", "FILTER", "UNION", "EXCEPT", "INTERSECT")
         for it in nodes
     ):
         return None

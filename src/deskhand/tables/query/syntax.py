@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import pairwise
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.columns import column_key
@@ -39,23 +40,8 @@ _KEYWORDS = frozenset(
         WINDOW WITH""",
     )
 )
-_CLAUSES = (
-    *(
-        "WITH",
-        "SELECT",
-        "FROM",
-        "JOIN",
-        "ON",
-        "USING",
-        "WHERE",
-        "GROUP",
-        "HAVING",
-        "WINDOW",
-        "ORDER",
-        "LIMIT",
-    ),
-    *("UNION", "EXCEPT", "INTERSECT", "PARTITION", "ROWS", "RANGE", "GROUPS"),
-)
+_CLAUSES = ["WITH", "SELECT", "FROM", "JOIN", "ON", "USING", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER"]
+_CLAUSES += ["LIMIT", "UNION", "EXCEPT", "INTERSECT", "PARTITION", "ROWS", "RANGE", "GROUPS"]
 _CONSTANTS = ("NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP")
 _START_OPERANDS = ("ALL", "CASE", "DISTINCT", "EXISTS", "NOT", "SELECT", "WITH")
 _BEFORE_OPERANDS = frozenset(
@@ -220,10 +206,7 @@ class _SqlParser:
             if self._peek().is_keyword(closer):
                 self._next()
                 return nodes
-            if self._peek().word == "TOP" and self._peek(1).kind == Syntax.NUMBER:
-                nodes.append(self._node(Syntax.KEYWORD, "TOP", self._next(), [self._next()]))
-            else:
-                nodes.append(self._expression(1))
+            nodes.append(self._expression(1))
         if closer:
             raise DeskhandError(Code.INVALID_ARGS, f"the query lacks a closing {closer}", "add it")
         return nodes
@@ -281,7 +264,7 @@ class _SqlParser:
         if token.is_keyword("("):
             return self._node(Syntax.GROUP, "", token, self.sequence(")"))
         if token.is_keyword("CASE"):
-            return self._node(Syntax.CASE, "", token, self.sequence("END"))
+            return self._node(Syntax.CASE, "", token, _with_comparisons(self.sequence("END")))
         if token.is_keyword("-", "+"):
             inner = self._expression(_TIGHTEST)
             if inner.kind == Syntax.NUMBER and inner.text[0] not in "+-":
@@ -318,6 +301,18 @@ class _SqlParser:
         return call
 
 
+def _with_comparisons(parts: list[SqlNode]) -> list[SqlNode]:
+    """Turn `CASE column WHEN value` into `CASE WHEN column = value`, so that it compares as `=` does."""
+    if not parts or parts[0].kind != Syntax.NAME:
+        return parts
+    return [
+        SqlNode(Syntax.OPERATION, "=", part.start, part.end, [parts[0], part])
+        if before.is_keyword("WHEN")
+        else part
+        for before, part in pairwise(parts)
+    ]
+
+
 def _type_name(nodes: list[SqlNode]) -> str:
     """Spell a type, such as DECIMAL(10,2)."""
     size = "".join(part.text for part in nodes[-1].parts if part.kind == Syntax.NUMBER or part.word == ",")
@@ -344,7 +339,7 @@ def clauses(nodes: list[SqlNode]) -> Iterator[tuple[str, list[SqlNode], list[Sql
             if head or body:
                 yield head[0].text if head else "", head, body
             head, body = [node], []
-        elif head and not body and node.is_keyword("BY", "DISTINCT", "ALL", "TOP", "RECURSIVE"):
+        elif head and not body and node.is_keyword("BY", "DISTINCT", "ALL", "RECURSIVE"):
             head.append(node)
         else:
             body.append(node)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import pairwise
 
+from deskhand.errors import Code, DeskhandError
 from deskhand.tables.columns import SourceColumn, SourceTable, column_key, loose_key
 from deskhand.tables.query.syntax import (
     ARITHMETIC,
@@ -31,39 +32,19 @@ class Use(Enum):
     COMPARED = auto()  # by size or date
     CALCULATED = auto()
     SUMMED = auto()
+    MULTIPLIED = auto()  # by another column, within a sum
 
 
-NEED_MEANING = frozenset((Use.SORTED, Use.COMPARED, Use.CALCULATED, Use.SUMMED))
+NEED_MEANING = frozenset((Use.SORTED, Use.COMPARED, Use.CALCULATED, Use.SUMMED, Use.MULTIPLIED))
 
-SUMS = ("SUM", "TOTAL", "AVG", "AVERAGE", "MEAN", "MEDIAN", "STDEV", "STDDEV", "STDDEV_SAMP")
+SUMS = ("SUM", "TOTAL", "AVG", "MEDIAN", "STDEV", "STDDEV")
 DATE_PARTS = ("YEAR", "QUARTER", "MONTH", "DAY")
-TEXT_FUNCTIONS = (
-    "REPLACE",
-    "SUBSTR",
-    "SUBSTRING",
-    "LEFT",
-    "RIGHT",
-    "LENGTH",
-    "LEN",
-    "INSTR",
-    "LTRIM",
-    "RTRIM",
-)
+TEXT_FUNCTIONS = ("REPLACE", "SUBSTR", "SUBSTRING", "LEFT", "RIGHT", "LENGTH", "INSTR", "LTRIM", "RTRIM")
 _DATE_FUNCTIONS = ("DATE", "DATETIME", "DATE_TRUNC")
-_NUMBER_FUNCTIONS = (
-    *SUMS,
-    *DATE_PARTS,
-    "COUNT",
-    "ROUND",
-    "ABS",
-    "FLOOR",
-    "CEIL",
-    "LENGTH",
-    "LEN",
-    "JULIANDAY",
-)
+_NUMBER_FUNCTIONS = (*SUMS, *DATE_PARTS, "COUNT", "ROUND", "ABS", "FLOOR", "CEIL", "LENGTH", "JULIANDAY")
 _PASS_ON = ("COALESCE", "IFNULL", "NULLIF", "TRIM", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE")
 _NEED_NO_MEANING = ("COUNT", "TYPEOF", "UPPER", "LOWER", "CONCAT", "GROUP_CONCAT", "STRING_AGG")
+_LITERALS = (Syntax.STRING, Syntax.NUMBER)
 _CHECKS = ("ISNUMBER", "ISDATE")
 _TEXT_TYPES = ("TEXT", "VARCHAR", "CHAR", "STRING", "NVARCHAR")
 _ISO_PIECES = ("1 4", "1 7", "1 10", "6 2", "6 5", "9 2", "4", "7", "10")  # as SUBSTR or LEFT cut them
@@ -73,7 +54,7 @@ def column_filter(tokens: list[SqlNode], with_star: bool = True) -> Callable[[st
     """Return a test of whether a query may use a column, which works before any file has been read."""
     for before, token in pairwise(tokens):
         is_star = token.is_keyword("*") and before.word in ("SELECT", "DISTINCT", "ALL", ",", ".")
-        if with_star and (is_star or token.word in ("NATURAL", "TOP")):
+        if with_star and (is_star or token.word == "NATURAL"):
             return lambda _name: True
     words = [token.text for token in tokens]
     runs = {
@@ -130,6 +111,11 @@ class QueryUsage:
                 kinds.add(CellKind.NUMBER)
         return kinds.pop() if len(kinds) == 1 else None
 
+    def is_merged(self, node: SqlNode) -> bool:
+        """Tell whether an expression uses columns, and all of them have merged cells."""
+        columns = [column for part in node.walk() for column in self.columns(part)]
+        return bool(columns) and all(column.has_merged_cells for column in columns)
+
     def _origins(self, node: SqlNode, seen: set[SqlNode]) -> Iterator[SqlNode]:
         if node in seen:
             return
@@ -169,11 +155,14 @@ class QueryUsage:
         elif node.kind == Syntax.NAME:
             self._resolve_name(node, scope, prefers_alias)
         elif node.kind == Syntax.CALL and node.text.upper() in (*SUMS, "MIN", "MAX"):
-            for part in node.parts:  # SUM('Amount') can only mean the column
-                if part.kind == Syntax.STRING and len(node.parts) == 1 and self._find(part, scope):
+            for part in node.parts:  # SUM('Amount') and SUM(2024) can only mean the column
+                is_literal = part.kind == Syntax.STRING or (part.kind == Syntax.NUMBER and part.text != "1")
+                if is_literal and len(node.parts) == 1 and self._find(part, scope):
                     part.kind, part.quote = Syntax.NAME, "`"
         elif node.kind == Syntax.CALL and len(node.parts) == 1 and node.parts[0].kind == Syntax.STAR:
             return
+        elif node.kind == Syntax.OPERATION and node.text != "||" and node.parts[1].kind in _LITERALS:
+            self._refuse_quoted_name(node.parts[0], scope)
         elif node.kind == Syntax.STAR:
             table = scope.tables.get(column_key(node.qualifier))
             tables = [table] if table else [] if node.qualifier else scope.tables.values()
@@ -201,11 +190,22 @@ class QueryUsage:
             for key in {key for table in scope.tables.values() for key in table.columns}:
                 self._join([table.columns[key] for table in scope.tables.values() if key in table.columns])
         for item in split_at_commas(body):
+            if item and keyword in ("GROUP", "ORDER"):
+                self._refuse_quoted_name(item[0], scope)
             for node in split_alias(item)[0] if keyword == "SELECT" else item:
                 if keyword not in ("FROM", "JOIN", "WITH") or node.kind == Syntax.GROUP:
                     self._resolve(node, scope, keyword in ("ORDER", "HAVING"))
                 for name in node.parts if keyword == "USING" else ():
                     self._join(self.columns(name))
+
+    def _refuse_quoted_name(self, node: SqlNode, scope: _Scope) -> None:
+        """Refuse `GROUP BY 'Region'` and `'Price' > 5`, which SQLite would run on that word."""
+        if node.kind == Syntax.STRING and (self._find(node, scope) or column_key(node.text) in self.aliases):
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                f"'{node.text}' in single quotes is a text, not the column",
+                f'write "{node.text}" wherever the column is meant',
+            )
 
     def _join(self, columns: list[SourceColumn]) -> None:
         self.joined.append(columns)
@@ -303,7 +303,9 @@ class QueryUsage:
         if node.text in ARITHMETIC:
             # A merged price holds for each of its rows when it is multiplied by their quantities.
             is_scaled = node.text in ("+", "-") or Syntax.NUMBER in (left.kind, right.kind)
-            return _in_calculation(use) if is_scaled else Use.CALCULATED
+            if is_scaled or self.is_merged(node):
+                return _in_calculation(use)
+            return Use.MULTIPLIED if use == Use.SUMMED else Use.CALCULATED
         if node.text in ORDERING:
             return Use.COMPARED
         if node.text in PATTERNS:
@@ -332,7 +334,7 @@ class QueryUsage:
 
 
 def _in_calculation(use: Use) -> Use:
-    return use if use == Use.SUMMED else Use.CALCULATED
+    return use if use in (Use.SUMMED, Use.MULTIPLIED) else Use.CALCULATED
 
 
 def _result_lists(query: SqlNode) -> list[list[list[SqlNode]]]:

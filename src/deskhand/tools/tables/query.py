@@ -94,7 +94,7 @@ def query_table(
     files = {name: require_files(tables[name], it) for name, it in found.items()}
     check_output(call, output)
     options = ReadOptions(Conventions(decimal, day_first), header, encoding, include_hidden, include_totals)
-    with run_query(sql, files, options, call.checkpoint) as result:
+    with run_query(sql, files, options, call.checkpoint, call.gate.masker.text) as result:
         data = QueryRows(columns=result.columns, rows=[], total_rows=0, truncated=False)
         rows = _keep_first(result, data, _ROWS_BESIDE_OUTPUT if output else MOST_ROWS)
         if output:
@@ -109,8 +109,9 @@ def query_table(
         call.notes.append(
             f"these are the first {shown:,} rows: pass `output` for all, or use LIMIT and OFFSET"
         )
-    secret = [at for at, name in enumerate(data["columns"]) if passwords.is_label(name)]
-    call.redact(row[at] for row in data["rows"] for at in secret)
+    secret = (file for it in result.sources if passwords.is_label(it.name) for file in it.files)
+    listed = {cell for row in data["rows"] for cell in row}
+    call.redact(cell for file in secret for cell in listed.intersection(file.each_cell()))
     return data
 
 
