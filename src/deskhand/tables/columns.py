@@ -12,6 +12,7 @@ from unicodedata import normalize
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError, ToolArgument
+from deskhand.tables.batches import JOINT, UniformBatch, recognise
 from deskhand.tables.non_records import RecordFilter
 from deskhand.tables.reader import open_table
 from deskhand.tables.values import CellKind, CellReading, ColumnProfile, Conventions, kind_of, read_cell
@@ -20,11 +21,7 @@ MAX_HELD_CELLS = 30_000_000
 MAX_HELD_CHARACTERS = 500_000_000
 EVERY_SHEET = "*"
 
-# A batch of cells is kept as one string, which takes a tenth of the memory of a list of strings.
-_JOINT = "\0"
-_PLAIN_NUMBERS = re.compile(r"(?:-?+(?:[1-9][0-9]{0,14}+|0)(?:\.[0-9]++)?+\0|\0)*+")
-_THREE_DECIMALS = re.compile(r"(?<![0-9])[1-9][0-9]{0,2}\.[0-9]{3}(?=\0)")
-_OTHER_DECIMALS = re.compile(r"(?:(?<![0-9])0|[0-9]{4})\.[0-9]+|[1-9][0-9]*\.(?:[0-9]{1,2}|[0-9]{4,})(?=\0)")
+_MOST_COUNTED = 50_000  # different cells that wait to be read, each only once
 _SAMPLE_CELLS = 50  # from each of some batches
 _SAMPLE_BATCHES = 20
 
@@ -57,12 +54,12 @@ class FileColumn:
     batches: list[str] = field(default_factory=list)
     is_comma_separated: bool = False
     merged_copies: dict[int, list[int]] = field(default_factory=dict)  # by batch, the cells that repeat one
-    plain_batches: set[int] = field(default_factory=set)  # those with only numbers such as -1234.5
+    uniform: dict[int, UniformBatch] = field(default_factory=dict)  # by batch
 
     def cells(self, batch: int) -> list[str]:
         """Return the cells of one batch, without spaces at their ends."""
-        cells = self.batches[batch].split(_JOINT)
-        return cells if batch in self.plain_batches else list(map(str.strip, cells))
+        cells = self.batches[batch].split(JOINT)
+        return cells if batch in self.uniform else list(map(str.strip, cells))
 
     def each_cell(self) -> Iterator[str]:
         """Yield every cell, from the top."""
@@ -70,29 +67,29 @@ class FileColumn:
             yield from self.cells(batch)
 
     def examine(self) -> None:
-        """Give every cell to the profile. A batch of plain numbers is judged as a whole, which is faster."""
+        """Give every cell to the profile. A uniform batch is judged as a whole, which is faster."""
+        waiting: Counter[str] = Counter()
         for at, batch in enumerate(self.batches):
-            ended = batch + _JOINT
-            if not (batch.strip(_JOINT) and _PLAIN_NUMBERS.fullmatch(ended)):
-                self.profile.add(batch.split(_JOINT))
-                continue
-            self.plain_batches.add(at)
-            self.profile.counts[CellKind.NUMBER] += ended.count(_JOINT) - ended.count(_JOINT * 2)
-            if "." in batch and (CellKind.NUMBER, True) not in self.profile.proofs:
-                telling = (pattern.search(ended) for pattern in (_THREE_DECIMALS, _OTHER_DECIMALS))
-                self.profile.add(found[0] for found in telling if found)
-        if (CellKind.NUMBER, True) not in self.profile.proofs or len(self.profile.proofs) > 1:
-            # 1.234 may be a thousand here, so such batches need reading cell by cell after all.
-            unsure = {at for at in self.plain_batches if _THREE_DECIMALS.search(self.batches[at] + _JOINT)}
-            for at in unsure:
-                self.profile.add(_THREE_DECIMALS.findall(self.batches[at] + _JOINT)[:1])
-            self.plain_batches -= unsure
+            if uniform := recognise(batch):
+                self.uniform[at] = uniform
+                waiting.update(uniform.samples)
+                cells = batch.count(JOINT) + 1
+                empty = batch.split(JOINT).count("") if JOINT * 2 in batch else 0
+                self.profile.counts[uniform.kind] += max(cells - empty - len(uniform.samples), 0)
+            else:
+                waiting.update(batch.split(JOINT))
+            if len(waiting) > _MOST_COUNTED:
+                self.profile.add(waiting)
+                waiting.clear()
+        self.profile.add(waiting)
         if self.is_comma_separated and (cell := self.profile.ambiguous(CellKind.NUMBER)):
             # Such a file nearly always has decimal points. That is taken where the column looks like it too:
             # 1,250 stands among whole numbers such as 300, and 1.250 does not.
             has_whole_numbers = any(it.isdecimal() and it != "0" for it in self.each_cell())
             if ("," in cell) == has_whole_numbers:
                 self.profile.proofs.add((CellKind.NUMBER, True))
+        if not self.profile.choice(CellKind.NUMBER):
+            self.uniform = {at: it for at, it in self.uniform.items() if not it.is_ambiguous}
 
 
 @dataclass(eq=False)
@@ -171,7 +168,7 @@ class SourceColumn:
             return False
         sample = ColumnProfile()
         for batch in batches[:: len(batches) // _SAMPLE_BATCHES]:
-            sample.add(batch.split(_JOINT)[:_SAMPLE_CELLS])
+            sample.add(Counter(batch.split(JOINT)[:_SAMPLE_CELLS]))
         return sample.counts[CellKind.TEXT] > max(0.9 * sample.counts.total(), _SAMPLE_CELLS)
 
 
@@ -199,7 +196,7 @@ class SourceTable:
         """Add a column that has one text for all rows of each part."""
         column = self.columns[name] = SourceColumn(name, is_label=True)
         for part, label in zip(self.parts, labels, strict=True):
-            batches = {size: _JOINT.join([label] * size) for size in set(part.batch_sizes)}
+            batches = {size: JOINT.join([label] * size) for size in set(part.batch_sizes)}
             part.columns[name] = FileColumn(
                 part.place, ColumnProfile(), [batches[it] for it in part.batch_sizes]
             )
@@ -288,9 +285,9 @@ class ColumnReader:
             return
         part.batch_sizes.append(count)
         for at, column in kept.items():
-            joined = _JOINT.join(cells[at])
-            if joined.count(_JOINT) >= count:
-                joined = _JOINT.join(cell.replace(_JOINT, "") for cell in cells[at])
+            joined = JOINT.join(cells[at])
+            if joined.count(JOINT) >= count:
+                joined = JOINT.join(cell.replace(JOINT, "") for cell in cells[at])
             column.batches.append(joined)
             self._characters += len(joined)
         self._cells += count * max(len(kept), 1)

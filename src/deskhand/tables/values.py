@@ -6,11 +6,11 @@ looks at a whole column, whose other cells usually show which one is meant.
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, time
 from decimal import Decimal
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 MAX_DIGITS = 15  # a longer whole number is an id, as a spreadsheet could not hold it
@@ -117,6 +117,7 @@ _PLACEHOLDER = re.compile(r"[-–—?.]+|#[A-Z/0]+[!?]?|n[./]?a\.?|nan|null|none
 _DIGIT = re.compile("[0-9]")
 
 
+@lru_cache(maxsize=4096)  # a column has the same days again and again
 def read_cell(text: str) -> CellReading:
     """Read one cell, whose spaces at both ends have been stripped."""
     typed = text if text.isascii() else text.translate(_ASCII)
@@ -212,10 +213,10 @@ class ColumnProfile:
     has_times: bool = False
     _open: dict[CellKind, str] = field(default_factory=dict)  # the first cell with two readings
 
-    def add(self, cells: Iterable[str]) -> None:
+    def add(self, cells: Counter[str]) -> None:
         """Take more cells of the column into account."""
-        for text, count in Counter(map(str.strip, cells)).items():
-            if not text:
+        for cell, count in cells.items():
+            if not (text := cell.strip()):
                 continue
             value = read_cell(text)
             if value.kind == CellKind.TEXT:

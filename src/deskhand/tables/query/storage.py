@@ -4,10 +4,12 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache, partial
 from itertools import chain
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
+from deskhand.tables.batches import JOINT
 from deskhand.tables.columns import FileColumn, SourceColumn, TablePart, column_key
 from deskhand.tables.query.functions import ALPHABETICAL, SqlValue, as_text
 from deskhand.tables.query.syntax import Syntax
@@ -15,6 +17,7 @@ from deskhand.tables.query.usage import NEED_MEANING, QueryUsage, Use
 from deskhand.tables.values import CellKind, read_cell
 
 NO_COLUMN = " "  # the only column of a table of which none is in use
+_REMEMBERED_CELLS = 20_000
 _VALUES_IN_A_STATEMENT = 900
 
 
@@ -74,14 +77,21 @@ class StoredColumn:
         if not (file := part.columns.get(column_key(self.source.name))):
             yield from ([""] * size for size in part.batch_sizes)
             return
-        is_converted, is_spelled = self.is_converted, Use.SPELLED in self.uses
-        for batch in range(len(file.batches)):
-            cells = file.cells(batch)
-            if self.mask and self.mask(joined := "\n".join(cells)) != joined:
-                cells, self.has_masked = list(map(self.mask, cells)), True
-            if is_converted and (batch not in file.plain_batches or is_spelled or self.is_key):
-                plain = {cell: self._convert(file, cell) for cell in dict.fromkeys(cells)}
-                cells = list(map(plain.__getitem__, cells))
+        is_converted = self.is_converted
+        # Keys and searched cells need more than respelling, and a date that is only shown stays as it is.
+        is_shown_date = self.uses == {Use.SHOWN} and self.source.kind == CellKind.DATE
+        is_quick = is_converted and not (self.is_key or Use.SPELLED in self.uses)
+        convert = lru_cache(_REMEMBERED_CELLS)(partial(self._convert, file))
+        for batch, joined in enumerate(file.batches):
+            uniform = file.uniform.get(batch)
+            if is_quick and uniform and uniform.kind == self.source.kind:
+                cells = (joined if is_shown_date else uniform.respell(joined)).split(JOINT)
+            elif is_converted:
+                cells = list(map(convert, file.cells(batch)))
+            elif self.mask and self.mask(joined) != joined:
+                cells, self.has_masked = list(map(self.mask, file.cells(batch))), True
+            else:
+                cells = file.cells(batch)
             for copy in file.merged_copies.get(batch, ()) if Use.SUMMED in self.uses else ():
                 self.merged_count += bool(cells[copy])
                 cells[copy] = ""
