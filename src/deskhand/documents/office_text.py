@@ -53,9 +53,13 @@ class OfficeText:
 
     def lines(self, parent: Element) -> Iterator[str]:
         """Yield a line for each paragraph and each table row."""
+        initial = ""  # Word keeps a large first letter in a paragraph of its own
         for element in parent:
-            if element.tag == "p":
-                yield from self._paragraph(element)
+            if element.tag == "p" and value_of(element.find("pPr/framePr"), "dropCap") in ("drop", "margin"):
+                initial = self._text(element)
+            elif element.tag == "p":
+                yield from self._paragraph(element, initial)
+                initial = ""
             elif element.tag == "tbl":
                 yield from self._table(element)
             elif element.tag in _OBJECTS:
@@ -67,11 +71,11 @@ class OfficeText:
             elif element.tag not in _UNSEEN:
                 yield from self.lines(element)
 
-    def _paragraph(self, paragraph: Element) -> Iterator[str]:
+    def _paragraph(self, paragraph: Element, initial: str) -> Iterator[str]:
         is_gone = any(paragraph.find(f"pPr/rPr/{tag}") is not None for tag in ("del", "moveFrom"))
         mark = "" if is_gone else self._mark(paragraph)  # an empty paragraph takes a number too
         self._paragraph_style = value_of(paragraph.find("pPr/pStyle"))
-        words = self._text(paragraph).strip()
+        words = (initial + self._text(paragraph)).strip()
         if words or (mark.strip("#- ") and self.is_for_cells):  # a cell may hold only its row's number
             yield f"{mark} {words}".strip()
 

@@ -1,7 +1,7 @@
 """Finds where a PDF page's words and lines stand, by having pdfminer draw the page on a device of ours."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
@@ -19,7 +19,10 @@ from deskhand.documents.marks import Look, from_symbol_font, marked
 
 UNKNOWN = "\ufffd"
 
-_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\0": UNKNOWN})
+# A soft hyphen that is drawn shows as a hyphen.
+_LIGATURES = str.maketrans(
+    {"\xad": "-", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\0": UNKNOWN}
+)
 _THICKEST_LINE = 3.0  # points; programs draw many lines as thin rectangles
 _NARROWEST_SPACE = 0.15  # of the text's size
 _ASCENT = 0.8
@@ -49,7 +52,9 @@ class DrawnPage(PDFTextDevice):
         self._checkpoint = checkpoint
         self._glyphs: list[_Glyph] = []
         self._segments: list[tuple[Point, Point]] = []
-        self._seen: dict[tuple[str, int], list[_Glyph]] = {}
+        self._seen: dict[tuple[str, float], list[_Glyph]] = defaultdict(list)
+        self._characters: dict[tuple[PDFFont, int], tuple[str, float]] = {}  # each with its width
+        self._frame: tuple[int, float, float] | None = None  # of the string being drawn
         self._outer: list[Matrix | None] = []
         self._strings, self._spacing = 0, 0.0
         self._repeats = False  # the string so far is drawn over a copy of itself
@@ -98,7 +103,7 @@ class DrawnPage(PDFTextDevice):
     def render_string(self, textstate: PDFTextState, seq: Any, ncs: Any, graphicstate: Any) -> None:
         """Draw a string. The spacing is added here, as pdfminer leaves it out after the last letter."""
         self._checkpoint()
-        self._strings, self._repeats = self._strings + 1, True
+        self._strings, self._repeats, self._frame = self._strings + 1, True, None
         if (font := textstate.font) is None:
             return
         codes = getattr(font, "cmap", None)
@@ -119,33 +124,30 @@ class DrawnPage(PDFTextDevice):
         **__: Any,
     ) -> float:
         """Keep a character, and return how far it moves the pen."""
-        advance = font.char_width(cid) * fontsize * scaling
-        a, b, c, d, e, f = matrix
-        along = math.hypot(a, b) or 1.0
-        size = abs(fontsize * (a * d - b * c)) / along
-        if isinstance(font, PDFType3Font):  # its glyphs may be drawn at any scale
-            size = max(size, abs(font.get_height() * size)) if size < 3 else size
-        angle = round(math.degrees(math.atan2(b * fontsize, a * fontsize)) / 5) * 5 % 360
-        x, y = _turned((e + c * rise, f + d * rise), angle)
-        spacing = self._spacing * scaling
-        width = abs(advance) * along
-        glyph = _Glyph(
-            _character(font, cid), angle, x, x + width, y, size or 1.0, spacing * along, self._strings
-        )
+        if (known := self._characters.get((font, cid))) is None:
+            known = self._characters[font, cid] = _character(font, cid), font.char_width(cid)
+        if self._frame is None:
+            self._frame = _frame(matrix, font, fontsize)
+        angle, along, size = self._frame
+        advance, spacing = known[1] * fontsize * scaling, self._spacing * scaling
+        x, y = _turned((matrix[4] + matrix[2] * rise, matrix[5] + matrix[3] * rise), angle)
+        glyph = _Glyph(known[0], angle, x, x + abs(advance) * along, y, size, spacing * along, self._strings)
         self._repeats = self._is_overprint(glyph)
         if not self._repeats:
             self._glyphs.append(glyph)
+            self._seen[glyph.text, y // 4].append(glyph)
         return advance + spacing
 
     def _is_overprint(self, glyph: _Glyph) -> bool:
         """Tell whether a character is drawn again on itself, which is one way of making it bold."""
-        near, row = min(0.1 * glyph.size, (glyph.right - glyph.left) / 2), math.floor(glyph.baseline / 4)
-        for earlier in self._seen.get((glyph.text, row), ()):
-            if abs(earlier.left - glyph.left) < near and abs(earlier.baseline - glyph.baseline) < near:
-                return self._repeats or earlier is self._glyphs[-1]
-        for each in {math.floor((glyph.baseline + it) / 4) for it in (-near, near)}:
-            self._seen.setdefault((glyph.text, each), []).append(glyph)
-        return False
+        if not self._repeats and self._glyphs[-1].text != glyph.text:
+            return False
+        near = min(0.1 * glyph.size, (glyph.right - glyph.left) / 2)
+        rows = {(glyph.baseline + it) // 4 for it in (-near, near)}
+        earlier = (
+            [it for row in rows for it in self._seen[glyph.text, row]] if self._repeats else self._glyphs[-1:]
+        )
+        return any(abs(it.left - glyph.left) < near > abs(it.baseline - glyph.baseline) for it in earlier)
 
     def place(self, text: str, corners: Sequence[float]) -> PlacedWord:
         """Return text with the box that a rectangle of the file has in the layout."""
@@ -177,6 +179,16 @@ class DrawnPage(PDFTextDevice):
                 if (angle - self._angle) % 180 == 90:
                     page.sideways += (_turned_word(word, self._angle - angle) for word in words)
         return page, others
+
+
+def _frame(matrix: Matrix, font: PDFFont, fontsize: float) -> tuple[int, float, float]:
+    """Return a string's angle, its scale along its line, and its size on the page."""
+    a, b, c, d, _, _ = matrix
+    along = math.hypot(a, b) or 1.0
+    size = abs(fontsize * (a * d - b * c)) / along
+    if isinstance(font, PDFType3Font) and size < 3:  # its glyphs may be drawn at any scale
+        size = max(size, abs(font.get_height() * size))
+    return round(math.degrees(math.atan2(b * fontsize, a * fontsize)) / 5) * 5 % 360, along, size or 1.0
 
 
 def _character(font: PDFFont, code: int) -> str:
@@ -227,7 +239,7 @@ def _outlines(path: Sequence[Any], matrix: Matrix) -> Iterator[tuple[list[Point]
 def _struck_out(glyphs: list[_Glyph], lines: list[RuledLine]) -> tuple[set[_Glyph], set[RuledLine]]:
     """Return the characters with a line through them, and those lines. Such a line ends with its text."""
     levels: dict[int, list[_Glyph]] = {}
-    for glyph in glyphs:
+    for glyph in glyphs if lines else ():
         for level in range(
             round(glyph.baseline - 0.45 * glyph.size), round(glyph.baseline - 0.15 * glyph.size) + 1
         ):
@@ -310,6 +322,8 @@ def _spelled(glyphs: list[_Glyph], main: _Glyph, struck: set[_Glyph]) -> str:
             else Look.PLAIN
         )
 
+    if not struck and all(glyph.baseline == main.baseline for glyph in glyphs):
+        return "".join([glyph.text for glyph in glyphs])
     text = ""
     for each, run in groupby(glyphs, look):
         text += marked("".join(glyph.text for glyph in run), each, text)

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 200_000_000
 MAX_SECONDS = 60
-OCR_SECONDS = 20  # more for each page that is read by OCR
-MAX_OCR_SECONDS = 600
+PAGE_SECONDS = 0.25  # more for each page
+OCR_SECONDS = 20  # and for each that is read by OCR
+MAX_EXTRA_SECONDS = 600
 SUFFIXES = (".pdf", ".docx", ".pptx", ".xlsx")
 
 _PDF, _ZIP, _OLD_OFFICE = b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -221,11 +222,13 @@ class _PageStream:
 
     def _checkpoint(self) -> None:
         self._outer_checkpoint()
-        allowed = MAX_SECONDS + min(OCR_SECONDS * len(self.by_ocr), MAX_OCR_SECONDS)
+        allowed = MAX_SECONDS + min(
+            PAGE_SECONDS * self._count + OCR_SECONDS * len(self.by_ocr), MAX_EXTRA_SECONDS
+        )
         if time.monotonic() - self._started > allowed:
             raise DeskhandError(
                 Code.TIMEOUT,
-                f"reading {self._count + 1} pages took more than {allowed} s",
+                f"reading {self._count + 1} pages took more than {allowed:.0f} s",
                 "ask for an earlier part, or split the document",
             )
 

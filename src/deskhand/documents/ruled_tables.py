@@ -183,6 +183,9 @@ class _RuledGrid:
             and len({column for _, column in places}) > 1
         )
         by_row = len({row for it, (row, _) in zip(phrases, places, strict=True) if is_figure(it.text)}) > 1
+        # Or a column of names has no lines of its own, beside columns that have.
+        bands = sum(it == owner and place[1] == owner[1] for place, it in owners.items()) if lines[4:] else 0
+        by_row |= bool(bands) and len({row for row, _ in places}) == len(lines) >= 0.8 * bands
         if not (by_column or by_row):
             cells.setdefault(owner, []).extend(Phrase(line) for line in lines)
             return False

@@ -19,6 +19,7 @@ _PAGES_REMEMBERED = 500
 _LEAST_SCORE = 0.5
 _LEAST_SCORE_ALONE = 0.9  # for a mark that the engine did not take for text
 _FIRST_LOOK = 960  # pixels, which are enough to tell how a page lies
+_FAINTEST_INK = 15
 _INK = 45  # the least difference from the paper
 
 _Grey = NDArray[Any]
@@ -109,7 +110,13 @@ def _read(grey: _Grey, checkpoint: Callable[[], None]) -> PageLayout:
         return PageLayout([])
     boxes = [(*map(int, it.min(axis=0)), *map(int, it.max(axis=0))) for it in found]
     height = max(int(np.median([box[3] - box[1] for box in boxes])), 4)
-    ink = _ink(grey, 2 * height)
+    ink, ground = _ink(grey, 2 * height), cv2.medianBlur(grey, min(2 * height | 1, 127))
+    # Text may be faint, or stand on a band of another shade, as a header or a total often does.
+    for left, top, right, bottom in boxes:
+        if (inside := grey[top:bottom, left:right]).size:
+            ground[top:bottom, left:right] = shade = int(np.median(inside))
+            contrast = np.abs(inside.astype(int) - shade)
+            ink[top:bottom, left:right] = contrast > max(0.35 * np.percentile(contrast, 98), _FAINTEST_INK)
     across, down = (_strokes(ink, shape) for shape in ((1, 3 * height), (round(1.2 * height), 1)))
     for left, top, right, bottom in boxes:
         if bottom - top > 1.4 * height:  # the stems of a title's letters are no lines
@@ -129,7 +136,7 @@ def _read(grey: _Grey, checkpoint: Callable[[], None]) -> PageLayout:
     )
     ruled = cv2.dilate(cv2.bitwise_or(across, down), np.ones((3, 3), np.uint8))
     ink[ruled > 0] = 0
-    clean = np.where(ruled > 0, cv2.medianBlur(grey, min(2 * height | 1, 127)), grey)
+    clean = np.where(ruled > 0, ground, grey)
     for box, least in _pieces(ink, boxes, height, page.vertical):
         checkpoint()
         left, top, right, bottom = box

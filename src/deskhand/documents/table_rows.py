@@ -1,5 +1,6 @@
 """Tells which lines of a table belong to one row, where no ruled line says so."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,10 +10,13 @@ from deskhand.documents.layout import Phrase, RuledLine
 
 # An amount or a date. Those do not wrap, so two of them in a column are two rows.
 _FIGURE = re.compile(
-    r"[-+−(]?\s?(?:[A-Z]{0,2}[$€£¥￥₹]|[A-Z]{3} )?\s?[-+−(]?\.?\d(?:[\d.,'/:-]|\s(?=\d{3}\b))*"
-    r"\s?(?:%|[$€£¥元]|[A-Z]{3}|CR|DR)?[-)]?"
+    r"[-+−–(]?\s?(?:[A-Z]{0,2}[$€£¥￥₹]|[A-Z]{3} |(?:Rs|Rp|RM|Fr|kr)\.? ?)?\s?[-+−–(]?\.?\d(?:[\d.,'/:-]|\s(?=\d{3}\b))*"
+    r"\s?(?:%|[$€£¥元円₽]|kr\.?|zł|Kč|Ft|[A-Z]{3}|CR|DR)?[-)]?"
 )
-_AMOUNTS = re.compile(r"(?<!\S)[-($€£¥]*\d[\d,.]*[.,]\d\d\)?\s+[-($€£¥]*\d[\d,.]*[.,]\d\d\)?(?!\S)")
+# Not a number whose thousands are parted by a space, as in 1 234.50.
+_AMOUNTS = re.compile(
+    r"(?<!\S)[-($€£¥]*\d(?:[\d,.]*[.,]\d\d?\)?\s+|[\d,]*\s+(?!\d{3}\b))[-($€£¥]*\d[\d,.]*[.,]\d\d?\)?(?!\S)"
+)
 _LIST_MARK = re.compile(r"[\Wo]|\(?\w{1,3}[.)]|\d+(\.\d+)+\.?|\[symbol\]")
 _TIGHT = 0.6  # of the text's height: the most room between the lines of one cell
 
@@ -58,6 +62,9 @@ def figure_columns(lines: Sequence[TableLine]) -> set[int]:
 def group_rows(lines: Sequence[TableLine], rules: Sequence[RuledLine] = ()) -> list[list[TableLine]]:
     """Group lines into rows by the best sign there is: rules, the order of drawing, or the spacing."""
     figures = figure_columns(lines)
+    edges: dict[int, float] = {}
+    for column, cell in (it for line in lines for it in line.cells.items()):
+        edges[column] = max(edges.get(column, cell.right), cell.right)
     ruled = [
         any(a.top + a.size / 2 < rule.at < b.bottom - b.size / 2 for rule in rules)
         for a, b in pairwise(lines)
@@ -67,12 +74,25 @@ def group_rows(lines: Sequence[TableLine], rules: Sequence[RuledLine] = ()) -> l
         return [
             row
             for part in parts
-            for row in (_by_spacing(part, figures) if _clashes(part, figures) else [part])
+            for row in (_by_spacing(part, figures, edges) if _clashes(part, figures) else [part])
         ]
-    drawn = _by_order(lines, ruled, figures)
+    drawn = _by_order(lines, ruled, figures, edges)
     if 1 < len(drawn) < len(lines) and not any(_clashes(row, figures) or _is_stack(row) for row in drawn):
         return drawn
-    return [row for part in parts for row in _by_spacing(part, figures)]
+    return [row for part in parts for row in _by_spacing(part, figures, edges)]
+
+
+def joined_header(rows: list[list[TableLine]], figures: set[int]) -> list[list[TableLine]]:
+    """Make one row of the first rows, if they are only the lines of headings that wrap."""
+    header, *rest = rows
+    while rest and rest[1:] and not any(it.figures & figures for it in [*header, *rest[0]]):
+        above, line = header[-1], rest[0][0]
+        is_rest = (0 in above.cells) != (0 in line.cells) or 0 not in line.cells
+        is_close = line.top - above.bottom < _TIGHT * line.size
+        if not (is_close and is_rest and figures & above.cells.keys() & line.cells.keys()):
+            break
+        header = header + rest.pop(0)
+    return [header, *rest]
 
 
 def row_cells(row: Sequence[TableLine], width: int) -> list[str]:
@@ -115,7 +135,9 @@ def _is_even(parts: list[list[TableLine]]) -> bool:
     return not any(map(_is_stack, parts))
 
 
-def _by_order(lines: Sequence[TableLine], ruled: list[bool], figures: set[int]) -> list[list[TableLine]]:
+def _by_order(
+    lines: Sequence[TableLine], ruled: list[bool], figures: set[int], edges: dict[int, float]
+) -> list[list[TableLine]]:
     """Group lines on the assumption that the file draws one whole cell after another."""
     if any(order < 0 for line in lines for order in line.orders):
         return []
@@ -125,14 +147,18 @@ def _by_order(lines: Sequence[TableLine], ruled: list[bool], figures: set[int]) 
         runs_on = line.top - above.bottom < _TIGHT * line.size and any(
             cell.words[0].order == above.cells[column].words[-1].order + 1
             for column, cell in line.cells.items()
-            if column in above.cells and column not in figures and (column or len(above.cells) == 1)
+            if column in above.cells
+            and column not in figures
+            and (column or (len(above.cells) == 1 and _wraps(above.cells[0], cell, edges[0])))
         )
         breaks.append(is_ruled or not (min(line.orders) < last or runs_on))
         last = -1 if breaks[-1] else last
     return _split(lines, breaks)
 
 
-def _by_spacing(lines: Sequence[TableLine], figures: set[int]) -> list[list[TableLine]]:
+def _by_spacing(
+    lines: Sequence[TableLine], figures: set[int], edges: dict[int, float]
+) -> list[list[TableLine]]:
     gaps = [line.top - above.bottom for above, line in pairwise(lines)]
     fullest = max(len(line.cells) for line in lines)
     before_full = [
@@ -141,16 +167,15 @@ def _by_spacing(lines: Sequence[TableLine], figures: set[int]) -> list[list[Tabl
         if line.figures & figures or len(line.cells) == fullest
     ]
     usual = median(before_full) if before_full else 0.0
-    edges: dict[int, float] = {}
-    for column, cell in (it for line in lines for it in line.cells.items()):
-        edges[column] = max(edges.get(column, cell.right), cell.right)
     rows = [[lines[0]]]
-    for gap, line in zip(gaps, lines[1:], strict=True):
+    for gap, next_gap, line in zip(gaps, [*gaps[1:], math.inf], lines[1:], strict=False):
+        # Where cells are centred in a tall row, its lines interlock.
+        leans_down = next_gap < -0.2 * line.size < gap
         is_close = gap < -0.2 * line.size or gap < min(usual - 0.3 * line.size, _TIGHT * line.size)
         wraps = gap < min(usual + 0.3 * line.size, 1.5 * _TIGHT * line.size) and _goes_on(
             rows[-1], line, figures, edges
         )
-        if not (is_close or wraps) or _clashes([*rows[-1], line], figures):
+        if leans_down or not (is_close or wraps) or _clashes([*rows[-1], line], figures):
             rows.append([])
         rows[-1].append(line)
     return rows
@@ -163,9 +188,11 @@ def _goes_on(row: list[TableLine], line: TableLine, figures: set[int], edges: di
         return False
     if min(above) not in line.cells and any(each.figures & figures for each in row):
         return True
-    # Text wraps only where its next word did not fit.
-    return all(
-        above[column].right + cell.words[0].right - cell.left > edges[column]
-        and (" " in above[column].text or not above[column].text.isascii())
-        for column, cell in line.cells.items()
-    )
+    return all(_wraps(above[column], cell, edges[column]) for column, cell in line.cells.items())
+
+
+def _wraps(above: Phrase, below: Phrase, edge: float) -> bool:
+    """Tell whether a line goes on from the one above. Text wraps only where its next word did not fit."""
+    is_full = above.right + below.words[0].right - below.left > edge
+    is_headed = below.left - above.left > 0.3 * below.words[0].size and below.text[0].isupper()
+    return is_full and not is_headed and (" " in above.text or not above.text.isascii())

@@ -17,7 +17,9 @@ from deskhand.documents.table_rows import (
     group_rows,
     is_figure,
     is_list_item,
+    joined_header,
     row_cells,
+    unwrapped,
 )
 
 _WIDEST_GAP = 3.0  # between two rows, in heights of the text
@@ -31,7 +33,7 @@ _Span = tuple[float, float]
 def unruled_tables(words: Sequence[PlacedWord], rules: Sequence[RuledLine]) -> Iterator[PlacedTable]:
     """Yield the tables among words. One with a single row may be the end of a table on the page before."""
     lines, rules = [], list(rules)
-    for line in lines_of(words):
+    for line in filter(None, map(_without_leaders, lines_of(words))):
         phrases = phrases_of(line)
         if all(_DASHES.fullmatch(word.text) for word in line):  # a rule, as a typewriter draws it
             rules.append(RuledLine(line[0].middle, line[0].left, line[-1].right))
@@ -43,9 +45,29 @@ def unruled_tables(words: Sequence[PlacedWord], rules: Sequence[RuledLine]) -> I
             block = _TableBlock(lines, seed)
             block.grow(1, taken)
             block.grow(-1, taken)
+            block.add_header(taken)
             taken.update(block.lines)
-            if table := block.table(rules):
+            if table := block.table(rules, taken):
                 yield table
+
+
+def _without_leaders(line: list[PlacedWord]) -> list[PlacedWord]:
+    """Drop the dots that lead from a name to its figures."""
+    words = []
+    for is_dots, group in groupby(line, lambda word: not word.text.strip(".…·")):
+        run = list(group)
+        if not (is_dots and sum(len(word.text) for word in run) > 3):
+            words += run
+    for at, word in enumerate(words):
+        if word.text.endswith(("....", "……")) and (text := word.text.rstrip(".…")):
+            right = min(word.right, word.left + 0.55 * word.size * len(text))
+            words[at] = word._replace(text=text, right=right)
+    return words
+
+
+def _is_amount(phrase: Phrase) -> bool:
+    """Tell whether a phrase is a figure, and not a year that may name a column."""
+    return is_figure(phrase.text) and not re.fullmatch(r"(19|20)\d\d", phrase.text)
 
 
 def _overlaps(phrase: Phrase | PlacedWord, span: _Span) -> bool:
@@ -107,9 +129,7 @@ class _TableBlock:
 
     def _is_header(self, line: _Line) -> bool:
         """Tell whether a line has words where the rows have figures."""
-        if len(line) < 2 or any(
-            is_figure(it.text) and not re.fullmatch(r"(19|20)\d\d", it.text) for it in line
-        ):
+        if len(line) < 2 or any(map(_is_amount, line)):
             return False
         spans = self._figure_spans()
         named = sum(
@@ -124,12 +144,12 @@ class _TableBlock:
     def grow(self, step: int, taken: set[int]) -> None:
         """Take in the lines below (`step` is 1) or above (-1) for as long as they belong to the table."""
         waiting: dict[int, _Line] = {}  # lines that count only if a row follows them
-        at = self._seed + step
-        has_header = step < 0 and self._is_header(self._page[self._seed])
+        edge = max(self.lines) if step > 0 else min(self.lines)
+        at, has_header = edge + step, step < 0 and self._is_header(self.lines[edge])
         while 0 <= at < len(self._page) and at not in taken and len(waiting) <= _MOST_LINES_BETWEEN_ROWS:
             line = [part for phrase in self._page[at] for part in self._split(phrase)]
             gap, is_header = _gap(line, self._page[at - step]), self._is_header(line)
-            if self._ends_at(line, gap) or (
+            if (self._ends_at(line, gap) and not self._begins_section(at, gap, step)) or (
                 is_header and step > 0 and gap > self._widest_gap + 0.3 and self.lines.keys() - {self._seed}
             ):
                 break
@@ -149,6 +169,38 @@ class _TableBlock:
             at += step
         self._add_wrapped(waiting, step)
 
+    def add_header(self, taken: set[int]) -> None:
+        """Look further for a header if the table begins with figures: past a gap or a section's name."""
+        top, between = min(self.lines), {}
+        if not self._figure_spans() or not any(map(_is_amount, self.lines[top])):
+            return
+        for at in range(top - 1, max(top - 4, -1), -1):
+            if at in taken or _gap(self._page[at], self._page[at + 1]) > _WIDEST_GAP:
+                return
+            between[at] = line = [part for it in self._page[at] for part in self._split_heading(it)]
+            if len(line) > 1:
+                if self._is_header(line) and len(line) >= 0.7 * len(self._columns):
+                    self._add(between)
+                    self.grow(-1, taken)
+                return
+
+    def _split_heading(self, phrase: Phrase) -> list[Phrase]:
+        """Split headings that nearly touch, at the widest space between the middles of their columns."""
+        words, middles = phrase.words, [sum(self._columns[it]) / 2 for it in self._under(phrase)]
+        cuts = [0]
+        for left, right in pairwise(middles):
+            places = [at for at in range(cuts[-1] + 1, len(words)) if left < words[at].left < right]
+            cuts += sorted(places, key=lambda at: words[at - 1].right - words[at].left)[:1]
+        return [Phrase(words[start:end]) for start, end in pairwise([*cuts, len(words)])]
+
+    def _is_total(self, line: _Line) -> bool:
+        """Tell whether a line under a wide table is only a name and an amount, such as "VAT 20%  4.00"."""
+        return (
+            len(line) == 2 < len(self._columns) - 1
+            and not is_figure(line[0].text)
+            and is_figure(line[1].text)
+        )
+
     def _ends_at(self, line: _Line, gap: float) -> bool:
         """Tell whether a line is too far away. A whole row may be further than a part of one."""
         is_whole = all(len(self._under(it)) == 1 for it in line) and len(line) >= max(
@@ -156,6 +208,15 @@ class _TableBlock:
         )
         is_settled = len(self.lines) > 1 and not is_whole and not self._is_header(line)
         return gap > (min(1.3 * self._widest_gap + 0.9, _WIDEST_GAP) if is_settled else _WIDEST_GAP)
+
+    def _begins_section(self, at: int, gap: float, step: int) -> bool:
+        """Tell whether a line is a name that stands alone between whole rows, such as "Projected"."""
+        names, rows = (self._page[it : it + 1] for it in ((at, at + 1) if step > 0 else (at + 1, at)))
+        if gap > _WIDEST_GAP or not (names and rows) or len(names[0]) > 1 or self._under(names[0][0]) != [0]:
+            return False
+        places = [self._under(it) for it in rows[0]]
+        is_whole = places == [[it] for it in range(len(self._columns))]
+        return is_whole and is_figure(rows[0][-1].text) and not self._is_header(rows[0])
 
     def _is_row(self, line: _Line, spanning: list[Phrase], step: int) -> bool:
         placed = {self._under(it)[0] for it in line if len(self._under(it)) == 1}
@@ -174,7 +235,7 @@ class _TableBlock:
             neighbour = at - 1 if at > self._seed else at + 1
             self._widest_gap = max(self._widest_gap, _gap(line, self._page[neighbour]))
             self.lines[at] = line
-            for phrase in line if len(line) > 1 else ():
+            for phrase in line[self._is_total(line) :] if len(line) > 1 else ():
                 if not (under := self._under(phrase)):
                     self._columns = sorted([*self._columns, (phrase.left, phrase.right)])
                 elif len(under) == 1:
@@ -229,7 +290,7 @@ class _TableBlock:
                 low = min(column, other)
                 self._columns[low : low + 2] = [(self._columns[low][0], self._columns[low + 1][1])]
 
-    def table(self, rules: Sequence[RuledLine]) -> PlacedTable | None:
+    def table(self, rules: Sequence[RuledLine], taken: set[int]) -> PlacedTable | None:
         """Return the lines as a table, or None if they are prose."""
         if len(self.lines) > 1:
             self._join_headings(self._table_lines())
@@ -240,13 +301,54 @@ class _TableBlock:
         )
         if len(self._columns) < 2 or not _look_like_rows(rows, figure_columns(lines), len(self._columns)):
             return None
+        rows = joined_header(rows, figure_columns(lines))
         table = DocumentTable([row_cells(row, len(self._columns)) for row in rows], doubt=self._doubt(lines))
+        if not any(_is_amount(cell) for line in rows[0] for cell in line.cells.values()):
+            self._name_groups(table.rows[0], taken)
         return PlacedTable(table, self._columns, lines[0].top, lines[-1].bottom)
+
+    def _name_groups(self, header: list[str], taken: set[int]) -> None:
+        """Put the names of groups of columns, which stand above the header, before names that repeat."""
+        at = min(self.lines)
+        while len(set(names := list(filter(None, header)))) < len(names) and at and at - 1 not in taken:
+            line = self._page[at - 1]
+            groups = [it for it in line if it.left > self._columns[0][1]]
+            is_near = _gap(line, self._page[at]) < 1.5 and line[-1].left < self._columns[-1][1]
+            if not (is_near and groups and all(len(self._under(it)) < 2 for it in line if it not in groups)):
+                return
+            for group, columns in zip(groups, self._shared_out(groups, header), strict=True):
+                for column in columns:
+                    header[column] = unwrapped([group.text, header[column]]).strip()
+            at -= 1
+            taken.add(at)
+
+    def _shared_out(self, groups: list[Phrase], header: list[str]) -> list[list[int]]:
+        """Return the columns of each group: equal shares of those that repeat, or else the nearest."""
+        repeated = [at for at, name in enumerate(header) if at and header.count(name) > 1]
+        size = len(repeated) // len(groups)
+        shares = [repeated[n * size : (n + 1) * size] for n in range(len(groups))]
+        if (
+            size
+            and size * len(groups) == len(repeated)
+            and all(
+                _overlaps(group, (self._columns[share[0]][0], self._columns[share[-1]][1]))
+                for group, share in zip(groups, shares, strict=True)
+            )
+        ):
+            return shares
+        shares = [[] for _ in groups]
+        for column, (left, right) in enumerate(self._columns):
+            distances = [abs(it.left + it.right - left - right) for it in groups]
+            nearest = distances.index(min(distances))
+            if column in repeated or _overlaps(groups[nearest], (left, right)):
+                shares[nearest].append(column)
+        return shares
 
     def _doubt(self, lines: list[TableLine]) -> str:
         """Say why the columns cannot be trusted, if that is so."""
         figures = figure_columns(lines)
-        for line in (it for it in self.lines.values() if len(it) > 1):
+        rows = [it for it in self.lines.values() if len(it) > 1 and not self._is_total(it)]
+        for line in rows:
             for phrase in line:
                 under = self._under(phrase)
                 if any(
@@ -254,9 +356,7 @@ class _TableBlock:
                     for word in phrase.words
                 ):
                     return f'"{phrase.text[:60]}" runs over several columns'
-        wide = [
-            it for line in self.lines.values() if len(line) > 1 for it in line if len(self._under(it)) > 1
-        ]
+        wide = [it for line in rows for it in line if len(self._under(it)) > 1]
         if len(wide) > 1 and 5 * len(wide) > len(lines):
             return f'"{wide[0].text[:60]}" runs over several columns'
         crowded = [
@@ -275,6 +375,8 @@ class _TableBlock:
 def _look_like_rows(rows: list[list[TableLine]], figures: set[int], width: int) -> bool:
     """Tell a table from prose in columns, notes in a margin, and lines that happen to have gaps."""
     filled = [{column for line in row for column in line.cells} for row in rows]
+    if figures and sum(len(columns) > 3 for columns in filled) > 2:  # however many notes stand between them
+        return True
     if sum(len(columns) > 1 for columns in filled) < min(len(rows), max(0.6 * len(rows), 2)):
         return False
     if any(2 * sum(column in it.figures for row in rows for it in row) >= len(rows) for column in figures):

@@ -14,7 +14,7 @@ from deskhand.files.search import LineMatch, around_match, with_context
 from deskhand.text import name_some
 from deskhand.tools.files.read import WORKBOOK_SUFFIXES, first_bytes
 
-DOCUMENT_SECONDS = 20  # for all of one search's documents, so that its text files are still searched
+DOCUMENT_SECONDS = 45  # for all of one search's documents, apart from the time for its text files
 OCR_SECONDS = 180  # for its scans and pictures, after everything else
 # OCR takes seconds for each picture. Among more text files than this, as in a program's source, pictures
 # are read only if they and the documents are at least as many.
@@ -45,7 +45,7 @@ class DocumentSearch:
     matches: Matcher
     context: int
     checkpoint: Callable[[], None]
-    ocr_checkpoint: Callable[[], None]  # without the search's time limit, as OCR has its own
+    seconds: float = 0.0  # spent on documents so far
     unreached: list[str] = field(default_factory=list)
     _unread: list[str] = field(default_factory=list)
     _need_ocr: list[str] = field(default_factory=list)  # which is not installed
@@ -56,7 +56,6 @@ class DocumentSearch:
     _pictures: list[tuple[str, str]] = field(default_factory=list)
     _text_files: int = 0
     _documents: int = 0
-    _seconds: float = 0.0
 
     def search(self, path: str, shown: str) -> Iterable[LineMatch] | None:
         """Return each matching line with its number in `read_file`, or a row with that in its sheet.
@@ -85,7 +84,7 @@ class DocumentSearch:
             self._need_ocr += (shown for _, shown in self._pictures)
         else:
             self._scans += self._pictures
-        self._seconds = 0.0
+        self.seconds = 0.0
         for path, shown in self._scans:
             yield from ((shown, line) for line in self._search(path, shown, use_ocr=True))
 
@@ -100,27 +99,26 @@ class DocumentSearch:
             ),
             (self._with_attachments, "had attachments or embedded objects, which were not searched"),
             (self._by_ocr, "had text read by OCR, which can mistake a character"),
-            (self.unreached, "could not be searched in time; narrow the search with `path` or `glob`"),
+            (
+                self.unreached,
+                "could not be searched to the end in time; narrow the search with `path` or `glob`",
+            ),
         )
         for names, cause in causes:
             if names:
                 yield f"{len(names)} {'files' if names[1:] else 'file'} ({name_some(names)}) {cause}"
 
     def _search(self, path: str, shown: str, *, use_ocr: bool) -> Iterator[LineMatch]:
-        started = time.monotonic() - self._seconds
-
-        def checkpoint() -> None:
-            (self.ocr_checkpoint if use_ocr else self.checkpoint)()
-            if time.monotonic() - started >= (OCR_SECONDS if use_ocr else DOCUMENT_SECONDS):
-                raise DeskhandError(Code.TIMEOUT, "no time is left for documents")
+        started = time.monotonic() - self.seconds
+        deadline = started + (OCR_SECONDS if use_ocr else DOCUMENT_SECONDS)
 
         def judged(number: int, label: str, line: str) -> tuple[int, str, bool]:
             is_match = self.matches(line)
             return number, label + (around_match(line, self.matches) if is_match else line), is_match
 
         try:
-            checkpoint()
-            lines = self._read(path, shown, checkpoint, use_ocr)
+            self._check_time(deadline)
+            lines = self._read(path, shown, deadline, use_ocr)
             yield from with_context(starmap(judged, lines), self.context)
         except OSError:
             self._unread.append(shown)
@@ -129,25 +127,37 @@ class DocumentSearch:
                 raise
             (self.unreached if error.code == Code.TIMEOUT else self._unread).append(shown)
         finally:
-            self._seconds = time.monotonic() - started
+            self.seconds = time.monotonic() - started
 
-    def _read(
-        self, path: str, shown: str, checkpoint: Callable[[], None], use_ocr: bool
-    ) -> Iterator[tuple[int, str, str]]:
+    def _check_time(self, deadline: float) -> None:
+        self.checkpoint()
+        if time.monotonic() >= deadline:
+            raise DeskhandError(Code.TIMEOUT, "no time is left for documents")
+
+    def _read(self, path: str, shown: str, deadline: float, use_ocr: bool) -> Iterator[tuple[int, str, str]]:
         """Yield each line or row with its number, and a label that names its sheet."""
         data = read_bytes(Path(path), reader.MAX_BYTES)
         if path.lower().endswith(WORKBOOK_SUFFIXES):
             from deskhand.tables.workbooks import every_row
 
             for sheet, number, cells in every_row(data, shown):
-                checkpoint()
+                self._check_time(deadline)
                 yield number, f"[{sheet}] ", " | ".join(" ".join(cell.splitlines()) for cell in cells)
             return
-        document = reader.read_document(data, shown, lambda *_: False, checkpoint, use_ocr=use_ocr)
-        if document.has_unread_pages and not use_ocr and ocr.can_read_pdfs():
+        is_late = False
+
+        def enough(*_: int) -> bool:
+            """End at a page when the time is up, so that the matches before it are kept."""
+            nonlocal is_late
+            is_late = time.monotonic() >= deadline
+            return is_late
+
+        document = reader.read_document(data, shown, enough, self.checkpoint, use_ocr=use_ocr)
+        self.unreached += [shown] * is_late
+        if document.has_unread_pages and not (use_ocr or is_late) and ocr.can_read_pdfs():
             self._scans.append((path, shown))
             return
-        self._need_ocr += [shown] * document.has_unread_pages
+        self._need_ocr += [shown] * (document.has_unread_pages and not ocr.can_read_pdfs())
         self._by_ocr += [shown] * (document.by_ocr and bool(document.text))
         self._with_attachments += [shown] * document.has_attachments
         for number, line in enumerate(document.text.encode().splitlines(), 1):

@@ -178,7 +178,8 @@ def search_files(
     if glob and glob.startswith(root := f"{call.workspace.root.as_posix()}/"):
         glob = f"/{glob.removeprefix(root)}"
     selects = make_filter(glob, min_size, max_size, newer_than, older_than)
-    checkpoint = _time_limit(call)
+    documents = DocumentSearch(compile_regex(pattern), context, call.checkpoint) if pattern else None
+    checkpoint = _time_limit(call, documents)
     top = call.workspace.root if call.workspace.holds(path) else path
     folder = path if stat.S_ISDIR(path.stat().st_mode) else path.parent
     walk = Walk(folder, depth, None if include_ignored else top, call.read_filter(), checkpoint)
@@ -189,9 +190,6 @@ def search_files(
         found = sort_entries(chosen, sort)
     else:
         found = sort_entries(filter(selects, everything), sort)
-    documents = (
-        DocumentSearch(compile_regex(pattern), context, checkpoint, call.checkpoint) if pattern else None
-    )
     if documents:
         may_read = walk.may_read if folder == path else lambda _: True  # a named file has passed the policy
         results = _line_matches(found, prefix, walk, may_read, documents)
@@ -246,13 +244,13 @@ def _likely_mistakes(pattern: str, glob: str) -> Iterator[str]:
         yield "a pattern matches within one line"
 
 
-def _time_limit(call: Call) -> Callable[[], None]:
-    """Return a checkpoint that also raises once the search has had its time."""
+def _time_limit(call: Call, documents: DocumentSearch | None) -> Callable[[], None]:
+    """Return a checkpoint that also raises once the search has had its time. Documents have their own."""
     deadline = time.monotonic() + SEARCH_SECONDS
 
     def checkpoint() -> None:
         call.checkpoint()
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline + (documents.seconds if documents else 0):
             raise DeskhandError(
                 Code.TIMEOUT,
                 f"the search took more than {SEARCH_SECONDS} s",
