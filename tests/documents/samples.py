@@ -5,7 +5,7 @@ import io
 import docx
 import pptx
 from fpdf import FPDF
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 
 def pdf(*pages, password=None):
@@ -56,3 +56,17 @@ def saved(made):
 def picture():
     Image.new("L", (20, 20)).save(stream := io.BytesIO(), "PNG")
     return stream.getvalue()
+
+
+def scanned_invoice(number, total, angle=0.0):
+    """The header is white on dark, and the total stands on a grey band."""
+    page = Image.new("L", (1240, 900), 245)
+    pen, font = ImageDraw.Draw(page), ImageFont.load_default(26)
+    pen.text((100, 80), f"Invoice {number} for the delivery of spare parts", 20, font)
+    pen.rectangle((90, 240, 1150, 286), 60)
+    pen.rectangle((90, 420, 1150, 466), 170)
+    rows = [("Item", "Count", "Amount"), ("Steel bolts", "4", "12.00"), ("Brass nuts", "9", "7.50")]
+    for at, row in enumerate([*rows, ("Total", "", total)]):
+        for left, cell in zip((110, 650, 950), row, strict=True):
+            pen.text((left, 248 + 60 * at), cell, 20 if at else 250, font)
+    return page.rotate(angle, Image.Resampling.BICUBIC, expand=True, fillcolor=245)

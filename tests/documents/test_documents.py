@@ -7,6 +7,7 @@ import fpdf
 import pptx
 import pypdf
 import pytest
+from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from pptx.chart.data import CategoryChartData
@@ -146,6 +147,33 @@ RAISED = '<w:vertAlign w:val="superscript"/>'
 )
 def test_marks_that_change_the_meaning_show(read, runs, text):
     assert read(samples.saved(word_with(f"<w:p>{runs}</w:p>")))["text"] == f"{text}\n"
+
+
+def test_a_large_first_letter_stays_with_its_word(read):
+    initial = f'<w:p><w:pPr><w:framePr w:dropCap="drop"/></w:pPr>{run("D")}</w:p>'
+    assert read(samples.saved(word_with(f"{initial}<w:p>{run('ear Ann')}</w:p>")))["text"] == "Dear Ann\n"
+
+
+def test_hidden_text_and_pictures_are_named_as_left_out(read):
+    made = word_with(f"<w:p>{run('Pay')}{run(' twice', '<w:vanish/>')}</w:p>")
+    made.add_picture(io.BytesIO(samples.picture()))
+    data = read(samples.saved(made))
+    assert (data["text"], data["notes"]) == ("Pay\n[picture]\n", ["left out: hidden passage, picture"])
+
+
+def test_links_and_comments_show_where_they_stand(read):
+    made = docx.Document()
+    paragraph = made.add_paragraph("See ")
+    key = made.part.relate_to("https://example.com/terms", RELATIONSHIP_TYPE.HYPERLINK, is_external=True)
+    paragraph._p.append(
+        parse_xml(f'<w:hyperlink {nsdecls("w", "r")} r:id="{key}">{run("terms")}</w:hyperlink>')
+    )
+    made.add_comment(paragraph.add_run(" first"), "Do not sign", "Ann")
+    assert read(samples.saved(made))["text"].splitlines() == [
+        "See [terms](https://example.com/terms) first[comment 1]",
+        "[comments]",
+        "[comment 1] Ann: Do not sign",
+    ]
 
 
 def test_cells_after_a_merged_one_stay_in_their_columns(read):

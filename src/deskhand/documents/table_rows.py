@@ -10,7 +10,8 @@ from deskhand.documents.layout import Phrase, RuledLine
 
 # An amount or a date. Those do not wrap, so two of them in a column are two rows.
 _FIGURE = re.compile(
-    r"[-+−–(]?\s?(?:[A-Z]{0,2}[$€£¥￥₹]|[A-Z]{3} |(?:Rs|Rp|RM|Fr|kr)\.? ?)?\s?[-+−–(]?\.?\d(?:[\d.,'/:-]|\s(?=\d{3}\b))*"
+    r"[-+−–(]?\s?(?:[A-Z]{0,2}[$€£¥￥₹]|[A-Z]{3} |(?:Rs|Rp|RM|Fr|kr)\.? ?)?"
+    r"\s?[-+−–(]?\.?\d(?:[\d.,'/:-]|\s(?=\d{3}\b))*"
     r"\s?(?:%|[$€£¥元円₽]|kr\.?|zł|Kč|Ft|[A-Z]{3}|CR|DR)?[-)]?"
 )
 # Not a number whose thousands are parted by a space, as in 1 234.50.
