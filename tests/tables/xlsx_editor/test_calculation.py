@@ -1,6 +1,7 @@
 import re
 import zipfile
 
+import openpyxl
 import pytest
 
 from fixtures import formulas
@@ -15,6 +16,11 @@ def test_a_new_formula_reads_back_with_its_value(sales):
         "Nut!",
     ]
     assert sales.formulas()["D3"].value == '=_xlfn.CONCAT(A3,"!")'
+
+
+def test_a_formula_that_gives_a_date_shows_as_one(sales):
+    result = sales.edit(D2="2024-01-31", D3="=D2+30", E2="=D3-D2", E3="=EDATE(D2,1)", F2="=MAX(D2:D3)")
+    assert result["values"] == {"D3": "2024-03-01", "E2": "30", "E3": "2024-02-29", "F2": "2024-03-01"}
 
 
 def test_each_formula_that_depends_on_a_changed_cell_is_computed_again(sales):
@@ -73,11 +79,12 @@ def test_a_faulty_formula_is_refused(sales, formula, saying):
         sales.edit(D2=formula)
 
 
-def test_everyday_formulas_all_get_a_value(box):
+def test_everyday_formulas_all_get_a_value(box, workspace):
     """The test of all written files compares these values with LibreOffice's."""
     box.invoke("write_table", {"path": "a.xlsx", "columns": formulas.COLUMNS, "rows": formulas.ROWS})
     cells = {f"H{row}": f"={text}" for row, text in enumerate(formulas.FORMULAS, 10)}
-    values = box.invoke("edit_table", {"path": "a.xlsx", "cells": cells})["values"]
-    errors = {cells[at]: value for at, value in values.items() if re.match("#|$", value)}
+    box.invoke("edit_table", {"path": "a.xlsx", "cells": cells})
+    sheet = openpyxl.load_workbook(workspace / "a.xlsx", data_only=True).active
+    values = {at: str(sheet[at].value) for at in cells}
+    errors = {cells[at]: value for at, value in values.items() if re.match("#|None", value)}
     assert errors == {"=C2/C5": "#DIV/0!", '=VLOOKUP("nobody",A:D,4,0)': "#N/A"}
-    assert len(values) == len(cells)

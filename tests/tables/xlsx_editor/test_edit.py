@@ -82,6 +82,15 @@ def test_an_edit_that_would_lose_something_is_refused_whole(sales, cells, code, 
         sales.edit(B2=5, **cells)
 
 
+def test_a_sheet_that_is_not_well_formed_is_refused(sales):
+    parts = sales.parts()
+    with zipfile.ZipFile(sales.path, "w") as archive:
+        for name, data in parts.items():
+            archive.writestr(name, data.replace(b"</worksheet>", b""))
+    with fails("UNREADABLE", "sheet1.xml"):
+        sales.edit(B2=5)
+
+
 def test_a_signed_workbook_is_refused(sales):
     sales.book.close()
     with zipfile.ZipFile(sales.path, "a") as archive:

@@ -22,7 +22,12 @@ from deskhand.tables.addresses import CellArea, address
 from deskhand.tables.cell_types import as_text
 from deskhand.tables.xlsx_editor import markup, references
 from deskhand.tables.xlsx_editor.dependencies import CellFormula, FormulaGraph, Place
-from deskhand.tables.xlsx_editor.engine_input import TAKES_ARRAYS, bare_workbook, engine_text
+from deskhand.tables.xlsx_editor.engine_input import (
+    TAKES_ARRAYS,
+    bare_workbook,
+    computes_with_ranges,
+    engine_text,
+)
 from deskhand.tables.xlsx_editor.sheet import SheetCell
 from deskhand.tables.xlsx_editor.workbook import (
     EditableWorkbook,
@@ -194,7 +199,7 @@ def _read_answer(
         area = CellArea(top, left, top + int(height) - 1, left + int(width) - 1)
         if not height or (formula.kind == "array" and area != formula.area):
             unclear[formula] = "spills over other cells than before, or over cells that are not empty"
-        elif formula.kind != "array" and (differs or area.size > 1):
+        elif formula.kind != "array" and (differs or area.size > 1 or computes_with_ranges(formula)):
             result.arrays[formula] = area
     result.faults |= {formula: fault for formula, fault in unclear.items() if formula not in result.faults}
 

@@ -2,10 +2,21 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.addresses import CellArea, Position, address
-from deskhand.tables.cell_types import GENERAL, TEXT, CellValue, TypedCell, as_text, typed
+from deskhand.tables.cell_types import (
+    DATE,
+    DATE_AND_TIME,
+    GENERAL,
+    TEXT,
+    TIME,
+    CellValue,
+    TypedCell,
+    as_text,
+    typed,
+)
 from deskhand.tables.xlsx_editor import markup, references
 from deskhand.tables.xlsx_editor.calculation import recalculate
 from deskhand.tables.xlsx_editor.dependencies import CellFormula, Place, defined_names, formulas_of
@@ -14,6 +25,11 @@ from deskhand.tables.xlsx_editor.sheet import SheetCell, SheetXml
 from deskhand.tables.xlsx_editor.styles import shows_date
 from deskhand.tables.xlsx_editor.workbook import EditableWorkbook, ExcelTable
 
+_DATE_FUNCTIONS = {
+    **dict.fromkeys(("DATE", "TODAY", "EDATE", "EOMONTH", "WORKDAY", "WORKDAY.INTL", "DATEVALUE"), DATE),
+    "NOW": DATE_AND_TIME,
+    "TIME": TIME,
+}
 _PLAIN_DECIMALS = re.compile(r"0(\.0+)?")
 # What a sheet may have and still be replaced. Its charts, pictures and comments stay where they are.
 _OUTLASTS_CELLS = ("drawing", "vmlDrawing", "comments", "threadedComment", "printerSettings", "hyperlink")
@@ -35,8 +51,12 @@ def set_cells(book: EditableWorkbook, sheet: SheetXml, cells: Mapping[Position, 
             text = references.stored_formula(
                 str(value), address(row, column), names, table.name if table else ""
             )
-            is_for_text = book.styles.number_format(style) == TEXT
-            cell = formula_cell(text, book.styles.variant(style, GENERAL if is_for_text else None))
+            if book.styles.number_format(style) in (GENERAL, TEXT):
+                number_format = _format_of_result(book, sheet, text)
+                style = book.styles.variant(style, number_format)
+                if number_format != GENERAL and sheet.column_width(column) <= len(number_format):
+                    sheet.set_column_width(column, column_width(len(number_format)))
+            cell = formula_cell(text, style)
             formulas.add((sheet.name, row, column))
         else:
             cell = value_cell(book, without_text_mark(value), style)
@@ -163,6 +183,32 @@ def shows_fewer_decimals(present: str, wanted: str) -> bool:
     """Tell whether a plain format such as 0.00 would round a number that is spelled as `wanted`."""
     decimals = re.fullmatch(r"-?\d+\.(\d{1,15})", wanted)
     return bool(decimals and _PLAIN_DECIMALS.fullmatch(present) and len(decimals[1]) > len(present[2:]))
+
+
+def _format_of_result(book: EditableWorkbook, sheet: SheetXml, formula: str) -> str:
+    """Return a date's format for a formula such as `TODAY()` or `B2+30`, as Excel does when it is typed."""
+    tokens = [token for token in references.TOKEN.finditer(formula) if not token["space"]]
+    dates, depth = [], 0
+    for token, following in pairwise([*tokens, tokens[-1]]):
+        if depth == 0:
+            if token["sign"] not in (None, "+", "-") or token["text"]:
+                return GENERAL
+            function = references.function_name(token) if token["function"] else ""
+            operand = following if function in ("MIN", "MAX") else token
+            dates.append(_DATE_FUNCTIONS.get(function) or _date_format(book, sheet, operand))
+        depth += token[0].endswith("(") - (token[0] == ")")
+    # The difference of two dates is a number of days.
+    return dates[0] if dates[0] and not any(dates[1:]) else GENERAL
+
+
+def _date_format(book: EditableWorkbook, sheet: SheetXml, token: re.Match[str]) -> str | None:
+    """Return the format of the first cell that a token refers to, if that holds a date."""
+    entry = book.entry(references.sheet_of(token) or sheet.name)
+    if not (token["area"] and entry and entry.has_cells):
+        return None
+    cell = book.sheet(entry.name).cell(*CellArea.parse(token["area"])[:2])
+    number_format = book.styles.number_format(cell.style)
+    return number_format if shows_date(number_format) else None
 
 
 def _suits(present: str, wanted: str) -> bool:

@@ -21,6 +21,10 @@ _TAKES_ONE_VALUE = {
     **dict.fromkeys(("COUNTIF", "COUNTIFS", "SUMIF", "SEARCH", "FIND", "LARGE", "SMALL"), 1),
     "SUMIFS": 2,
 }
+_ON_ONE_VALUE = re.compile(
+    r"IS[A-Z]+|ROUND\w*|ABS|INT|MOD|SQRT|POWER|EXP|LN|LEN|LEFT|RIGHT|MID|TRIM|UPPER|LOWER|SUBSTITUTE|FIND"
+    r"|SEARCH|EXACT|VALUE|TEXT|YEAR|MONTH|DAY|HOUR|WEEKDAY|IFERROR|NOT"
+)
 _COUNTS_EMPTY_CELLS = frozenset(("ROWS", "COUNTBLANK", "COUNTIF", "COUNTIFS"))
 
 
@@ -89,6 +93,25 @@ def engine_text(book: EditableWorkbook, formula: CellFormula, *, is_array: bool)
         return str(area._replace(bottom=max(last, area.top))) if area.bottom == MAX_ROWS else address
 
     return references.change_areas(text, cut)
+
+
+def computes_with_ranges(formula: CellFormula) -> bool:
+    """Tell whether a range stands in the place of one value, as in `SUM(A1:A9*2)` or `SUM(LEN(A1:A9))`.
+
+    The engine takes all of its cells, but Excel and Calc do so only in an array formula.
+    """
+    calls: list[str] = []  # the open brackets
+    tokens = [token for token in references.TOKEN.finditer(f"({formula.plain_text})") if not token["space"]]
+    for at, token in enumerate(tokens):
+        if token[0].endswith("("):
+            calls.append(references.function_name(token) if token["function"] else "")
+        elif token[0] == ")":
+            del calls[-1:]
+        elif ":" in (token["area"] or "") and "SUMPRODUCT" not in calls:
+            is_operand = not {tokens[at - 1][0], tokens[at + 1][0]}.isdisjoint(references.OPERATORS - {":"})
+            if is_operand or (calls and _ON_ONE_VALUE.fullmatch(calls[-1])):
+                return True
+    return False
 
 
 def _with_kept_parentheses(formula: str) -> str:

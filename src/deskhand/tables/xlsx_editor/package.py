@@ -8,6 +8,7 @@ import zipfile
 from itertools import count
 from typing import IO, NamedTuple
 from urllib.parse import unquote
+from xml.parsers import expat
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.xlsx_editor import markup
@@ -124,7 +125,13 @@ class XlsxPackage:
         self.put(link.target, None)
 
     def save(self, file: IO[bytes]) -> None:
-        """Write the zip file, with its parts in their old order."""
+        """Write the parts in their old order. Raises ValueError if a changed one is not well formed."""
+        for part, content in self._changed.values():
+            try:
+                if isinstance(content, str):
+                    expat.ParserCreate().Parse(content, True)
+            except expat.ExpatError as error:
+                raise ValueError(f"{part} is not XML: {error}") from None
         with zipfile.ZipFile(file, "w") as archive:
             archive.comment = self._zip.comment
             for key in self.parts:

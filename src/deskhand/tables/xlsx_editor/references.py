@@ -29,7 +29,7 @@ TOKEN = re.compile(
 _COORDINATE = re.compile(r"(\$?)([A-Za-z]+|[0-9]+)")
 _OPERANDS = ("text", "error", "area", "number", "columns", "name")
 COMPARISONS = frozenset(("=", "<", ">", "<>", "<=", ">="))
-_OPERATORS = COMPARISONS | {"+", "-", "*", "/", "^", "&", ":"}
+OPERATORS = COMPARISONS | {"+", "-", "*", "/", "^", "&", ":"}
 # Files spell the functions that Excel gained after 2007 with a prefix, without which it shows #NAME?.
 _NEWER_FUNCTIONS = re.compile(
     r"(?!ISO\.|ECMA\.|ERROR\.|NETWORKDAYS\.|WORKDAY\.)[A-Z0-9]+\.[A-Z0-9.]+"
@@ -143,16 +143,16 @@ def _faults(tokens: list[re.Match[str]]) -> Iterator[str]:
             is_right = not after_operand
             closers += {"(": ")", "{": "}"}.get(text[-1], "")
         elif text in (")", "}"):
-            is_right = closers[-1:] == [text] and previous not in _OPERATORS
+            is_right = closers[-1:] == [text] and previous not in OPERATORS
             del closers[-1:]
         elif text in (",", ";"):
             is_right = (
-                closers[-1:] in ([["}"], [")"]] if text == "," else [["}"]]) and previous not in _OPERATORS
+                closers[-1:] in ([["}"], [")"]] if text == "," else [["}"]]) and previous not in OPERATORS
             )
         else:
-            is_right = text in ("+", "-") or (after_operand and (text in _OPERATORS or text == "%"))
+            is_right = text in ("+", "-") or (after_operand and (text in OPERATORS or text == "%"))
         if not is_right:
             yield f"cannot have {text!r} at character {token.start() + 2}"
         previous = "operand" if token.lastgroup in _OPERANDS else text
-    if closers or previous in _OPERATORS:
+    if closers or previous in OPERATORS:
         yield f"lacks a {closers[-1]!r}" if closers else "is not finished"
