@@ -78,6 +78,12 @@ def test_a_sheet_has_a_bold_header_and_widths_that_fit(box, workspace):
     assert narrow < 12 < 26 <= wide < widest <= 60
 
 
+def test_a_row_is_as_high_as_its_lines(box, workspace):
+    write(box, "a.xlsx", [["two\nlines"]], ["Note"])
+    sheet = openpyxl.load_workbook(workspace / "a.xlsx").active
+    assert (sheet["A2"].alignment.wrap_text, sheet.row_dimensions[2].height) == (True, 30)
+
+
 def test_a_new_csv_is_utf_8_for_excel_and_runs_no_formula(box, workspace):
     write(box, "a.csv", [["Smith, Ann", "=1+1", -3.5], ["张三", "@cmd"]], ["Name", "Note", "Sum"])
     expected = "\ufeffName,Note,Sum\r\n\"Smith, Ann\",'=1+1,-3.5\r\n张三,'@cmd,\r\n"
@@ -126,6 +132,7 @@ def test_rows_may_be_objects(box):
         ({"path": "a.xls"}, "UNSUPPORTED", "a.xlsx"),
         ({"columns": None}, "INVALID_ARGS", "`columns`"),
         ({"rows": [[1, 2]]}, "INVALID_ARGS", "row 1 has 2 cells"),
+        ({"rows": ["x"]}, "INVALID_ARGS", "each row is a list"),
         ({"rows": [{"B": 1}]}, "INVALID_ARGS", "'B'"),
         ({"sheet": "2024/01"}, "INVALID_ARGS", "sheet name"),
         ({"rows": [["x" * 32_768]]}, "LIMIT", "32,767"),

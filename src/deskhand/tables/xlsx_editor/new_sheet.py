@@ -18,6 +18,7 @@ from deskhand.tables.xlsx_editor.workbook import EditableWorkbook, SheetEntry
 SAMPLE_ROWS = 1000  # by which a column is judged to hold codes
 
 _MIN_WIDTH, _MAX_WIDTH = 9, 60
+_LINE_POINTS, _MAX_ROW_POINTS = 15, 409
 _IN_MEMORY_BYTES = 8 * 2**20
 _KINDS = {"n": "", "b": ' t="b"', "s": ' t="inlineStr"'}
 _FROZEN_HEADER = (
@@ -96,7 +97,7 @@ def _write_rows(
     for number, row in enumerate(chain(sample, remaining), 2):
         if number > MAX_ROWS:
             raise over_limit(f"{MAX_ROWS - 1:,} rows under its header")
-        cells = []
+        cells, lines = [], 1
         for at, value in enumerate(row):
             cell = in_date_system(book, typed(value, is_code=codes[at]))
             if not cell.kind:
@@ -106,7 +107,11 @@ def _write_rows(
             cells.append(f'<c r="{letters[at]}{number}"{attributes}>{value_xml(cell)}</c>')
             if len(text := as_text(value)) * 2 > widths[at]:
                 widths[at] = max(widths[at], text_width(text))
-        body.write(f'<row r="{number}">{"".join(cells)}</row>'.encode())
+            if "\n" in text:
+                lines = max(lines, text.count("\n") + 1)
+        # Calc may show only the last line of a row that states no height.
+        height = f' ht="{min(lines * _LINE_POINTS, _MAX_ROW_POINTS)}"' if lines > 1 else ""
+        body.write(f'<row r="{number}"{height}>{"".join(cells)}</row>'.encode())
     return number - 1
 
 

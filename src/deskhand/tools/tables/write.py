@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NotRequired
 
-from pydantic import Field, WithJsonSchema
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 from typing_extensions import TypedDict
 
 from deskhand import text
@@ -25,10 +25,29 @@ MAX_EDITED_CELLS = 100_000
 
 _CELL_SCHEMA = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
 
-GivenCell = Annotated[str | bool | int | float | None, WithJsonSchema(_CELL_SCHEMA)]
+
+def _or_else(fault: str) -> WrapValidator:
+    """Give one plain sentence in the place of pydantic's error for each member of a union."""
+
+    def validate(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(fault) from None
+
+    return WrapValidator(validate)
+
+
+GivenCell = Annotated[
+    str | bool | int | float | None,
+    _or_else("a cell is text, a number or null"),
+    WithJsonSchema(_CELL_SCHEMA),
+]
 # Models are shown only the list, which is shorter, but many write objects all the same.
 GivenRow = Annotated[
-    list[GivenCell] | dict[str, GivenCell], WithJsonSchema({"type": "array", "items": _CELL_SCHEMA})
+    list[GivenCell] | dict[str, GivenCell],
+    _or_else('each row is a list of texts and numbers, as in [["Bolt", 4]]'),
+    WithJsonSchema({"type": "array", "items": _CELL_SCHEMA}),
 ]
 
 
