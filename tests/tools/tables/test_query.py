@@ -115,8 +115,8 @@ def test_sql_means_what_its_writer_expects(query, sql, expected):
 
 
 def test_result_columns_are_named_as_written(query):
-    data = query("SELECT item, SUM(qty * 2), COUNT(*) n, MAX(qty) AS 'the most' FROM t GROUP BY item")
-    assert data["columns"] == ["Item", "SUM(qty * 2)", "n", "the most"]
+    data = query("SELECT item, SUM(qty * 2), COUNT(*) last, MAX(qty) AS 'the most' FROM t GROUP BY item")
+    assert data["columns"] == ["Item", "SUM(qty * 2)", "last", "the most"]
     assert data["total_rows"] == 3
 
 

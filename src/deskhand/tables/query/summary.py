@@ -4,14 +4,15 @@ Rows that agree in all other columns of the query become one row, which holds th
 The query then adds up those.
 """
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial, reduce
-from itertools import chain, compress
+from itertools import chain, compress, repeat
 from typing import Any
 
+from deskhand.tables.batches import JOINT
 from deskhand.tables.columns import SourceColumn, TablePart, column_key
 from deskhand.tables.query.functions import DECIMALS, SqlValue, exact_sum, for_sqlite
 from deskhand.tables.query.storage import StoredColumn, quote
@@ -28,11 +29,10 @@ _AGGREGATES: dict[str, tuple[tuple[Callable[[Any], Any], ...], str]] = {
 }
 _SCALARS = {*TEXT_FUNCTIONS, *DATE_PARTS, "ROUND", "ABS", "STRFTIME", "DATE", "DATE_TRUNC"}
 _SCALARS |= {"UPPER", "LOWER", "TRIM", "COALESCE", "IFNULL", "NULLIF"}
-_VALUES_IN_A_GROUP = 1000
-_MOST_WAITING = 600_000  # values, before they are added up
+_ROWS_IN_A_GROUP = 500
+_MOST_WAITING = 400_000  # values, before they are added up
 
 Factors = tuple[SourceColumn, ...]  # the columns whose product is aggregated; none for COUNT(*)
-_Groups = dict[Any, list[Any]]  # the numbers of each key
 
 
 @dataclass
@@ -51,49 +51,54 @@ class RowSummary:
 
     def batches(self, part: TablePart) -> Iterator[list[Sequence[SqlValue]]]:
         """Yield the summed-up rows of one file, as columns."""
-        products = dict.fromkeys(factors for factors, _ in self.measures if factors)
+        products = list(dict.fromkeys(factors for factors, _ in self.measures if factors))
         sources = list(dict.fromkeys(chain((it.source for it in self.keys), *products)))
         columns = [self.stored[it].batches(part) for it in sources]
-        rows: Counter[Any] = Counter()
-        values: dict[Factors, _Groups] = {it: defaultdict(list) for it in products}
-        waiting, width = 0, len(self.keys)
+        groups: dict[str, list[Any]] = defaultdict(list)  # for each row in turn, its number of each product
+        waiting, has_gaps, width = 0, False, len(self.keys)
         for size, *batch in zip(part.batch_sizes, *columns, strict=True):
-            keys = batch[0] if width == 1 else list(zip(*batch[:width], strict=True)) or [()] * size
-            rows.update(keys)
-            for factors, groups in values.items():
-                _collect(groups, keys, [batch[sources.index(it)] for it in factors])
-            # Few values fit into the processor's cache, but each group should get enough to be worth a row.
-            waiting += size
-            if waiting > min(_VALUES_IN_A_GROUP * len(rows), _MOST_WAITING // (1 + len(values))):
-                yield self._add_up(rows, values)
-                waiting = 0
-        if rows:
-            yield self._add_up(rows, values)
-
-    def _add_up(self, rows: Counter[Any], values: dict[Factors, _Groups]) -> list[Sequence[SqlValue]]:
-        columns: list[Sequence[SqlValue]] = []
-        columns += [list(rows)] if len(self.keys) == 1 else zip(*rows, strict=True)
-        for factors, measure in self.measures:
-            if factors:
-                columns.append(
-                    [for_sqlite(measure(it)) if it else None for it in map(values[factors].get, rows)]
-                )
+            keys = batch[0] if width == 1 else map(JOINT.join, zip(*batch[:width], strict=True))
+            lists = map(groups.__getitem__, keys if width else repeat("", size))
+            is_full = all(map(all, batch[width:]))
+            numbers = [_numbers([batch[sources.index(it)] for it in each], is_full) for each in products]
+            if len(numbers) > 1:  # either way, no Python code runs for each row
+                deque(map(list.extend, lists, zip(*numbers, strict=True)), maxlen=0)
             else:
-                columns.append(list(rows.values()))
-        rows.clear()
-        for groups in values.values():
-            groups.clear()
+                deque(map(list.append, lists, numbers[0] if numbers else repeat(1)), maxlen=0)
+            waiting, has_gaps = waiting + size, has_gaps or not is_full
+            # Few values fit into the processor's cache, but each group should get enough to be worth a row.
+            if waiting > min(_ROWS_IN_A_GROUP * len(groups), _MOST_WAITING // max(len(products), 1)):
+                yield self._add_up(groups, products, has_gaps)
+                groups.clear()
+                waiting, has_gaps = 0, False
+        if groups:
+            yield self._add_up(groups, products, has_gaps)
+
+    def _add_up(
+        self, groups: dict[str, list[Any]], products: list[Factors], has_gaps: bool
+    ) -> list[Sequence[SqlValue]]:
+        columns: list[Sequence[SqlValue]] = []
+        columns += zip(*(key.split(JOINT) for key in groups), strict=True) if self.keys else ()
+        step = max(len(products), 1)
+        for factors, measure in self.measures:
+            start = products.index(factors) if factors else 0
+            lists = (values[start::step] if step > 1 else values for values in groups.values())
+            if has_gaps and factors:
+                lists = ([it for it in values if it is not None] for values in lists)
+            columns.append([for_sqlite(measure(values)) if values else None for values in lists])
         return columns
 
 
-def _collect(groups: _Groups, keys: Sequence[Any], factors: list[list[str]]) -> None:
-    """Append each row's number or product to the list of its key. It runs no Python code for each row."""
-    if not all(map(all, factors)):
+def _numbers(factors: list[list[str]], is_full: bool) -> Iterable[float | Decimal | None]:
+    """Return each row's number, or the exact product of its numbers. It is None where a cell is empty."""
+    if not is_full:
         filled = list(map(all, zip(*factors, strict=True)))
-        keys, factors = list(compress(keys, filled)), [list(compress(it, filled)) for it in factors]
-    numbers: list[Iterator[Any]] = [map(float if len(factors) == 1 else Decimal, it) for it in factors]
-    products = reduce(partial(map, DECIMALS.multiply), numbers)
-    deque(map(list.append, map(groups.__getitem__, keys), products), maxlen=0)
+        numbers = iter(_numbers([list(compress(cells, filled)) for cells in factors], True))
+        return [next(numbers) if is_filled else None for is_filled in filled]
+    if len(factors) == 1:
+        return map(float, factors[0])
+    decimals: list[Iterable[Decimal]] = [map(Decimal, cells) for cells in factors]
+    return reduce(partial(map, DECIMALS.multiply), decimals)
 
 
 def plan_summary(

@@ -187,6 +187,7 @@ def _mark_keywords(tokens: list[SqlNode], names: Collection[str]) -> list[SqlNod
             is_name = is_operand and (
                 column_key(word) in names or (before == "AS" and word != "MATERIALIZED")
             )
+            is_name |= word in ("FIRST", "LAST") and before != "NULLS"
             if not is_name and not (word in ("LEFT", "RIGHT") and after == "("):
                 token.kind, token.text = Syntax.KEYWORD, word.replace("ILIKE", "LIKE")
     return tokens
