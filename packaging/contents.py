@@ -57,6 +57,9 @@ UNUSED_PACKAGED = [
     # Of pywin32, only the plain wrappers of Windows' functions are used.
     *("adodbapi", "isapi", "pythoncom.py", "pythonwin", "pywin32_system32", "win32com", "win32comext"),
     *("win32/Demos", "win32/include", "win32/libs", "win32/scripts", "win32/test", "win32/*.exe"),
+    # A PDF is written with four faces of Roboto, and with no charts.
+    *(f"font_roboto/files/Roboto-{weight}*" for weight in ("Black", "Light", "Medium", "Thin")),
+    *("reportlab/fonts", "reportlab/graphics"),
     # OCR reads no video and finds no faces.
     *("cv2/data/*.xml", "cv2/opencv_videoio*"),
     *("onnxruntime/datasets", "onnxruntime/quantization", "onnxruntime/tools", "onnxruntime/transformers"),
@@ -66,6 +69,8 @@ LEXERS = (
     *("basic", "c_cpp", "configs", "css", "data", "diff", "dotnet", "go", "html", "javascript"),
     *("jvm", "make", "markup", "php", "python", "ruby", "rust", "shell", "special", "sql"),
 )
+# These gzip files are much alike. Stored without compression, they take 1 MB of the single file instead of 6.
+REPACKED = "pdfminer/cmap/*.gz"
 READ_AS_SOURCE = ("cv2/config*.py",)
 LICENCE = re.compile("licen[cs]e|copying|notice", re.IGNORECASE)
 

@@ -1,5 +1,6 @@
 """Lays out what deskhand runs on: conda-forge's CPython and the pinned wheels, cut down, as bytecode."""
 
+import gzip
 import os
 import re
 import runpy
@@ -86,6 +87,8 @@ def packages(target: Target, extras: tuple[str, ...] = ()) -> Path:
         _remove(site, contents.UNUSED_PACKAGED)
         if not extras:
             _keep_common_lexers(site / "pygments/lexers")
+            for file in _matches(site, contents.REPACKED):
+                file.write_bytes(gzip.compress(gzip.decompress(file.read_bytes()), compresslevel=0, mtime=0))
         _finish(tree, target)
 
     return stage(f"{target.system}-{name}", [*sorted(pins), *_RECIPE], make)

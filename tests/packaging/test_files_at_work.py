@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from deskhand.models.embedded.engine import Engine
 from fixtures import real_models
 from fixtures.desktop import ROOT, eventually
-from fixtures.machines import bare_linux, built, from_conda
+from fixtures.machines import bare_linux, built, desktop_libraries
 from fixtures.main_job import MOST_MODEL_CALLS, ORDERS, WORDINGS, rows
 from fixtures.mcp_peers import npm_package
 from fixtures.scripted_model import ScriptedServer, call
@@ -61,12 +61,6 @@ def read_drawn_text() -> dict:
     ImageDraw.Draw(picture).text((20, 20), "Customer", "black", font_size=32)
     return {"seen": list(rapidocr.RapidOCR()(numpy.array(picture)).txts)}
 """
-
-
-def desktop_libraries():
-    """What any Linux with a desktop has."""
-    folder = from_conda("libxcb", "libstdcxx") / "lib"
-    return [folder / name for name in ("libxcb.so.1", "libXau.so.6", "libXdmcp.so.6", "libstdc++.so.6")]
 
 
 @contextmanager
