@@ -21,7 +21,7 @@ pytestmark = [
 MONTHS = {
     "1 january.xlsx": 'Code,Customer,Amount\n"007",Müller & Söhne,0.1\n"012",北京贸易,1200.5\n',
     "2 february.xls": 'Customer,Amount,Code\nAnn O\'Neil,0.2,"100"\n',
-    "3 march.ods": 'Code,Customer,Amount\n"031",=Zoë <Ltd>,19.99\n',
+    "3 march.ods": 'Code,Customer,Amount\n"031","=Zoë <Ltd>",19.99\n',
 }
 INVOICES = {"A-1041": "1,284.50", "A-1042": "97.00", "A-1043": "15,003.75"}
 

@@ -107,17 +107,17 @@ def test_bold_may_end_in_chinese_punctuation(box, workspace):
     assert runs(docx.Document(workspace / "a.docx").paragraphs[0]) == [("注意：", True), ("请付款", False)]
 
 
-def test_chinese_with_no_font_is_refused_rather_than_drawn_as_boxes(box, workspace, no_fonts):
-    with fails("UNSUPPORTED", "fonts-wqy-microhei") as caught:
-        write(box, "a.pdf", "Total 合计")
-    assert "合" in caught.value.message
-    assert os.listdir(workspace) == []
+def test_chinese_with_no_font_to_embed_takes_the_viewers_and_says_so(box, workspace, no_fonts):
+    result = write(box, "a.pdf", "Total 合计")
+    assert "fonts-wqy-microhei" in result["notes"][0]
+    assert words(workspace / "a.pdf") == "Total 合计"
 
 
 @pytest.mark.parametrize("content", ["مرحبا", "नमस्ते", "🙂"])
 def test_what_a_pdf_would_draw_wrongly_is_refused_and_a_docx_takes_it(box, workspace, content):
     with fails("UNSUPPORTED", ".docx"):
         write(box, "a.pdf", content)
+    assert os.listdir(workspace) == []
     write(box, "a.docx", content)
     assert texts(workspace / "a.docx") == [content]
 

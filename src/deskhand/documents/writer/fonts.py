@@ -1,8 +1,8 @@
 """Finds a font for each character of a PDF, so that none is drawn as an empty box.
 
 Roboto comes with deskhand, for Latin, Greek and Cyrillic. Other characters come from the system's TrueType
-fonts. Noto Sans CJK has PostScript outlines, which ReportLab cannot embed, so where that is all there is,
-the PDF names a standard Chinese or Korean font, for which a viewer takes one of its system's.
+fonts. Failing those, the PDF names a standard Chinese or Korean font, for which a viewer takes its own.
+That is also the case with Noto Sans CJK, whose PostScript outlines ReportLab cannot embed.
 """
 
 import os
@@ -46,7 +46,6 @@ _OTHER_FONTS = (
 )
 # The fonts that viewers supply, each with a codec of the characters that it has.
 _VIEWER_FONTS = {"STSong-Light": "gbk", "HYSMyeongJo-Medium": "euc_kr"}
-_POSTSCRIPT_CJK_FONT = re.compile(r"noto(sans|serif)(cjk|[st]c|jp|kr)|sourcehan|pingfang|hiragino")
 _UNLISTED_FONTS_TRIED = 10
 # These scripts run from right to left or join their letters, and would be drawn wrongly one by one.
 _NEEDS_SHAPING = re.compile("[\u0590-\u109f\u1780-\u18af\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -100,10 +99,9 @@ def _fonts_with(character: str, styles: frozenset[str]) -> Iterator[str]:
             yield name
     if CJK.match(character):
         yield from _system_fonts_with(character, _largest_fonts(_font_folders()), is_bold)
-    if any(map(_POSTSCRIPT_CJK_FONT.match, _installed(_font_folders()))):
-        for name, codec in _VIEWER_FONTS.items():
-            if len(character.encode(codec, "ignore")) == 2:
-                yield _viewer_font(name)
+    for name, codec in _VIEWER_FONTS.items():
+        if len(character.encode(codec, "ignore")) == 2:
+            yield _viewer_font(name)
 
 
 def _system_fonts_with(character: str, wanted: tuple[tuple[str, str], ...], is_bold: bool) -> Iterator[str]:

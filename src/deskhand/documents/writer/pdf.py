@@ -83,7 +83,7 @@ def write_pdf(
         earlier.append(BytesIO(data))
         earlier.write(file := BytesIO())
         data = file.getvalue()
-    note = f"this machine's Chinese font cannot be embedded, so a viewer needs its own. For that, {_INSTALL}"
+    note = f"a viewer needs a Chinese font of its own to show this PDF. To embed one, {_INSTALL}"
     return data, [note] if fonts.uses_viewer_font else []
 
 
