@@ -82,6 +82,7 @@ def test_a_header_of_two_rows_is_joined_without_merged_cells(read, header, names
         "\n注：以上数据未经审计",
         "\n\nAlle Angaben ohne Gewähr",
         "\n(2 rows affected)",
+        "\n```",
     ],
 )
 @pytest.mark.parametrize("table", [ORDERS, CONTACTS])

@@ -220,6 +220,8 @@ class TableBody:
             return self._is_marked(line)
         if self._is_marked(line) or line.text in self._title or (at == 0 and is_total(self._last)):
             return True
+        if not any(map(str.isalnum, line.first)):  # a rule, or the end of a Markdown block
+            return True
         column = line.cells.index(next(cell for cell in line.cells if cell.strip()))
         above = [row.cell(column) for row in self._sample if row.filled > 1]
         if column in self._values and line.after_gap:
