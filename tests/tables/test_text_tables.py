@@ -143,6 +143,7 @@ def test_untidy_tables(read, text, columns, rows):
         ('<?xml version="1.0"?>\n<orders><order>1</order></orders>', "XML"),
         ('name,price\n"B,3\n"C",4\n', "line 2"),
         ('[{"name": "Acme", "n": 4}]', "JSON"),
+        ("Bolt M4   1.0\nBolt M100 2.5\nNut M4    3.0\nNo count\n", "lined up with spaces"),
         ("name    n\nAcme    4\nNorth   9\n", "lined up with spaces"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),

@@ -180,11 +180,11 @@ class _ChunkReader:
 
 
 def _is_aligned(text: str) -> bool:
-    """Tell whether most lines are padded with spaces up to the same place, as fixed-width columns are."""
+    """Tell whether half of the lines are padded with spaces up to the same place, as fixed-width columns are."""
     lines = [line for line in text.splitlines()[:SAMPLE_LINES] if line.strip()]
     padding = (re.finditer(r"(?<=\S) {2,}(?=\S)", line) for line in lines)
     ends = Counter(found.end() for each in padding for found in each)
-    return len(lines) > 1 and max(ends.values(), default=0) * 2 > len(lines)
+    return max(ends.values(), default=0) >= max(2, len(lines) / 2)
 
 
 def _line_breaks(text: str) -> int:

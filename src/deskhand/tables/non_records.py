@@ -9,7 +9,7 @@ from deskhand.tables.grid import GridLine, is_value, value_columns
 from deskhand.tables.totals import SAMPLE_ROWS, find_later_totals, find_totals, has_total_word
 from deskhand.text import DAMAGED, name_some
 
-_SUMMED_ROWS = 20_000  # of a longer batch, which a workbook gives, the rest is checked by its labels
+_SUMMED_ROWS = 5000  # of a longer batch, which a workbook gives, the rest is checked by its labels
 
 _UNIT_WORD = (
     r"[kcmµμ]?(g|m[23²³]?|l|s|wh?|v|pa|hz)|t|h|min|hours?|days?|lbs?|oz|ft|°[cf]?|%|[$€£¥￥]|usd|eur|gbp|chf|cny"
@@ -102,8 +102,8 @@ def _find_headings(rows: Sequence[list[str]]) -> list[int]:
         for line in single
         if is_note(line.first)
         or line.first.endswith((":", "："))
-        or not any(map(str.isalnum, line.first))
-        or (line.first.isupper() and len(line.first) > 4 and not has_capitals)
+        or (len(line.first) > 2 and not any(map(str.isalnum, line.first)))
+        or (line.cell(0).isupper() and len(line.first) > 4 and not has_capitals)
         or (0 in numeric and line.cell(0))
     ]
 

@@ -72,6 +72,9 @@ def _outside_quotes(data: bytes, marks: bytes, separator: str) -> bytes | None:
     """Return the separators and line ends that are outside quotes, or None if a quote is out of place."""
     if b'"' not in (plain := marks.replace(b'""', b"")):
         return plain  # Every cell closes its quotes, and none holds a separator or a line break.
+    outline = b"".join(plain.split(b'"')[::2])
+    if outline.count(b"\n") == marks.count(b"\n"):
+        return outline  # Every line closes its quotes, so even a stray one cannot join two rows.
     parts = data.split(b'"')
     outside = b'"'.join(parts[::2])
     shape = outside.translate(_others_as_x(f'{separator}"\r\n'))

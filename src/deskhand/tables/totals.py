@@ -1,8 +1,10 @@
 """Finds a table's totals and subtotals, by their labels, their empty cells and their arithmetic."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import cache
 from itertools import chain, compress, dropwhile, filterfalse, islice, pairwise, repeat, takewhile
 from operator import contains, itemgetter
 from typing import NamedTuple
@@ -110,15 +112,17 @@ class _TotalSearch:
         ]
         self._whole, self._group = _RunningSums(), _RunningSums()
         self._added = 0  # the index of the first row that is not in the sums yet
+        self._is_value, self._may_be_label = cache(is_value), cache(_may_be_label)
 
     def judge(self, index: int) -> bool | None:
         """Tell whether a row is a total. Returns None if only its label says so."""
         row, is_last = self._rows[index], index == len(self._rows) - 1
-        words = list(islice(filterfalse(is_value, _filled_cells(row)), _MOST_WORDS + 1))
+        words = list(islice(filterfalse(self._is_value, _filled_cells(row)), _MOST_WORDS + 1))
         if len(words) > _MOST_WORDS:
             return False
-        label = next(filter(_may_be_label, words), "")
-        if not (label or is_last or (self._usual and not row[self._usual[0]].strip())):
+        label = next(filter(self._may_be_label, words), "")
+        is_nameless = self._usual and not row[self._usual[0]].strip()
+        if not label and (len(words) > 1 or not (is_last or is_nameless)):
             return False
         for record in self._rows[self._added : index]:
             amounts = self._amounts(record)
@@ -171,16 +175,14 @@ class _TotalSearch:
 
     def _is_bare_sum(self, row: list[str], words: list[str], is_last: bool) -> bool:
         """Tell whether a row with no known label adds up the rows above it, and hardly by chance."""
-        if (
-            len(words) > 1
-            or self._whole.count < 2
-            or not (sums := self._matches(self._amounts(row), least=2))
-        ):
+        amounts = self._amounts(row)
+        sums = self._matches(amounts, least=2)
+        if not sums or len(sums) * 2 < len(amounts):
             return False
         gaps = self._gaps(row)
-        is_nameless = gaps[:1] == self._usual[:1]
         if not words:
-            return is_nameless
+            is_likely = is_last or len(sums) == len(amounts)
+            return gaps[:1] == self._usual[:1] and is_likely and max(map(abs, sums)) > 2
         # Small whole numbers add up by chance: 1, 2, 3. And an order of 100, 200 and 300 is no rarity.
         is_striking = any(map(_is_striking, sums)) or (len(sums) > 1 and self._whole.count > 2)
         return is_striking and (len(gaps) > 1 or (is_last and (bool(gaps) or self._whole.count > 2)))
@@ -191,7 +193,7 @@ class _TotalSearch:
             amount
             for at, amount in amounts.items()
             if amount
-            and any(it.count >= least and it.is_sum(at, amount) for it in (self._group, self._whole))
+            and any(it.counts[at] >= least and it.is_sum(at, amount) for it in (self._group, self._whole))
         ]
 
     def _exceeds(self, amounts: dict[int, Decimal]) -> bool:
@@ -221,12 +223,14 @@ class _RunningSums:
 
     def __init__(self) -> None:
         self.count = 0
+        self.counts: Counter[int] = Counter()  # of each column's amounts that are not zero
         self.sums: dict[int, Decimal] = {}
 
     def add(self, amounts: dict[int, Decimal]) -> None:
         """Add a record's amounts."""
         self.count += bool(amounts)
         for at, amount in amounts.items():
+            self.counts[at] += bool(amount)
             self.sums[at] = self.sums.get(at, 0) + amount
 
     def is_sum(self, column: int, amount: Decimal) -> bool:
