@@ -180,7 +180,7 @@ class _ChunkReader:
 
 
 def _is_aligned(text: str) -> bool:
-    """Tell whether half of the lines are padded with spaces up to the same place, as fixed-width columns are."""
+    """Tell whether half the lines are padded with spaces to the same place, as fixed-width columns are."""
     lines = [line for line in text.splitlines()[:SAMPLE_LINES] if line.strip()]
     padding = (re.finditer(r"(?<=\S) {2,}(?=\S)", line) for line in lines)
     ends = Counter(found.end() for each in padding for found in each)

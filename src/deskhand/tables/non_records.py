@@ -17,6 +17,7 @@ _UNIT_WORD = (
     r"|unidad(es)?|uds?|einheit|stk|stück|stuks|pz|szt|ks|std|years?|шт|кг|руб|单位|単位|万?元|円|个|個|件|台|箱|吨|千克|公斤"
 )
 _UNIT = re.compile(rf"[(\[（].*[)\]）]|(in |en )?({_UNIT_WORD})(\s?/\s?\w+)?[.:]?", re.I)
+_MISSING = re.compile(r"#.*|n/?a|nan|null|tb[acd]", re.I)
 _UNITS_LABEL = re.compile(r"[(\[（].*[)\]）]|(units?|unités?|unidad(es)?|einheit(en)?|单位|単位)\W*", re.I)
 # Excel and Calc write their errors in the user's language, also into a CSV file.
 _ERROR = re.compile(
@@ -56,6 +57,8 @@ def starts_with_units(rows: Sequence[list[str]]) -> bool:
     over_numbers = [cell for at, cell in cells.items() if at in numeric]
     others = [cell for at, cell in cells.items() if at not in numeric]
     if not over_numbers or any(is_value(cell) or len(cell) > 20 for cell in over_numbers):
+        return False
+    if any(map(_MISSING.fullmatch, over_numbers)):
         return False
     if all(map(_UNITS_LABEL.fullmatch, others)):
         return True
