@@ -2,6 +2,7 @@ import io
 import random
 
 import docx
+import openpyxl
 import pytest
 from fpdf import FPDF
 from reportlab.pdfgen.canvas import Canvas
@@ -130,3 +131,16 @@ def test_tables_that_libreoffice_saved_read_as_they_were_typed(table, tmp_path, 
         if table(data, f"a.{format}") != rows
     ]
     assert wrong == []
+
+
+@pytest.mark.full
+def test_a_printed_sheet_keeps_the_text_at_the_bottom_of_tall_rows(table, tmp_path):
+    book, rows = openpyxl.Workbook(), statement(70)
+    for number, row in enumerate(rows, 1):
+        book.active.append(row)
+        book.active.cell(number, 2).alignment = openpyxl.styles.Alignment(wrap_text=True)
+        book.active.row_dimensions[number].height = 15 * (1 + len(row[1]) // 20)
+    for letter, width in zip("ABCD", (14, 22, 12, 12), strict=True):
+        book.active.column_dimensions[letter].width = width
+    book.save(tmp_path / "a.xlsx")
+    assert table(convert([tmp_path / "a.xlsx"], "pdf")[0]) == rows

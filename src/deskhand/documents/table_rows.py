@@ -168,8 +168,12 @@ def _by_spacing(
         if line.figures & figures or len(line.cells) == fullest
     ]
     usual = median(before_full) if before_full else 0.0
-    rows = [[lines[0]]]
+    rows, raised = [[lines[0]]], _above_their_figures(lines, figures, edges)
     for gap, next_gap, line in zip(gaps, [*gaps[1:], math.inf], lines[1:], strict=False):
+        if line in raised or rows[-1][-1] in raised:
+            rows += [[]] * (rows[-1][-1] not in raised)
+            rows[-1].append(line)
+            continue
         # Where cells are centred in a tall row, its lines interlock.
         leans_down = next_gap < -0.2 * line.size < gap
         is_close = gap < -0.2 * line.size or gap < min(usual - 0.3 * line.size, _TIGHT * line.size)
@@ -180,6 +184,38 @@ def _by_spacing(
             rows.append([])
         rows[-1].append(line)
     return rows
+
+
+def _above_their_figures(
+    lines: Sequence[TableLine], figures: set[int], edges: dict[int, float]
+) -> set[TableLine]:
+    """Return the lines that belong to the row below, as spreadsheets put text at the bottom of a cell."""
+    anchors = [-1, *(at for at, line in enumerate(lines) if line.figures & figures)]
+    raised: set[TableLine] = set()
+    for start, end in pairwise(anchors):
+        first = end
+        while first - 1 > start and _is_drawn_on(lines[first - 1], lines[first]):
+            first -= 1
+        if first < end or end < 2:
+            raised.update(lines[first:end])
+            continue
+        gaps = {at: lines[at].top - lines[at - 1].bottom for at in range(max(start, 0) + 1, end + 1)}
+        first, row = max(gaps, key=gaps.__getitem__), lines[end]
+        slack = (0.3 if min(row.orders) < 0 else 0.05) * row.size  # OCR places lines less exactly
+        if gaps[end] < min(gaps[first] - slack, _TIGHT * row.size) and all(
+            column in row.cells and column not in figures and _wraps(cell, row.cells[column], edges[column])
+            for column, cell in lines[end - 1].cells.items()
+        ):
+            raised.update(lines[first:end])
+    return raised
+
+
+def _is_drawn_on(above: TableLine, line: TableLine) -> bool:
+    """Tell whether each cell of a line goes straight on into the next line in the order of drawing."""
+    return line.top - above.bottom < _TIGHT * line.size and all(
+        column in line.cells and column > 0 and line.cells[column].words[0].order == cell.words[-1].order + 1
+        for column, cell in above.cells.items()
+    )
 
 
 def _goes_on(row: list[TableLine], line: TableLine, figures: set[int], edges: dict[int, float]) -> bool:

@@ -149,7 +149,7 @@ class _TableBlock:
         while 0 <= at < len(self._page) and at not in taken and len(waiting) <= _MOST_LINES_BETWEEN_ROWS:
             line = [part for phrase in self._page[at] for part in self._split(phrase)]
             gap, is_header = _gap(line, self._page[at - step]), self._is_header(line)
-            if (self._ends_at(line, gap) and not self._begins_section(at, gap, step)) or (
+            if (self._ends_at(line, gap) and not self._leads_to_row(at, gap, step)) or (
                 is_header and step > 0 and gap > self._widest_gap + 0.3 and self.lines.keys() - {self._seed}
             ):
                 break
@@ -209,14 +209,16 @@ class _TableBlock:
         is_settled = len(self.lines) > 1 and not is_whole and not self._is_header(line)
         return gap > (min(1.3 * self._widest_gap + 0.9, _WIDEST_GAP) if is_settled else _WIDEST_GAP)
 
-    def _begins_section(self, at: int, gap: float, step: int) -> bool:
-        """Tell whether a line is a name that stands alone between whole rows, such as "Projected"."""
-        names, rows = (self._page[it : it + 1] for it in ((at, at + 1) if step > 0 else (at + 1, at)))
-        if gap > _WIDEST_GAP or not (names and rows) or len(names[0]) > 1 or self._under(names[0][0]) != [0]:
-            return False
-        places = [self._under(it) for it in rows[0]]
-        is_whole = places == [[it] for it in range(len(self._columns))]
-        return is_whole and is_figure(rows[0][-1].text) and not self._is_header(rows[0])
+    def _leads_to_row(self, at: int, gap: float, step: int) -> bool:
+        """Tell whether a whole row comes soon after a gap, past a section's name or a tall row's top."""
+        for line in self._page[at::step][:_MOST_LINES_BETWEEN_ROWS] if gap <= _WIDEST_GAP else ():
+            places = [self._under(it) for it in line]
+            if any(len(it) > 1 for it in places) or not places[0]:
+                return False
+            if len(line) > 1:
+                is_whole = places[0] == [0] and len(line) >= max(0.7 * len(self._columns), 3)
+                return (is_whole or len(line) == len(self._columns)) and _is_amount(line[-1])
+        return False
 
     def _is_row(self, line: _Line, spanning: list[Phrase], step: int) -> bool:
         placed = {self._under(it)[0] for it in line if len(self._under(it)) == 1}
