@@ -41,5 +41,7 @@ def test_a_uniform_batch_reads_as_its_cells_do(style):
             assert uniform.respell(JOINT.join(cells)).split(JOINT) == [read_cell(it).plain for it in cells]
             assert {read_cell(it).kind for it in cells if it} == {uniform.kind}
             assert profile_of(uniform.samples) == profile_of(cells)
+            places = {len(read_cell(it).plain.partition(".")[2]) for it in cells if it}
+            assert uniform.places is None or places == {uniform.places}
             assert uniform.is_ambiguous == any(read_cell(it).other for it in cells)
     assert recognised > 30

@@ -28,6 +28,7 @@ class UniformBatch(NamedTuple):
     samples: list[str]  # cells that show all that the batch tells of its column
     replacements: tuple[tuple[str, str], ...] = ()
     is_ambiguous: bool = False  # the replacements hold only if the column has decimal points
+    places: int | None = None  # the decimals that each of its numbers has
 
     def respell(self, batch: str) -> str:
         """Return the batch with its cells as `CellReading.plain` spells them."""
@@ -41,14 +42,16 @@ def recognise(batch: str) -> UniformBatch | None:
     if not (first := batch.lstrip(JOINT).partition(JOINT)[0]):
         return None
     text = JOINT + batch + JOINT
-    if _PLAIN_NUMBERS.fullmatch(text):
-        found = _THREE_DECIMALS.search(text), _OTHER_DECIMALS.search(text)
-        samples = [first, *(_cell_at(text, it.start()) for it in found if it)]
-        return UniformBatch(CellKind.NUMBER, samples, is_ambiguous=bool(found[0]))
     if (amount := _AMOUNT.fullmatch(first)) and _amounts(*amount.groups()).fullmatch(text):
         prefix, mark, suffix = amount.groups()
         dropped = filter(None, (prefix, suffix, "," if mark == "." else "."))
-        return UniformBatch(CellKind.NUMBER, [first], (*((it, "") for it in dropped), (",", ".")))
+        return UniformBatch(CellKind.NUMBER, [first], (*((it, "") for it in dropped), (",", ".")), places=2)
+    if _PLAIN_NUMBERS.fullmatch(text):
+        if "." not in text:
+            return UniformBatch(CellKind.NUMBER, [first], places=0)
+        found = _THREE_DECIMALS.search(text), _OTHER_DECIMALS.search(text)
+        samples = [first, *(_cell_at(text, it.start()) for it in found if it)]
+        return UniformBatch(CellKind.NUMBER, samples, is_ambiguous=bool(found[0]))
     if _ISO_DATES.fullmatch(text):
         replacements = ("T", " "), (" 00:00:00", "")
         clock = re.search(r"[ T](?!00:00:00)", text)
@@ -60,7 +63,7 @@ def recognise(batch: str) -> UniformBatch | None:
 def _amounts(prefix: str, mark: str, suffix: str) -> re.Pattern[str]:
     """Match amounts with two decimals, such as $1,234.50 or 1.234,50 €."""
     group = "," if mark == "." else "[.]"
-    whole = rf"(?:[1-9][0-9]{{0,2}}+(?:(?:{group}[0-9]{{3}})++|[0-9]{{0,12}}+)|0)"
+    whole = rf"(?:[1-9][0-9]{{0,2}}+(?:[0-9]{{1,12}}+|(?:{group}[0-9]{{3}})*+)|0)"
     return re.compile(rf"(?:-?+{re.escape(prefix)}{whole}[{mark}][0-9]{{2}}{re.escape(suffix)}\0|\0)*+")
 
 

@@ -75,7 +75,8 @@ class TableBody:
 
     def has_only_records(self, columns: list[list[str]]) -> bool:
         """Tell whether rows that are given as columns are all ordinary records, without looking at each."""
-        if not {"", *self._key_names}.isdisjoint(map(str.strip, columns[self._key])):
+        keys = list(map(str.strip, columns[self._key]))
+        if not all(keys) or any(name in keys for name in self._key_names):
             return False
         return all(self.is_record([cells[at] for cells in columns]) for at in (0, -1))
 

@@ -53,6 +53,7 @@ class FileColumn:
     profile: ColumnProfile
     batches: list[str] = field(default_factory=list)
     is_comma_separated: bool = False
+    filled: list[int] = field(default_factory=list)  # how many cells of each batch are not empty
     merged_copies: dict[int, list[int]] = field(default_factory=dict)  # by batch, the cells that repeat one
     uniform: dict[int, UniformBatch] = field(default_factory=dict)  # by batch
 
@@ -73,9 +74,8 @@ class FileColumn:
             if uniform := recognise(batch):
                 self.uniform[at] = uniform
                 waiting.update(uniform.samples)
-                cells = batch.count(JOINT) + 1
-                empty = batch.split(JOINT).count("") if JOINT * 2 in batch else 0
-                self.profile.counts[uniform.kind] += max(cells - empty - len(uniform.samples), 0)
+                filled = self.filled[at] - len(uniform.samples)
+                self.profile.counts[uniform.kind] += max(filled, 0)
             else:
                 waiting.update(batch.split(JOINT))
             if len(waiting) > _MOST_COUNTED:
@@ -148,6 +148,13 @@ class SourceColumn:
                 if any(cell[-2:-1] == "." and f"{cell}0" in cells for cell in cells):
                     return True
         return False
+
+    @cached_property
+    def places(self) -> int | None:
+        """Return how many decimals every one of its numbers has, or None if that is not known."""
+        found = {it.places for file in self.files for it in file.uniform.values()}
+        is_uniform = all(len(file.uniform) == len(file.batches) for file in self.files)
+        return found.pop() if is_uniform and len(found) == 1 else None
 
     def place_of(self, cell: str) -> str | None:
         """Return the first file in which a cell is exactly this text, or None if there is none."""
@@ -289,6 +296,7 @@ class ColumnReader:
             if joined.count(JOINT) >= count:
                 joined = JOINT.join(cell.replace(JOINT, "") for cell in cells[at])
             column.batches.append(joined)
+            column.filled.append(count if all(cells[at]) else count - cells[at].count(""))
             self._characters += len(joined)
         self._cells += count * max(len(kept), 1)
         if self._cells > self.most_cells or self._characters > MAX_HELD_CHARACTERS:

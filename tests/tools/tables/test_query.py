@@ -352,7 +352,10 @@ def test_a_long_file_groups_as_its_single_rows_do(query, monkeypatch, seed):
     writer.writerow(header := ["id", "name", "qty", "price"])
     for number in range(3500):
         name = chance.choices(["Ann", "Consumer", "Li, 李", 'A "B"', "x\ny", ""], [90, 90, 30, 1, 1, 2])[0]
-        qty, price = chance.randint(1, 9), Decimal(chance.randint(-(10**6), 10**6)).scaleb(-2)
+        qty, price = (
+            chance.randint(1, 9),
+            Decimal(chance.randint(-(10**6), 10**6)).scaleb(-2 if seed < 3 else -4),
+        )
         is_empty = chance.random() < 0.02
         writer.writerow([f"r{number}", name, qty, "" if is_empty else price])
         groups[name].append((qty, None if is_empty else price))
@@ -385,6 +388,16 @@ def test_a_glob_matches_columns_by_name_and_reads_each_file_in_its_own_way(box, 
     assert not (workspace / "all.csv").exists()
     with fails("NOT_FOUND", "*.ods"):
         box.invoke("query_table", args | {"tables": {"t": "*.ods"}})
+
+
+def test_a_read_only_run_can_query_but_not_save(workspace):
+    (workspace / "a.csv").write_text("n\n1\n")
+    args = {"sql": "SELECT n FROM t", "tables": {"t": "a.csv"}}
+    with deskhand.Toolbox(workspace, mode="read-only") as box:
+        assert flat(box.invoke("query_table", args)) == "1"
+        with fails("DENIED"):
+            box.invoke("query_table", args | {"output": "b.csv"})
+    assert not (workspace / "b.csv").exists()
 
 
 def test_sheets_are_named_after_a_hash(box, workspace):

@@ -72,8 +72,11 @@ class StoredColumn:
         is_compared = Use.COMPARED in self.uses and self.source.kind != CellKind.DATE
         return f"{quote(self.source.name)} TEXT" + (f" COLLATE {ALPHABETICAL}" if is_compared else "")
 
-    def batches(self, part: TablePart) -> Iterator[list[str]]:
-        """Yield one file's cells in the spelling that SQLite is given. A missing column is empty."""
+    def batches(self, part: TablePart, *, as_cents: bool = False) -> Iterator[list[str]]:
+        """Yield one file's cells in the spelling that SQLite is given. A missing column is empty.
+
+        `as_cents` drops the decimal points, for a column whose `places` are known.
+        """
         if not (file := part.columns.get(column_key(self.source.name))):
             yield from ([""] * size for size in part.batch_sizes)
             return
@@ -85,7 +88,8 @@ class StoredColumn:
         for batch, joined in enumerate(file.batches):
             uniform = file.uniform.get(batch)
             if is_quick and uniform and uniform.kind == self.source.kind:
-                cells = (joined if is_shown_date else uniform.respell(joined)).split(JOINT)
+                plain = joined if is_shown_date else uniform.respell(joined)
+                cells = (plain.replace(".", "") if as_cents else plain).split(JOINT)
             elif is_converted:
                 cells = list(map(convert, file.cells(batch)))
             elif self.mask and self.mask(joined) != joined:

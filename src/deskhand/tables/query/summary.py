@@ -8,8 +8,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import chain, compress, repeat
+from operator import mul
 from typing import Any
 
 from deskhand.tables.batches import JOINT
@@ -49,18 +50,29 @@ class RowSummary:
         """Return the columns for CREATE TABLE."""
         return [*(key.definition for key in self.keys), *self.measures.values()]
 
+    @cached_property
+    def _in_cents(self) -> bool:
+        """Tell whether all numbers can be taken as whole ones, which are faster than floats or decimals."""
+        return all(it.places is not None for factors, _ in self.measures for it in factors)
+
     def batches(self, part: TablePart) -> Iterator[list[Sequence[SqlValue]]]:
         """Yield the summed-up rows of one file, as columns."""
         products = list(dict.fromkeys(factors for factors, _ in self.measures if factors))
         sources = list(dict.fromkeys(chain((it.source for it in self.keys), *products)))
-        columns = [self.stored[it].batches(part) for it in sources]
+        columns = [
+            self.stored[it].batches(part, as_cents=self._in_cents and at >= len(self.keys))
+            for at, it in enumerate(sources)
+        ]
         groups: dict[str, list[Any]] = defaultdict(list)  # for each row in turn, its number of each product
         waiting, has_gaps, width = 0, False, len(self.keys)
         for size, *batch in zip(part.batch_sizes, *columns, strict=True):
             keys = batch[0] if width == 1 else map(JOINT.join, zip(*batch[:width], strict=True))
             lists = map(groups.__getitem__, keys if width else repeat("", size))
             is_full = all(map(all, batch[width:]))
-            numbers = [_numbers([batch[sources.index(it)] for it in each], is_full) for each in products]
+            numbers = [
+                _numbers([batch[sources.index(it)] for it in each], is_full, self._in_cents)
+                for each in products
+            ]
             if len(numbers) > 1:  # either way, no Python code runs for each row
                 deque(map(list.extend, lists, zip(*numbers, strict=True)), maxlen=0)
             else:
@@ -85,16 +97,28 @@ class RowSummary:
             lists = (values[start::step] if step > 1 else values for values in groups.values())
             if has_gaps and factors:
                 lists = ([it for it in values if it is not None] for values in lists)
-            columns.append([for_sqlite(measure(values)) if values else None for values in lists])
+            if self._in_cents and measure is not len:
+                scale = 10 ** sum(it.places or 0 for it in factors)
+                whole = sum if measure is exact_sum else measure
+                columns.append([_divide(whole(values), scale) if values else None for values in lists])
+            else:
+                columns.append([for_sqlite(measure(values)) if values else None for values in lists])
         return columns
 
 
-def _numbers(factors: list[list[str]], is_full: bool) -> Iterable[float | Decimal | None]:
+def _divide(number: int, scale: int) -> int | float:
+    return number / scale if number % scale else for_sqlite(number // scale)
+
+
+def _numbers(factors: list[list[str]], is_full: bool, in_cents: bool) -> Iterable[float | Decimal | None]:
     """Return each row's number, or the exact product of its numbers. It is None where a cell is empty."""
     if not is_full:
         filled = list(map(all, zip(*factors, strict=True)))
-        numbers = iter(_numbers([list(compress(cells, filled)) for cells in factors], True))
+        numbers = iter(_numbers([list(compress(cells, filled)) for cells in factors], True, in_cents))
         return [next(numbers) if is_filled else None for is_filled in filled]
+    if in_cents:
+        whole: list[Iterable[int]] = [map(int, cells) for cells in factors]
+        return reduce(partial(map, mul), whole)
     if len(factors) == 1:
         return map(float, factors[0])
     decimals: list[Iterable[Decimal]] = [map(Decimal, cells) for cells in factors]
