@@ -288,4 +288,5 @@ def _with_total_words(rows: list[list[str]]) -> Iterable[int]:
 
 def _stems_in(cells: Iterable[str]) -> Iterable[str]:
     text = "".join(cells).encode(errors="replace").translate(None, b"0123456789-.,/:").decode().lower()
-    return filter(text.__contains__, _STEMS)
+    # That a letter is missing shows many times as fast as that a word is.
+    return (stem for stem in _STEMS if stem[0] in text and stem[-1] in text and stem in text)

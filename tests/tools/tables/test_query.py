@@ -289,11 +289,12 @@ def test_a_merged_number_in_a_calculation(box, workspace):
         (["yes", "No"], "SELECT id FROM t WHERE NOT x AND x IS FALSE", "r1"),
         (["TRUE", "false", "true"], "SELECT SUM(x), SUM(CASE WHEN x THEN 5 END) FROM t", "2,10"),
         (["1.1", "1.10", "1.1"], "SELECT x, COUNT(*) FROM t GROUP BY x", "1.1,2|1.10,1"),
+        (["Zo\xeb", "Zoe\u0308"], "SELECT COUNT(*) FROM t WHERE x = 'Zoe\u0308' GROUP BY x", "2"),
         (["1.1", "1.10"], "SELECT COUNT(*) FROM t WHERE x = 1.1", "2"),
         (["20240131", "20240201"], "SELECT strftime('%m', x), YEAR(x) FROM t", "01,2024|02,2024"),
     ],
 )
-def test_times_truth_values_and_versions(query, cells, sql, expected):
+def test_times_truth_values_accents_and_versions(query, cells, sql, expected):
     assert flat(query(sql, column(*cells))) == expected
 
 

@@ -268,6 +268,8 @@ class _Query:
         message = f"a function cannot take its arguments ({failure})" if failure else str(error)
         hint = "; ".join(
             f"{name} has the columns {text.name_some([_shown(it) for it in table.columns.values()], 100)}"
+            if table.columns
+            else f"{name} is empty"
             for name, table in self._tables.items()
         )
         if message.startswith("no such table") or not hint:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import chain
+from unicodedata import is_normalized, normalize
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
@@ -94,6 +95,8 @@ class StoredColumn:
                 cells = list(map(convert, file.cells(batch)))
             elif self.mask and self.mask(joined) != joined:
                 cells, self.has_masked = list(map(self.mask, file.cells(batch))), True
+            elif self.uses != {Use.SHOWN} and not is_normalized("NFC", joined):  # é as e and an accent
+                cells = [normalize("NFC", cell) for cell in file.cells(batch)]
             else:
                 cells = file.cells(batch)
             for copy in file.merged_copies.get(batch, ()) if Use.SUMMED in self.uses else ():

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import pairwise
+from unicodedata import normalize
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.columns import column_key
@@ -135,7 +136,7 @@ def _token(found: re.Match[str]) -> SqlNode:
     text, (start, end) = found[0], found.span()
     match found.lastgroup:
         case "string":
-            return SqlNode(Syntax.STRING, text[1:-1].replace("''", "'"), start, end)
+            return SqlNode(Syntax.STRING, normalize("NFC", text[1:-1].replace("''", "'")), start, end)
         case "quoted":
             name = text[1:-1].replace(text[-1] * 2, text[-1])
             return SqlNode(Syntax.NAME, name, start, end, quote=text[0].replace("“", '"'))
