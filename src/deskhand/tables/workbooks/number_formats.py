@@ -166,7 +166,7 @@ def _section(tokens: tuple[str, ...], is_negative: bool) -> ShowNumber | None:
         suffix = "%"
     if parts[end - 1].mark in (",", ".") and suffix in ("-", "--"):  # a whole amount, as in 12.-
         suffix = ""
-    if prefix.strip() == "R" and _Part(",", ",") in parts:  # rand, where R0042 would be a code
+    if prefix.strip() == "R" and any(part.mark in (",", ".") for part in parts):  # rand; R0042 is a code
         prefix = ""
     if not prefix:
         return (lambda value: show(value) + suffix) if suffix else show

@@ -36,7 +36,7 @@ _ENTITY = re.compile(r"&#?\w+;")
 _ESCAPED = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 _REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?(\d+)")
 _CELL_START = re.compile(r'<c r="([A-Z]+)[0-9]+"([^>/]*)')
-_REAL_RESULT = re.compile(r"</f>\s*<v>(?!<|0<|0\.0<)")
+_REAL_RESULT = re.compile(r"f>\s*<v>(?!<|0<|0\.0<)")
 _HIDDEN = re.compile(r"""hidden\s*=\s*["'][1t]""")
 _ROOT_PREFIX = re.compile(r"<(\w+:)(?:worksheet|sst)\s")
 _ROW_TAG = re.compile(r"<(?:\w+:)?row(?=[\s>/])([^>]*)")
@@ -169,7 +169,7 @@ def _plain_blocks(package: OfficePackage, path: str, item: str) -> Iterator[str]
 
 def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> CellGrid:
     """Return a sheet's layout at once, and its rows as they are asked for. Merges come after the rows."""
-    layout, kept = _SheetLayout(), deque[str]()
+    layout, kept = _SheetLayout(book.is_calculated), deque[str]()
     blocks, is_kept = partial(_plain_blocks, book.package, path, "row"), True
     for block in blocks():
         layout.take(block)
@@ -178,7 +178,7 @@ def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> CellGrid:
             is_kept = False
             kept.clear()
     again = (kept.popleft() for _ in range(len(kept))) if is_kept else blocks()
-    doubts_zeros = book.has_placeholders or not (book.is_calculated or layout.has_results)
+    doubts_zeros = book.has_placeholders or not layout.has_results
     rows = chain.from_iterable(_SheetRows(book, title, doubts_zeros).batches(again))
     return CellGrid(rows, layout.merges, layout.hidden_rows, layout.hidden_columns)
 
@@ -186,11 +186,11 @@ def _read_sheet(book: XlsxWorkbook, path: str, title: str) -> CellGrid:
 class _SheetLayout:
     """Collects what a sheet hides and merges. It looks closely only at the blocks that speak of either."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_calculated: bool) -> None:
         self.merges: list[MergedRange] = []
         self.hidden_rows: set[int] = set()
         self.hidden_columns: set[int] = set()
-        self.has_results = False  # some formula stores a result other than 0
+        self.has_results = is_calculated  # or else some formula stores a result other than 0
         self._number = 0  # of the last row that was looked at
 
     def take(self, block: str) -> None:
