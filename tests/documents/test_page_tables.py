@@ -144,3 +144,9 @@ def test_a_printed_sheet_keeps_the_text_at_the_bottom_of_tall_rows(table, tmp_pa
         book.active.column_dimensions[letter].width = width
     book.save(tmp_path / "a.xlsx")
     assert table(convert([tmp_path / "a.xlsx"], "pdf")[0]) == rows
+
+
+def test_an_invoices_items_are_preferred_to_its_letterhead(table):
+    head = [["Customer", "Order", "Due"], ["Acme", "A17", "2024-03-01"]]
+    items = [["Item", "Count", "Amount"], ["Bolt", "4", "1.50"], ["Nut", "9", "0.20"]]
+    assert table(drawn(*head, *[[]] * 6, *items)) == items

@@ -217,7 +217,7 @@ class _TableBlock:
                 return False
             if len(line) > 1:
                 is_whole = places[0] == [0] and len(line) >= max(0.7 * len(self._columns), 3)
-                return (is_whole or len(line) == len(self._columns)) and _is_amount(line[-1])
+                return is_whole and _is_amount(line[-1])
         return False
 
     def _is_row(self, line: _Line, spanning: list[Phrase], step: int) -> bool:

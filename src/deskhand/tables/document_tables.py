@@ -1,5 +1,6 @@
 """Opens a table of a document or a scan. Its tables count as sheets, named by their numbers."""
 
+import re
 from functools import partial
 
 from deskhand.documents.content import DocumentTable
@@ -10,14 +11,16 @@ from deskhand.tables.sheets import open_sheet
 from deskhand.tables.table import OpenTable
 from deskhand.text import name_some
 
+_AMOUNT = re.compile(r"(?<![\d.,])\d+(?:[.,]\d{3})*[.,]\d\d(?![.,]?\d)")
+_MOST_ROWS_IN_A_LETTERHEAD = 7
+
 
 def open_document_table(
     found: DocumentTables, name: str, wanted: str | None, header: int | None
 ) -> OpenTable:
     """Open the table with this number, or else the first that is a list of records, or else the largest."""
     tables = {str(number): table for number, table in enumerate(found.tables, 1)}
-    lists = (number for number, table in tables.items() if _is_list(table))
-    default = next(lists, None) or max(tables, key=lambda it: len(tables[it].rows) * len(tables[it].rows[0]))
+    default = _main_list(tables) or max(tables, key=lambda it: len(tables[it].rows) * len(tables[it].rows[0]))
     sheets = [
         Sheet(it, it == default, partial(_grid, table, f"table {it} of {name}"))
         for it, table in tables.items()
@@ -28,6 +31,20 @@ def open_document_table(
         listed = name_some([_describe(number, table) for number, table in tables.items()], 10)
         opened.notes.append(f"this is table {opened.sheet}; pass another's number as `sheet`: {listed}")
     return opened
+
+
+def _main_list(tables: dict[str, DocumentTable]) -> str | None:
+    """Return the number of the first list. Short ones above the amounts on page 1 are a letterhead."""
+    lists = [number for number, table in tables.items() if _is_list(table)]
+    for number in lists:
+        table = tables[number]
+        if not re.match(r"pages? 1\b", table.place):
+            break
+        if any(_AMOUNT.search(cell) and len(cell) < 20 for row in table.rows[1:] for cell in row):
+            return number
+        if len(table.rows) > _MOST_ROWS_IN_A_LETTERHEAD:
+            break
+    return lists[0] if lists else None
 
 
 def _is_list(table: DocumentTable) -> bool:
