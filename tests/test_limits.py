@@ -45,7 +45,7 @@ def test_json_with_comments(box, workspace):
 @pytest.mark.parametrize(
     ("tool", "name", "limit", "args"),
     [
-        ("read_table", "a.csv", 100 * 2**20, {}),
+        ("read_table", "a.csv", 4 * 2**30, {}),
         ("read_config", "a.toml", 10_000_000, {}),
         ("read_config", "a.yaml", 2_000_000, {}),
         ("read_file", "a.pdf", 200_000_000, {}),
@@ -54,7 +54,7 @@ def test_json_with_comments(box, workspace):
 )
 def test_a_file_one_byte_too_large_is_refused(box, workspace, tool, name, limit, args):
     with open(workspace / name, "wb") as file:
-        file.write(b"%PDF-")
+        file.write(b"%PDF-" if name.endswith(".pdf") else b"a,b\n" * 5000)
         file.truncate(limit + 1)
     with fails("LIMIT", f"{limit:,}"):
         box.invoke(tool, {"path": name, **args})

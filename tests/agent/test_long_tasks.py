@@ -42,8 +42,9 @@ def test_all_of_a_cut_result_can_be_fetched_and_stays_marked_as_untrusted(run, s
 
 
 def test_a_change_stays_among_the_milestones_when_mere_looks_are_forgotten(run, serve, workspace):
-    (workspace / "log").write_text("an ordinary line\n" * 200)
-    reads = [call("read_file", path="log", start_line=n + 1) for n in range(70)]
+    name = "server 2024-01-31 08.30.00.log"  # long, so that 70 reads of it never fit in the summary
+    (workspace / name).write_text("an ordinary line\n" * 200)
+    reads = [call("read_file", path=name, start_line=n + 1) for n in range(70)]
     server = serve(call("write_file", path="early.txt", content="x"), *reads, "Done.")
     run(server, context_tokens=8000)
     assert "earlier entries are left out" in said(server.requests[-1])

@@ -30,8 +30,9 @@ def save_as(path, text, suffix, *options):
     """Has LibreOffice open `text`, whose format is `suffix`, and save it as `path`."""
     source = path.with_suffix(suffix)
     source.write_text(text, encoding="utf-8")
-    filters = {".docx": "docx:MS Word 2007 XML", ".pdf": "pdf:writer_web_pdf_Export"}
-    [saved] = libreoffice.convert([source], filters.get(path.suffix, path.suffix[1:]), *options)
+    if suffix == ".html":  # as a web page, it would lose its first heading
+        options = ("--infilter=HTML (StarWriter)",)
+    [saved] = libreoffice.convert([source], path.suffix[1:], *options)
     source.unlink()
     path.write_bytes(saved)
 

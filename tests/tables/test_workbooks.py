@@ -119,12 +119,11 @@ def test_a_built_in_date_format_of_chinese_excel_is_a_date(box, workspace):
     assert box.invoke("read_table", {"path": "b.xlsx"})["rows"] == [["2023-11-01"]]
 
 
-def test_a_formula_gives_its_result_and_is_refused_if_it_has_none(box, workspace):
+def test_a_formula_gives_its_result_and_is_computed_if_it_has_none(box, workspace):
     write_xlsx(workspace / "b.xlsx", {"S": grid(["n", "twice", "other"], [2, "=A2*2", "#N/A"])})
-    with fails("UNREADABLE", "B2 has never been calculated"):
-        box.invoke("read_table", {"path": "b.xlsx"})
-    rewrite(workspace / "b.xlsx", "xl/worksheets/sheet1.xml", b"<v( ?/|></v)>", b"<v>4</v>")
     assert box.invoke("read_table", {"path": "b.xlsx"})["rows"] == [["2", "4", "#N/A"]]
+    rewrite(workspace / "b.xlsx", "xl/worksheets/sheet1.xml", b"<v( ?/|></v)>", b"<v>5</v>")
+    assert box.invoke("read_table", {"path": "b.xlsx"})["rows"] == [["2", "5", "#N/A"]]
 
 
 @pytest.fixture(params=["xlsx", "xls"])
@@ -182,10 +181,7 @@ def test_a_title_with_a_date_at_the_far_end_is_no_header(read_laid_out):
     assert (data["columns"], data["total_rows"]) == (header, 1)
 
 
-def test_a_placeholder_for_a_formulas_result_is_refused(box, workspace):
-    write_xlsx(workspace / "b.xlsx", {"S": grid(["n", "less"], [2, "=A2-2"])})
+def test_a_placeholder_for_a_formulas_result_is_not_read_as_zero(box, workspace):
+    write_xlsx(workspace / "b.xlsx", {"S": grid(["n", "less", "none"], [5, "=A2-2", "=A2-5"])})
     rewrite(workspace / "b.xlsx", "xl/worksheets/sheet1.xml", b"<v( ?/|></v)>", b"<v>0</v>")
-    with fails("UNREADABLE", "B2 has never been calculated"):
-        box.invoke("read_table", {"path": "b.xlsx"})
-    rewrite(workspace / "b.xlsx", "xl/workbook.xml", b'fullCalcOnLoad="1"', b"")
-    assert box.invoke("read_table", {"path": "b.xlsx"})["rows"] == [["2", "0"]]
+    assert box.invoke("read_table", {"path": "b.xlsx"})["rows"] == [["5", "3", "0"]]

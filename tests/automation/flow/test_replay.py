@@ -337,12 +337,12 @@ def test_a_hint_names_a_flag_on_the_command_line_and_an_argument_in_a_call(comma
     assert hint.startswith('pass repeats="skip" if these are the same records, or repeats="enter" if')
 
 
-def test_the_hint_for_a_row_of_totals_names_the_limit_as_a_flag_or_as_an_argument(command, workspace):
+def test_the_hint_for_a_row_of_totals_names_a_flag_or_an_argument(command, workspace):
     (workspace / "f.yaml").write_text("steps:\n  - write_file: {path: '{{ name }}.txt', content: x}\n")
     (workspace / "sums.csv").write_text("name,amount\nada,1\nTotal,1\n")
-    expected = "pass {0}1 to leave it out, or pass {0}2 to enter every row as it is"
+    expected = 'pass {0}"skip" to leave out row 2 (Total), or {0}"enter" to enter every row as it is'
 
     hint = command("flow", "run", "f.yaml", "--data", "sums.csv", "--json").error["hint"]
-    assert hint == expected.format("--limit ")
+    assert hint == expected.format("--non-records ")
     hint = command("call", "run_flow", json.dumps({"flow": "f.yaml", "data": "sums.csv"})).error["hint"]
-    assert hint == expected.format("limit=")
+    assert hint == expected.format("non_records=")

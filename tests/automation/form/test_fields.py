@@ -130,7 +130,7 @@ def test_a_thousands_separator_is_never_taken_for_a_decimal_point(box, form, tab
 def test_a_row_of_totals_is_not_entered_unasked(box, form, table):
     app = form(fields="customer,quantity")
     table(["Acme", "2"], ["Total", "2"], columns=["customer", "quantity"])
-    with fails("INVALID_ARGS", "limit=1"):
+    with fails("INVALID_ARGS", 'non_records="skip" to leave out row 2'):
         box.invoke("fill_form", app.args())
     assert app.rows == []
 
