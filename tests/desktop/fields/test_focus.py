@@ -4,13 +4,16 @@ import json
 import signal
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from contextlib import closing, suppress
 
+import psutil
 import pytest
 
 from deskhand import Toolbox
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.edit_session import EditSession
 from deskhand.desktop.fields.batch import set_values, suits_a_batch
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
@@ -101,6 +104,11 @@ def focused(desktop):
     return desktop.run("xdotool", "getwindowfocus", "getwindowname")
 
 
+def display_of(process):
+    with suppress(psutil.Error):
+        return process.environ().get("DISPLAY")
+
+
 def types_at_home(desktop, own_window):
     """Whether a key that is pressed now reaches the person's own window."""
     before = own_window.output
@@ -119,6 +127,27 @@ def test_the_program_takes_each_value_and_the_person_keeps_their_window(ui, desk
         assert took_the_focus == (not ui.toolkit.startswith("qt"))
     assert ui.heard == []  # nothing was pressed
     assert saved(ui).items() >= {"Name": "Zoë 北京", "Amount": "12.50", "Notes": "one\ntwo"}.items()
+
+
+@on("gtk3")
+def test_a_slow_program_does_not_take_the_focus_again_after_it_was_given_back(ui, desktop, monkeypatch):
+    managers = [each for each in psutil.process_iter(["name"]) if each.info["name"] == "openbox"]
+    [manager] = [each for each in managers if display_of(each) == desktop.env["DISPLAY"]]
+    program, return_to_field = psutil.Process(ui.program.process.pid), EditSession._return_to_field
+    resumes = [threading.Timer(0.1, manager.resume), threading.Timer(0.3, program.resume)]
+
+    def return_slowly(session):
+        manager.suspend()  # so that it grants the program's request for the focus, and ours, in one instant
+        return_to_field(session)
+        program.suspend()
+        for resume in resumes:
+            resume.start()
+
+    monkeypatch.setattr(EditSession, "_return_to_field", return_slowly)
+    ui("set_value", "textbox:Name", value="Slow")
+    resumes[-1].join()
+    ui("get", "textbox:Name")
+    assert focused(desktop) == OWN
 
 
 @on(*ALL, quick=["qt5"])

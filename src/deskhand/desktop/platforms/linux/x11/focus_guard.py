@@ -4,9 +4,11 @@ Keys are caught by passive grabs. An active grab would make the program think th
 The server drops the grabs of a client that dies, and the watchdog puts the focus right.
 """
 
+import itertools
 import select
 import struct
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -27,6 +29,8 @@ from deskhand.desktop.platforms.linux.x11.windows import activate, focused_clien
 from deskhand.desktop.wait import until
 
 _MANAGER_SECONDS = 5.0  # for a window manager to move the focus
+_PING_SECONDS = 1.0  # A program that takes longer is busy with work of its own, which may last.
+_MOST_RETURNS = 3
 _IDLE_SECONDS = 0.05
 _KEY_PRESS, _KEY_RELEASE = 2, 3
 _ASYNC = xproto.GrabMode.Async
@@ -45,6 +49,7 @@ class X11FocusGuard:
         self._faked_focus: int | None = None  # the window that believes that it has the focus
         self._lifts = 0
         self._moves = 0
+        self._pings = itertools.count(1)
         self._reset()
 
     def _reset(self) -> None:
@@ -321,8 +326,32 @@ class X11FocusGuard:
             return False
         if not reply_or_none(x.core.GetGeometry(previous)):  # It has closed.
             return False
-        activate(x, previous)
-        return bool(until(lambda: focused_client(x) == previous, _MANAGER_SECONDS))
+        for _ in range(_MOST_RETURNS):
+            activate(x, previous)
+            if not until(lambda: focused_client(x) == previous, _MANAGER_SECONDS):
+                return False
+            # A busy program may only now act on the window manager's earlier offer of the focus.
+            if focused:
+                self._await_program(focused)
+            if not self._is_guarded(focused_client(x)):
+                return True
+        return False
+
+    def _await_program(self, window: int) -> None:
+        """Wait until the window's program has answered a ping, and so has handled all events before it."""
+        x = self._x
+        if x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
+            return
+        # Qt answers with the first of these masks, the other toolkits with the second.
+        self._select(x.root, xproto.EventMask.StructureNotify | xproto.EventMask.SubstructureNotify)
+        ping = [x.atom("_NET_WM_PING"), next(self._pings), window]
+        x.send_client_message(window, "WM_PROTOCOLS", *ping, to_manager=False)
+        deadline = time.monotonic() + _PING_SECONDS
+        while time.monotonic() < deadline and x.numbers(window, "WM_PROTOCOLS"):
+            for event in x.events(_IDLE_SECONDS):
+                if isinstance(event, xproto.ClientMessageEvent) and event.data.data32[:3] == ping:
+                    return
+                self._handle(event)
 
     def _update_watchdog(self) -> None:
         """Tell the watchdog what there would be to undo."""
