@@ -42,10 +42,10 @@ def find_files(call: Call, given: str, sheet: str | None, output: Path | None) -
     from deskhand.tables.columns import TableFile
 
     workspace = call.workspace
-    if not os.path.lexists(workspace.resolve(given)) and (named := _SHEET.fullmatch(given)):
+    if not os.path.lexists(workspace.locate(given)) and (named := _SHEET.fullmatch(given)):
         given, sheet = named[1], named[2]
     names = [given]
-    if _WILDCARD.search(given) and not os.path.lexists(workspace.resolve(given)):
+    if _WILDCARD.search(given) and not os.path.lexists(workspace.locate(given)):
         names = [str(path) for path in _matches(call, given) if workspace.resolve(path) != output]
     paths = dict.fromkeys(map(workspace.resolve, names))
     links = filter(is_secret_link, (workspace.locate(name, follow_link=False) for name in names))
