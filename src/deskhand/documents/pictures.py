@@ -21,9 +21,6 @@ _pdfium_lock = threading.Lock()  # PDFium is not thread-safe
 
 def open_picture(data: bytes, name: str, checkpoint: Callable[[], None]) -> PagedDocument:
     """Open a picture, or each page of a TIFF file."""
-    if not ocr.has_ocr():
-        message = f"{name} is a picture, and reading it needs OCR, which is not installed"
-        raise DeskhandError(Code.UNSUPPORTED, message, ocr.HOW_TO_GET)
     too_large = DeskhandError(Code.LIMIT, f"{name} has over {MAX_PIXELS:,} pixels", "make it smaller")
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         try:
@@ -32,6 +29,9 @@ def open_picture(data: bytes, name: str, checkpoint: Callable[[], None]) -> Page
             raise ValueError("it begins like a picture, but is none") from None
         except Image.DecompressionBombError:
             raise too_large from None
+    if not ocr.has_ocr():
+        message = f"{name} is a picture, and reading it needs OCR, which is not installed"
+        raise DeskhandError(Code.UNSUPPORTED, message, ocr.HOW_TO_GET)
     has_pages = file.format == "TIFF" and getattr(file, "n_frames", 1) > 1
 
     def pages() -> Iterator[DocumentPage]:
