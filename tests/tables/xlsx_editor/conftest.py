@@ -12,7 +12,7 @@ class SalesBook:
 
     def __init__(self, box, path):
         self.box, self.path = box, path
-        self.book = xlsxwriter.Workbook(path)
+        self.book = xlsxwriter.Workbook(path, {"in_memory": True})  # else Windows changes its line ends
         self.book.calc_on_load = False  # as Excel saves it
         self.sheet = self.book.add_worksheet("Sales")
         for at, row in enumerate(SALES):
