@@ -57,8 +57,8 @@ UNUSED_PACKAGED = [
     # Of pywin32, only the plain wrappers of Windows' functions are used.
     *("adodbapi", "isapi", "pythoncom.py", "pythonwin", "pywin32_system32", "win32com", "win32comext"),
     *("win32/Demos", "win32/include", "win32/libs", "win32/scripts", "win32/test", "win32/*.exe"),
-    # A PDF is written with four faces of Roboto, and with no charts.
-    *(f"font_roboto/files/Roboto-{weight}*" for weight in ("Black", "Light", "Medium", "Thin")),
+    # A PDF is written with four faces of Source Sans, and with no charts.
+    *(f"font_source_sans_pro/files/*{part}*" for part in ("Black", "Light", "Semibold", ".otf")),
     *("reportlab/fonts", "reportlab/graphics"),
     # OCR reads no video and finds no faces.
     *("cv2/data/*.xml", "cv2/opencv_videoio*"),

@@ -72,7 +72,7 @@ def test_markdown_becomes_words_own_headings_lists_and_tables(box, workspace):
 
 
 def test_a_pdf_needs_no_font_of_the_systems(box, workspace, no_fonts):
-    write(box, "a.pdf", f"{REPORT}\nПривет, Ελλάδα, Łódź, 5 €")
+    write(box, "a.pdf", f"{REPORT}\n*Привет*, Ελλάδα, Łódź, 5 €")
     assert words(workspace / "a.pdf") == (
         "Report Sales rose in Zürich & <Köln>. See the site. 3. third – inner 4. fourth "
         "Item Price Tea green 4.50 a | b =1+1 quoted x = 1 < 2 Привет, Ελλάδα, Łódź, 5 €"

@@ -1,7 +1,7 @@
 """Finds a font for each character of a PDF, so that none is drawn as an empty box.
 
-Roboto comes with deskhand, for Latin, Greek and Cyrillic. Other characters come from the system's TrueType
-fonts. Failing those, the PDF names a standard Chinese or Korean font, for which a viewer takes its own.
+Source Sans comes with deskhand, for Latin, Greek and Cyrillic. Other characters come from the system's fonts.
+Failing those, the PDF names a standard Chinese or Korean font, for which a viewer takes its own.
 That is also the case with Noto Sans CJK, whose PostScript outlines ReportLab cannot embed.
 """
 
@@ -76,7 +76,7 @@ class FontChooser:
 
 def text_font(styles: frozenset[str] = frozenset()) -> str:
     """Return the name of the font of ordinary text."""
-    return _roboto("bold" in styles, "italic" in styles).fontName
+    return _source_sans("bold" in styles, "italic" in styles).fontName
 
 
 def describe(character: str) -> str:
@@ -90,8 +90,9 @@ def _fonts_with(character: str, styles: frozenset[str]) -> Iterator[str]:
         yield from _system_fonts_with(character, _CODE_FONTS, is_bold)
         if character.isascii():
             yield "Courier-Bold" if is_bold else "Courier"
-    if _has(_roboto(is_bold, "italic" in styles), character):
-        yield text_font(styles)
+    for face in (styles, styles - {"italic"}):  # The italic faces have no Greek or Cyrillic.
+        if _has(_source_sans(is_bold, "italic" in face), character):
+            yield text_font(face)
     wanted = _CJK_FONTS + _OTHER_FONTS if CJK.match(character) else _OTHER_FONTS + _CJK_FONTS
     yield from _system_fonts_with(character, wanted, is_bold)
     for name, codec in (("Symbol", "symbol"), ("ZapfDingbats", "zapfdingbats")):
@@ -164,9 +165,10 @@ def _load(path: str) -> TTFont | None:
 
 
 @cache
-def _roboto(is_bold: bool, is_italic: bool) -> TTFont:
-    face = ("Bold" * is_bold + "Italic" * is_italic) or "Regular"
-    font = TTFont(f"Roboto-{face}", str(files("font_roboto") / "files" / f"Roboto-{face}.ttf"))
+def _source_sans(is_bold: bool, is_italic: bool) -> TTFont:
+    face = ("Bold" * is_bold + "It" * is_italic) or "Regular"
+    name = f"SourceSansPro-{face}"
+    font = TTFont(name, str(files("font_source_sans_pro") / "files" / f"{name}.ttf"))
     pdfmetrics.registerFont(font)
     return font
 
