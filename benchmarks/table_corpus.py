@@ -1,6 +1,13 @@
 """Reads each table in a folder with `read_table`, and compares it with what csvkit's `in2csv` makes of it.
 
 Usage: python -m benchmarks.table_corpus FOLDER, with `in2csv` on the PATH
+
+The figures in docs/tables.md are for the CSV, TSV, XLS, XLSX and DBF files in csvkit's `examples` folder.
+Where the two differ, a model judged by the file's bytes, csvkit's expected output or Calc, which agrees on
+every cell of the nine XLS and XLSX files. In those files csvkit needs an argument for the encoding, the sheet
+or the header's row, names or refuses empty columns, or respells a value. The refused files are malformed on
+purpose: two have a row that is too long, and one has a NUL. Three files have numbers and no header. Both
+programs take their first row for one, and deskhand says so in a note.
 """
 
 import csv

@@ -1,6 +1,13 @@
 """Reads each workbook in a folder, and compares every cell with what LibreOffice Calc finds there.
 
 Usage: python -m benchmarks.workbook_corpus FOLDER
+
+The figures in docs/tables.md leave out eight of calamine's crash and security files, and one of over 4 MB.
+Where deskhand and Calc differ, a model judged by python-calamine's, openpyxl's or xlrd's reading, or by the
+file's XML. In those files Calc recalculates a formula, drops a text or its white space, puts dates of early
+1900 a day before Excel's, shows a truth value as a date or 0.5 as `.5`, rounds a half cent down, or cannot
+open the file. Of the refused files, four are encrypted, one has a wrong checksum, and one is an XLS whose
+formulas were never calculated.
 """
 
 import math
