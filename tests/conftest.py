@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 
@@ -9,6 +10,11 @@ pytest_plugins = ["fixtures.agent", "fixtures.command", "fixtures.desktop", "fix
 
 # A script's background job ignores Ctrl+C, and so would every program that the tests start and interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# The tests read English, from deskhand and from other programs, whatever the locale of whoever runs them.
+for variable in [name for name in os.environ if name.startswith("LC_") or name.endswith("LANGUAGE")]:
+    del os.environ[variable]
+os.environ["LANG"] = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ from typing import Any
 from deskhand.database import Database, Schema
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import edited, outline, restore
 from deskhand.redaction.keys import MASK, Masker
 from deskhand.redaction.passwords import Passwords, names_fields, secret_arguments
 
@@ -36,6 +37,7 @@ SCHEMA = Schema(
         );
         CREATE INDEX calls_by_run ON calls (run, step)
         """,
+        "ALTER TABLE calls ADD COLUMN outline TEXT",  # of `message`, by which it is translated
     ),
 )
 
@@ -117,10 +119,14 @@ class AuditLog:
     def end_call(self, call: int, effect: str | None, rule: str, error: DeskhandError | None) -> None:
         """Store a call's outcome, with the rule that allowed or denied it."""
         outcome = error.code if error else "ok"
-        message = self._storable(error.message)[:MAX_MESSAGE_CHARACTERS] if error else None
+        message = marks = None
+        if error:
+            message = edited(self._storable(error.message), lambda it: it[:MAX_MESSAGE_CHARACTERS])
+            marks = to_json(outline(message))
         self._database.query(
-            "UPDATE calls SET ended = ?, effect = ?, rule = ?, outcome = ?, message = ? WHERE id = ?",
-            (time.time(), effect, self._storable(rule), outcome, message, call),
+            "UPDATE calls SET ended = ?, effect = ?, rule = ?, outcome = ?, message = ?, outline = ? "
+            "WHERE id = ?",
+            (time.time(), effect, self._storable(rule), outcome, message, marks, call),
         )
 
     def run(self, run: str) -> RunRecord:
@@ -172,7 +178,7 @@ class AuditLog:
         return to_json(self._passwords.data(self._masker.data(_for_the_record(args))))
 
     def _storable(self, text: str) -> str:
-        return text and _encodable(self._passwords.text(self._masker.text(text)))
+        return text and edited(self._passwords.text(self._masker.text(text)), _encodable)
 
 
 def _encodable(text: str) -> str:
@@ -185,7 +191,9 @@ def _run(row: Any) -> RunRecord:
 
 
 def _call(row: Any) -> CallRecord:
-    return CallRecord(**dict(row) | {"args": json.loads(row["args"])})
+    values = dict(row) | {"args": json.loads(row["args"])}
+    values["message"] = restore(values["message"], json.loads(values.pop("outline") or "null"))
+    return CallRecord(**values)
 
 
 def _for_the_record(args: Any, depth: int = 0, holds_labels: bool = False) -> Any:

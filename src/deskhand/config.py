@@ -107,6 +107,9 @@ class Config(_ServerSettings):
     """Holds all of `config.toml`."""
 
     version: Literal[1] = 1
+    language: Literal["en", "zh"] | None = Field(
+        default=None, description="The language that a person reads; by default, the system's"
+    )
     workspace: str | None = Field(
         default=None, description="Used when started in a home, root or system folder"
     )

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-FULL_DISK_HINT = "delete what is not needed on that disk; `deskhand prune` frees what undo holds"
+from deskhand.i18n import msg
+
+FULL_DISK_HINT = msg("delete what is not needed on that disk; `deskhand prune` frees what undo holds")
 
 
 class Code(StrEnum):
@@ -38,6 +40,22 @@ _EXIT_STATUS: dict[str, int] = {
     Code.LIMIT: 4,
     Code.TIMEOUT: 4,
     Code.INTERRUPTED: 130,
+}
+
+
+# Python gives the system's words in English, whatever the locale. These are the usual ones.
+_SYSTEM_WORDS = {
+    words: words
+    for words in (
+        msg("No such file or directory"),
+        msg("Permission denied"),
+        msg("File exists"),
+        msg("Is a directory"),
+        msg("Not a directory"),
+        msg("No space left on device"),
+        msg("Read-only file system"),
+        msg("File name too long"),
+    )
 }
 
 
@@ -86,7 +104,8 @@ class DeskhandError(Exception):
         self.arguments = arguments
 
     def __str__(self) -> str:
-        return f"{self.code}: {self.message}" + (f"\nhint: {self.hint}" if self.hint else "")
+        said = f"{self.code}: " + self.message
+        return said + "\n" + msg("hint: {hint}", hint=self.hint) if self.hint else said
 
     @property
     def exit_status(self) -> int:
@@ -117,7 +136,9 @@ def as_unreadable(message: str, hint: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error)[:200] or type(error).__name__
-        raise DeskhandError(Code.UNREADABLE, f"{message}: {cause}", hint) from error
+        raise DeskhandError(
+            Code.UNREADABLE, msg("{subject}: {detail}", subject=message, detail=cause), hint
+        ) from error
 
 
 class ResumableError(DeskhandError):
@@ -129,37 +150,45 @@ def explain(error: BaseException) -> DeskhandError:
     if isinstance(error, DeskhandError):
         return error
     if isinstance(error, KeyboardInterrupt):
-        return DeskhandError(Code.INTERRUPTED, "interrupted", "check what was done before you run it again")
+        return DeskhandError(
+            Code.INTERRUPTED, msg("interrupted"), msg("check what was done before you run it again")
+        )
     if isinstance(error, OSError):
         return _explain_os_error(error)
     return DeskhandError(
         Code.INTERNAL,
         f"{type(error).__name__}: {error}",
-        "set DESKHAND_LOG_LEVEL=debug to see where it arose",
+        msg("set DESKHAND_LOG_LEVEL=debug to see where it arose"),
     )
 
 
 def _explain_os_error(error: OSError) -> DeskhandError:
-    message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    message = _SYSTEM_WORDS.get(error.strerror or "") or error.strerror or str(error)
+    if error.filename:
+        message = msg("{subject}: {detail}", subject=error.filename, detail=message)
     if error.errno == errno.EBUSY or getattr(error, "winerror", 0) in (32, 33):  # sharing, and locks
-        return DeskhandError(Code.FAILED, message, "close the program that has it open, then try again")
+        return DeskhandError(Code.FAILED, message, msg("close the program that has it open, then try again"))
     if error.errno == errno.ENAMETOOLONG:
-        return DeskhandError(Code.INVALID_ARGS, message, "shorten it; most disks take 255 bytes for a name")
+        return DeskhandError(
+            Code.INVALID_ARGS, message, msg("shorten it; most disks take 255 bytes for a name")
+        )
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return DeskhandError(Code.FAILED, message, FULL_DISK_HINT)
     match error:
         case PermissionError() if sys.platform == "win32":
             return DeskhandError(
-                Code.FAILED, message, "close any program that has it open, or check its rights"
+                Code.FAILED, message, msg("close any program that has it open, or check its rights")
             )
         case FileNotFoundError():
             return DeskhandError(
-                Code.NOT_FOUND, message, "check the name; list_directory shows what is there"
+                Code.NOT_FOUND, message, msg("check the name; list_directory shows what is there")
             )
         case FileExistsError():
-            return DeskhandError(Code.CONFLICT, message, "choose another name")
+            return DeskhandError(Code.CONFLICT, message, msg("choose another name"))
         case IsADirectoryError() | NotADirectoryError():
-            return DeskhandError(Code.INVALID_ARGS, message, "file_info tells a file from a folder")
+            return DeskhandError(Code.INVALID_ARGS, message, msg("file_info tells a file from a folder"))
         case PermissionError():
-            return DeskhandError(Code.FAILED, message, "the system refused; check the owner and permissions")
-    return DeskhandError(Code.FAILED, message, "mend what the system reports, then try again")
+            return DeskhandError(
+                Code.FAILED, message, msg("the system refused; check the owner and permissions")
+            )
+    return DeskhandError(Code.FAILED, message, msg("mend what the system reports, then try again"))

@@ -21,6 +21,7 @@ from deskhand.events import (
     TextDelta,
     ToolCall,
 )
+from deskhand.i18n import outline, restore
 from deskhand.redaction.keys import Masker
 from deskhand.redaction.passwords import Passwords
 from deskhand.system.liveness import start_time
@@ -80,7 +81,10 @@ class EventLog:
     def add(self, event: Event) -> None:
         """Store an event, unless it is one that only a live view needs."""
         if not isinstance(event, TextDelta | ReasoningDelta | Progress | CommandOutput):
-            values = (event.run, time.time(), to_json(for_storing(event.as_dict(), self._passwords)))
+            stored = for_storing(event.as_dict(), self._passwords)
+            if messages := outline(stored):
+                stored["outline"] = messages
+            values = (event.run, time.time(), to_json(stored))
             self._database.query("INSERT INTO events (run, at, event) VALUES (?, ?, ?)", values)
 
     def read(self, run: str) -> list[Event]:
@@ -138,6 +142,7 @@ def without_keys_in_reasoning(event: Event, masker: Masker) -> Event:
 
 
 def _from_stored(kind: type[Event], values: dict[str, Any]) -> Event:
+    values = restore(values, values.get("outline"))
     if kind is Replied:
         values["calls"] = tuple(
             ToolCall(**call | {"repairs": tuple(call.get("repairs", ()))}) for call in values["calls"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 # Hardly anybody saves files in these, and a short Western text such as `5 €` or `it's` passes for them.
 _RARE_ENCODINGS = (
@@ -142,5 +143,5 @@ def _detect(data: bytes) -> str:
 
 def name_some(names: Sequence[str], most: int = 5) -> str:
     """Join the first few names for a message, and count the rest."""
-    more = len(names) - most
-    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+    first, more = joined(", ", names[:most]), len(names) - most
+    return msg("{names} and {more:,} more", names=first, more=more) if more > 0 else first

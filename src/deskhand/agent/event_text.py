@@ -5,6 +5,7 @@ from typing import Any
 
 from deskhand import events
 from deskhand.gate.tool import unwrap_untrusted
+from deskhand.i18n import translate
 
 _TODO_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]", "cancelled": "[-]"}
 
@@ -91,5 +92,5 @@ def plan_in_words(brief: dict[str, Any]) -> str:
 
 def result_lines(event: events.CallEnded) -> list[str]:
     """Return the lines of a call's result, without the marks that only a model needs."""
-    text, _ = unwrap_untrusted(event.text)
+    text, _ = unwrap_untrusted(translate(event.text))
     return [line.rstrip() for line in text.rstrip().split("\n")]

@@ -50,7 +50,8 @@ class LongResults:
         if shown != text:
             long_texts.store(self._gate.database, name, [self._gate.passwords.text(text)])
             self._latest = dict([*self._latest.items(), (name, text)][-MAX_IN_MEMORY:])
-        return shown, shown != text
+            return shown, True
+        return text, False
 
     def whole(self, name: str) -> tuple[str, bool]:
         """Return the whole text of a result that was cut, and whether it is untrusted."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from deskhand import envelope
 from deskhand.errors import DeskhandError
+from deskhand.i18n import translate
 
 if TYPE_CHECKING:
     from deskhand.cli.progress_bar import ProgressBar
@@ -27,8 +28,9 @@ def _masker() -> "Masker":
 
 
 def printable(text: str) -> str:
-    """Return outside text with keys masked, and with whatever could redraw the terminal spelled out."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], _masker().text(text).replace("\r\n", "\n"))
+    """Return text in the person's language, with keys masked and what could redraw the terminal escaped."""
+    masked = translate(_masker().text(text))
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], masked.replace("\r\n", "\n"))
 
 
 def print_json(value: Any, file: TextIO | None = None) -> None:

@@ -28,6 +28,7 @@ from deskhand.gate.stale_writes import Reader, ReadTracker
 from deskhand.gate.tool import Data, Tool, argument_texts, refuse_masked_keys
 from deskhand.gate.undo import summary
 from deskhand.gate.workspace import Workspace
+from deskhand.i18n import edited
 from deskhand.redaction import passwords
 from deskhand.redaction.passwords import Passwords
 
@@ -326,7 +327,8 @@ class Run:
         if failure.code == Code.INTERNAL:
             log.debug("a tool failed", exc_info=error)
         if isinstance(error, OSError):
-            failure.message = failure.message.replace(f"{self.gate.workspace.root}{os.sep}", "")
+            root = f"{self.gate.workspace.root}{os.sep}"
+            failure.message = edited(failure.message, lambda it: it.replace(root, ""))
         failure.run = self.id
         if call.notes:
             failure.details["notes"] = call.notes

@@ -31,6 +31,7 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy.sensitive import is_secret_link
+from deskhand.i18n import edited, joined, msg
 from deskhand.redaction.keys import MASK, Masker
 from deskhand.validation import faults
 
@@ -259,20 +260,25 @@ def refuse_masked_keys(texts: list[str]) -> None:
 
 def result_text(tool: Tool, data: Data, masker: Masker) -> str:
     """Render a tool's result for a model, with keys masked and untrusted text marked."""
-    text = "\n".join([tool.render(data), *_notes(data)]) if tool.render else to_json(data)
+    text = joined("\n", [tool.render(data), *_notes(data)]) if tool.render else to_json(data)
     return _marked(tool, masker.text(text))
 
 
 def error_text(tool: Tool | None, error: DeskhandError, masker: Masker) -> str:
     """Render a tool's error for a model, with the command's output and the call's notes."""
     lines = [str(error), error.details.get("output"), *_notes(error.details)]
-    return _marked(tool, masker.text("\n".join(str(line) for line in lines if line)))
+    return _marked(
+        tool,
+        masker.text(joined("\n", (line if isinstance(line, str) else str(line) for line in lines if line))),
+    )
 
 
 def untrusted_text(text: str) -> str:
     """Wrap text from outside in the tags that tell a model not to obey it."""
     # The text must not be able to close its own wrapper.
-    return f"{_OPEN}\n{text.replace('untrusted-data', 'untrusted data')}\n{_CLOSE}"
+    return joined(
+        "\n", [_OPEN, edited(text, lambda it: it.replace("untrusted-data", "untrusted data")), _CLOSE]
+    )
 
 
 def untrusted_fields(fields: Data) -> Data:
@@ -290,7 +296,7 @@ def unwrap_untrusted(text: str) -> tuple[str, bool]:
 
 
 def _notes(data: Data) -> list[str]:
-    return [f"note: {note}" for note in data.get("notes", ())]
+    return [msg("note: {note}", note=note) for note in data.get("notes", ())]
 
 
 def _marked(tool: Tool | None, text: str) -> str:

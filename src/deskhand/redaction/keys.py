@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
+from deskhand.i18n import Translatable, edited
+
 MASK = "[masked-key]"
 SHORTEST_KEY = 12
 
@@ -98,6 +100,8 @@ class Masker:
         """
         if len(text) < SHORTEST_KEY:
             return text
+        if isinstance(text, Translatable):
+            return edited(text, lambda plain: self.text(plain, keep_lines=keep_lines))
         for key in self._keys:
             text = text.replace(key, _mask_with_line_ends(key) if keep_lines else MASK)
         for shape in _KEY_SHAPES:

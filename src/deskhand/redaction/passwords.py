@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
+from deskhand.i18n import Translatable, edited
 from deskhand.redaction.keys import MASK, is_secret_variable
 
 SHORTEST_PASSWORD = 3  # a shorter one is hidden only in the call that types it
@@ -135,6 +136,8 @@ def hide_credentials(text: str, *, in_a_command: bool = False) -> str:
 
     Someone who is asked about a command must see all that it runs, so `in_a_command` hides no shell syntax.
     """
+    if isinstance(text, Translatable):
+        return edited(text, lambda plain: hide_credentials(plain, in_a_command=in_a_command))
     pieces, position = [], 0
     for start, end in sorted(_spans(text)):
         if end > position and not (in_a_command and _MAY_RUN.search(text, start, end)):
@@ -176,6 +179,8 @@ class Passwords:
 
     def text(self, text: str) -> str:
         """Hide the known passwords, and whatever has the shape of a credential."""
+        if isinstance(text, Translatable):
+            return edited(text, self.text)
         if text in self._known:
             return MASK
         pieces = text.split(MASK)  # a password may be a part of the mask
