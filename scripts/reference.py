@@ -3,21 +3,24 @@
 import inspect
 import itertools
 import json
+import re
 from pathlib import Path
 
 import click
 from pydantic import BaseModel
 
-from deskhand import config
+from deskhand import config, events
 from deskhand.bootstrap import built_in_tools
 from deskhand.cli.main import cli
 
 FOLDER = Path(__file__).parent.parent / "docs" / "reference"
 NOTICE = "<!-- Written by scripts/reference.py. Change the code, then run that. -->"
+FIELD = re.compile(r"^    (\w+): (.+?)(?: = .*?)?(?:  # (.*))?$", re.M)  # its name, type and comment
 
 
 def pages() -> dict[Path, str]:
     parts = {"tools.md": tools(), "commands.md": commands(), "config.md": settings()}
+    parts["events.md"] = event_types()
     return {FOLDER / name: "\n\n".join([NOTICE, *blocks]) + "\n" for name, blocks in parts.items()}
 
 
@@ -66,6 +69,34 @@ def settings():
     for heading, model in tables.items():
         yield f"## `{heading}`"
         yield keys(model)
+
+
+def event_types():
+    yield "# Events"
+    yield (
+        "`deskhand run --json` prints one event on each line. In Python, `on_event` gets the classes of "
+        "`deskhand.events`, such as `CallEnded` for `call_ended`. Each event has `version`, `type` and "
+        "`run`. Ignore types and fields that you do not know. Events are stored in `state.db` with known "
+        "keys masked, unless their entry says otherwise."
+    )
+    for event in events.Event.__subclasses__():
+        yield f"## `{event.type}`"
+        yield described(event)
+    for part in (events.ToolCall, events.Todo):
+        yield f"## {part.__name__}"
+        yield described(part)
+
+
+def described(holder: type) -> str:
+    """Return a class's docstring, and its fields with their comments. `opaque` is the provider's own data."""
+    lines = [inspect.getdoc(holder), ""]
+    for name, hint, comment in FIELD.findall(inspect.getsource(holder)):
+        choices = " or ".join(f"`{choice}`" for choice in re.findall(r'"(\w+)"', hint))
+        parts = "".join(f"each a [{part}](#{part.lower()})" for part in re.findall("ToolCall|Todo", hint))
+        if name != "opaque":
+            meaning = "; ".join(filter(None, (comment, choices, parts)))
+            lines.append(f"- `{name}`: {meaning}" if meaning else f"- `{name}`")
+    return "\n".join(lines)
 
 
 def keys(model: type[BaseModel]) -> str:

@@ -50,8 +50,8 @@ class Started(Event):
     task: str
     model: str
     base_url: str | None = None
-    planner: str | None = None  # these two as they were chosen for the run
-    context_tokens: int | None = None
+    planner: str | None = None  # if one was chosen for the run
+    context_tokens: int | None = None  # if it was chosen for the run
     plan: Literal["none", "unreviewed", "reviewed"] = "none"  # what must come before the work
     previous: str | None = None  # the run that was the conversation's turn before
     model_entry: str | None = None  # the name under [models] by which the model was chosen
@@ -65,8 +65,8 @@ class Resumed(Event):
     correction: str
     model: str
     base_url: str | None = None
-    planner: str | None = None  # these two as they were chosen for the run
-    context_tokens: int | None = None
+    planner: str | None = None  # if one was chosen for the run
+    context_tokens: int | None = None  # if it was chosen for the run
     model_entry: str | None = None  # as in `Started`
     midway: bool = False  # the task had not stopped: the user typed the correction while it went on
 
@@ -263,8 +263,8 @@ class ChecksRevised(Event):
 
     type = "checks_revised"
     checks: list[dict[str, Any]]  # all that hold from now on
-    dropped: list[str]  # these two in words, as `Checked` has them
-    added: list[str]
+    dropped: list[str]  # in words, as `Checked` has them
+    added: list[str]  # also in words
 
 
 class Todo(TypedDict):
