@@ -1,8 +1,12 @@
-"""Times contenders in turn, and reports a ratio against its target."""
+"""Times contenders in turn, and reports a ratio against its target or the verdicts on a corpus."""
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from deskhand.errors import DeskhandError
 
 
 def medians(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
@@ -29,3 +33,17 @@ def show_ratio(
     if at_most is not None:
         verdict = f" (target at most {at_most:g}: {'met' if ratio <= at_most else 'MISSED'})"
     print(f"  {title}: {ratio:.2f}x{verdict}", flush=True)
+
+
+def report_verdicts(paths: Iterable[Path], judge: Callable[[Path], tuple[str, str]]) -> None:
+    """Print the verdict and detail of each file that is not the same as the peer's, and then the counts."""
+    counts: Counter[str] = Counter()
+    for path in paths:
+        try:
+            verdict, detail = judge(path)
+        except DeskhandError as error:
+            verdict, detail = "refused", error.message
+        counts[verdict] += 1
+        if verdict != "same":
+            print(f"{verdict}: {path.name}: {detail[:400]}")
+    print(f"{counts.total()} files:", ", ".join(f"{count} {it}" for it, count in counts.most_common()))

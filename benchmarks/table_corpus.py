@@ -15,10 +15,10 @@ import io
 import re
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
-from deskhand import DeskhandError, Toolbox
+from benchmarks.measure import report_verdicts
+from deskhand import Toolbox
 
 SUFFIXES = {".csv", ".tsv", ".xls", ".xlsx", ".dbf"}
 
@@ -40,24 +40,21 @@ def peer_rows(path: Path) -> list[list[str]] | None:
     )
 
 
+def judge(box: Toolbox, path: Path) -> tuple[str, str]:
+    """Return the verdict on a file, and the first row that differs."""
+    table = box.invoke("read_table", {"path": str(path), "limit": 10**6})
+    names = [re.sub(r"^column \d+$", "", name) for name in table["columns"]]
+    ours, theirs = filled([names, *table["rows"]]), peer_rows(path)
+    if theirs is None:
+        return "not read by csvkit", ""
+    first = next((it for it in zip(ours, theirs, strict=False) if it[0] != it[1]), "")
+    return "same" if ours == theirs else "different", str(first)
+
+
 def main(folder: Path) -> None:
-    counts: Counter[str] = Counter()
+    paths = sorted(it for it in folder.resolve().rglob("*") if it.suffix in SUFFIXES)
     with Toolbox(folder) as box:
-        for path in sorted(it for it in folder.resolve().rglob("*") if it.suffix in SUFFIXES):
-            try:
-                table = box.invoke("read_table", {"path": str(path), "limit": 10**6})
-                names = [re.sub(r"^column \d+$", "", name) for name in table["columns"]]
-                ours, theirs = filled([names, *table["rows"]]), peer_rows(path)
-                verdict = (
-                    "not read by csvkit" if theirs is None else "same" if ours == theirs else "different"
-                )
-                detail = str(next((it for it in zip(ours, theirs or [], strict=False) if it[0] != it[1]), ""))
-            except DeskhandError as error:
-                verdict, detail = "refused", error.message
-            counts[verdict] += 1
-            if verdict != "same":
-                print(f"{verdict}: {path.name}: {detail[:400]}")
-    print(f"{counts.total()} files:", ", ".join(f"{count} {it}" for it, count in counts.most_common()))
+        report_verdicts(paths, lambda path: judge(box, path))
 
 
 if __name__ == "__main__":

@@ -13,11 +13,10 @@ formulas were never calculated.
 import math
 import re
 import sys
-from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from deskhand.errors import DeskhandError
+from benchmarks.measure import report_verdicts
 from deskhand.tables.addresses import address
 from deskhand.tables.workbooks import open_sheets
 from fixtures.libreoffice import CalcCell, open_in_calc
@@ -87,19 +86,15 @@ def differences(path: Path, calc: dict[str, dict[tuple[int, int], CalcCell]]) ->
 
 
 def main(folder: Path) -> None:
-    paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
-    counts: Counter[str] = Counter()
-    for path, calc in open_in_calc(paths).items():
-        try:
-            found = differences(path, calc or {})
-            verdict = "not opened by Calc" if calc is None else "different" if found else "same"
-            detail = f"{len(found)} cells: {'; '.join(found[:4])}"
-        except DeskhandError as error:
-            verdict, detail = "refused", error.message
-        counts[verdict] += 1
-        if verdict != "same":
-            print(f"{verdict}: {path.name}: {detail}")
-    print(f"{len(paths)} files:", ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common()))
+    in_calc = open_in_calc(sorted(path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES))
+
+    def judge(path: Path) -> tuple[str, str]:
+        calc = in_calc[path]
+        found = differences(path, calc or {})
+        verdict = "not opened by Calc" if calc is None else "different" if found else "same"
+        return verdict, f"{len(found)} cells: {'; '.join(found[:4])}"
+
+    report_verdicts(in_calc, judge)
 
 
 if __name__ == "__main__":

@@ -21,15 +21,6 @@ steps:
 """
 
 
-@pytest.fixture
-def run(box, workspace):
-    def run(text, **args):
-        (workspace / "flow.yaml").write_text(text, encoding="utf-8")
-        return box.invoke("run_flow", {"flow": "flow.yaml", **args})
-
-    return run
-
-
 def test_a_kept_value_is_used_later_and_stays_text(run, workspace):
     (workspace / "in.txt").write_text(HOSTILE + "\n")
     flow = """

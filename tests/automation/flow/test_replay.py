@@ -21,15 +21,6 @@ steps:
 """
 
 
-@pytest.fixture
-def run(box, workspace):
-    def run(text, **args):
-        (workspace / "flow.yaml").write_text(text, encoding="utf-8")
-        return box.invoke("run_flow", {"flow": "flow.yaml", **args})
-
-    return run
-
-
 def test_text_stays_text_and_numbers_are_numbers_where_a_tool_needs_them(run, workspace):
     run(
         """
