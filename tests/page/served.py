@@ -49,8 +49,8 @@ class Served:
 
 
 @contextmanager
-def web(folder, *flags, env=None, browser=False):
-    command = [sys.executable, "-m", "deskhand", "web", *flags, *([] if browser else ["--no-browser"])]
+def web(folder, *flags, env=None, browser=False, python=sys.executable):
+    command = [python, "-m", "deskhand", "web", *flags, *([] if browser else ["--no-browser"])]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
     with subprocess.Popen(command, cwd=folder, env=env, encoding="utf-8", **pipes) as process:
         try:
