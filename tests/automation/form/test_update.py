@@ -102,6 +102,17 @@ def test_a_table_is_not_taken_for_done_because_of_what_another_changed(start, ta
     assert statuses(program.update()) == ["skipped"]
 
 
+@pytest.mark.full
+def test_a_record_that_loads_late_and_with_no_sign_is_not_said_to_be_missing(start, table):
+    program = start("beside", "lazy")
+    table(["110", "Ulm"], ["999", "Ulm"], columns=["Number", "Town"])
+    result = program.update(on_error="skip")
+    assert statuses(result) == ["saved", "refused"]
+    assert program.records == changed(c0110={"Town": "Ulm"})
+    # Its one batch came slowly and with no sign, so nothing tells that it was the last.
+    assert "the list may have more" in str(result["rows"][1])
+
+
 def test_a_dry_run_names_the_rows_without_one_record_and_changes_nothing(start, table):
     program = start("double")
     table(["Customer 60", "Ulm"], ["Customer 3", "Ulm"], ["Nobody", "Ulm"], columns=["Name", "Town"])

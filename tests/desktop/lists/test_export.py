@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 import deskhand
-from deskhand.desktop.lists import view, whole_list
+from deskhand.desktop.lists import list_end, whole_list
 from fixtures.desktop import ROOT
 from fixtures.errors import fails
 from fixtures.programs import web
@@ -79,11 +79,54 @@ def test_a_list_that_is_read_in_bulk_has_every_cell_in_its_place(launch, box, wo
 
 @pytest.mark.full
 def test_rows_that_never_load_are_an_error_and_leave_no_file(launch, box, workspace, monkeypatch):
-    monkeypatch.setattr(view, "LOAD_SECONDS", 0.2)
+    monkeypatch.setattr(list_end, "LOAD_SECONDS", 0.2)
     launch(APPS / "stock_qt.py", 700, "stuck", title="^Stock$")
     with fails("NOT_VERIFIED", "row 257 still says"):
         export(box)
     assert not (workspace / "parts.csv").exists()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("sign", ["spinner", "bar", "words", "row"])
+def test_a_slow_batch_is_waited_for_while_the_window_shows_a_sign(launch, box, workspace, sign):
+    launch(APPS / "feed_qt.py", 70, 35, sign, 4, 2, title="^Stock$")
+    assert "may_have_more" not in export(box)
+    assert rows_in(workspace / "parts.csv") == parts(70)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("batch", "delays"), [(35, [0, 6, 0]), (50, [3, 0])], ids=["has grown", "round count"]
+)
+def test_a_pause_with_no_sign_is_not_the_end_of_a_list_that_seems_lazy(launch, box, workspace, batch, delays):
+    launch(APPS / "feed_qt.py", 117, batch, "none", *delays, title="^Stock$")
+    assert "may_have_more" not in export(box)  # Its last batch was not full.
+    assert rows_in(workspace / "parts.csv") == parts(117)
+
+
+@pytest.mark.full
+def test_a_list_that_keeps_loading_is_an_error_and_leaves_no_file(launch, box, workspace, monkeypatch):
+    monkeypatch.setattr(list_end, "LOAD_SECONDS", 2)
+    launch(APPS / "feed_qt.py", 70, 35, "spinner", 600, title="^Stock$")
+    with fails("NOT_VERIFIED", "still showed a spinner"):
+        export(box)
+    assert not (workspace / "parts.csv").exists()
+
+
+@pytest.mark.full
+def test_rows_are_not_called_missing_from_an_export_whose_end_is_unknown(launch, box, workspace, monkeypatch):
+    monkeypatch.setattr(list_end, "LOAD_SECONDS", 3)
+    launch(APPS / "feed_qt.py", 102, 50, "none", 2.5, 600, title="^Stock$")
+    result = export(box)
+    assert (result["total_rows"], result["may_have_more"]) == (100, True)
+    (workspace / "ours.csv").write_text("\n".join(",".join(row) for row in parts(102) if row[0] != "P7"))
+    found = box.invoke("compare_tables", {"left": "ours.csv", "right": "parts.csv", "key": "Code"})
+    assert (found["missing"], [row["Code"] for row in found["extra"]]) == ([], ["P7"])
+    assert [row["Code"] for row in found["unconfirmed"]] == ["P101", "P102"]
+    box.invoke(
+        "compare_tables", {"left": "parts.csv", "right": "ours.csv", "key": "Code", "output": "all.csv"}
+    )
+    assert [row[0] for row in rows_in(workspace / "all.csv")[1:]] == ["missing", "unconfirmed", "unconfirmed"]
 
 
 @pytest.mark.full
@@ -112,6 +155,24 @@ def test_a_web_list_is_exported_whole(visit, box, workspace, kind):
     visit(f"kind={kind}&rows=130&page=2")
     export(box)
     assert rows_in(workspace / "parts.csv") == parts(130)
+
+
+@pytest.mark.full
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize(
+    "query",
+    [
+        "kind=endless&sign=busy&delays=5,0",
+        "kind=endless&sign=spinner&delays=5,0",
+        "kind=endless&sign=row&delays=5,0",
+        "kind=endless&delays=0,7",
+        "kind=more&delays=8,0",
+    ],
+)
+def test_a_web_list_that_loads_slowly_is_exported_whole(visit, box, workspace, query):
+    visit(f"{query}&rows=100&batch=45")
+    assert "may_have_more" not in export(box)
+    assert rows_in(workspace / "parts.csv") == parts(100)
 
 
 @pytest.mark.full

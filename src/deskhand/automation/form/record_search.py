@@ -15,6 +15,7 @@ from deskhand.desktop.lists.whole_list import PagedList
 from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _SAMPLE_ROWS = 2000  # These are searched for the keys, in a list that has no title for them.
 _FEW_ROWS = 300  # A list that holds no more is read whole if a record has moved.
@@ -37,6 +38,7 @@ class RecordSearch:
     def __init__(self, driver: Driver, keys: Sequence[ValueSource], seconds: float, notes: list[str]) -> None:
         self._driver, self._keys, self._seconds, self._notes = driver, keys, seconds, notes
         self._names = [(key.column.name, key.label) for key in keys]
+        self._doubt = ""  # Why `index` may lack records.
         self._moves = 0  # Each edit may have moved every other row by one.
 
     def choose_list(self, windows: Sequence[Window], rows: Sequence[TableRow]) -> None:
@@ -66,6 +68,15 @@ class RecordSearch:
 
     def read(self, rows: Sequence[TableRow], *, may_act: bool = True) -> None:
         """Read the whole list, or without `may_act` the rows that it has without scrolling or paging."""
+        self._read(rows, may_act=may_act)
+        end = self.view.end
+        keys = (key for key in map(self._key, rows) if any(cell.text.strip() for cell in key))
+        if end.is_assumed and not all(self.index.matches(self.columns, key) for key in keys):
+            end.is_patient = True  # A record is said to be missing only after a long wait for more rows.
+            self._read(rows, may_act=may_act)
+        self._doubt = end.doubt
+
+    def _read(self, rows: Sequence[TableRow], *, may_act: bool) -> None:
         whole = PagedList(self.view).read() if may_act else self.view.read()
         if not whole.columns and whole.rows and is_browser(self.view.table.window):
             whole = ListRows(whole.rows[0], whole.rows)
@@ -85,6 +96,14 @@ class RecordSearch:
             names = " or ".join(key.column.name for key in self._keys)
             raise RowRefused(Code.INVALID_ARGS, f"it has no {names}, so it names no record")
         found = self.index.matches(self.columns, self._key(row))
+        if not found and self._doubt:
+            message = msg(
+                "{key} is not among the records that were read, but the list may have more: {why}",
+                key=self.name(row),
+                why=self._doubt,
+            )
+            hint = msg("filter or search the list so that it shows this record")
+            raise RowRefused(Code.NOT_VERIFIED, message, hint)
         if not found:
             hint = "if the list is filtered, have it show all records"
             raise RowRefused(Code.NOT_FOUND, f"no record in the program's list has {self.name(row)}", hint)

@@ -2,10 +2,12 @@
 
 import time
 
-from deskhand.desktop.lists import view as list_view
+from deskhand.desktop.lists import list_end
+from deskhand.desktop.lists.load_signs import is_loading
 from deskhand.desktop.lists.scrollers import Scroller, scroller_of
-from deskhand.desktop.lists.view import ListRows, LiveList, Rows, incomplete, is_loading
+from deskhand.desktop.lists.view import ListRows, LiveList, Rows, incomplete
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 # A scroll bar is not exact, so these shares of a list around a row are tried in turn.
 _NUDGES = (0, 0.003, -0.003, 0.01, -0.01, 0.03, -0.03)
@@ -34,9 +36,11 @@ class _IndexedReader:
 
     def __init__(self, view: LiveList, scroller: Scroller | None, total: int) -> None:
         self._view, self._scroller, self._total = view, scroller, total
+        self._counted = total  # when the list was last at its end
         self._rows: Rows = []
         self._at_end_since: float | None = None
         self._blanks_load = True  # Until one stays blank, a blank row may be one that is not loaded.
+        self._may_scroll = True
         self._has_waited = False  # Some row was not loaded.
         self.has_scrolled = False
 
@@ -63,6 +67,9 @@ class _IndexedReader:
         for row in grid.rows[bool(rows) :]:
             if is_loading(row) or (self._blanks_load and not any(row)):
                 self._load(len(rows), row)
+                if any(row) and len(rows) == self._total - 1:  # It stood for all further rows, maybe none.
+                    view.end.announces = True
+                    self._total = min(self._total, max(len(rows), self._count()))
                 break
             rows.append(row)
         self._total = max(self._total, len(rows))
@@ -81,7 +88,7 @@ class _IndexedReader:
                 return
         if not any(placeholder):
             self._blanks_load = False
-        elif not view.wait(is_loaded, list_view.LOAD_SECONDS):
+        elif not view.wait(is_loaded, list_end.LOAD_SECONDS):
             raise incomplete(view.table, f'row {number + 1:,} still says "{max(placeholder, key=len)}"')
 
     def _scroll_to_end(self) -> None:
@@ -91,22 +98,37 @@ class _IndexedReader:
             except DeskhandError as error:
                 if error.code != Code.DENIED:
                     raise
-                self._view.note(f"rows that load only on scrolling may be missing: {error.message}")
-                self._scroller = None
+                self._view.end.doubt = msg("it could not be scrolled: {why}", why=error.message)
+                self._scroller, self._may_scroll = None, False
             self._at_end_since = time.monotonic()
 
     def _grows(self) -> bool:
         """Return whether more rows come once the list is at its end."""
         view = self._view
         self._scroll_to_end()
-        waited = time.monotonic() - (self._at_end_since or 0)
-        seconds = max(0, view.quiet_seconds - waited) if self._scroller else 0
-        view.wait(lambda: view.context.desktop.row_count(view.table) != self._total, seconds)
-        total = view.context.desktop.row_count(view.table)
+        if self._scroller or view.end.seems_busy:
+            view.await_more(
+                lambda: self._count() != self._total,
+                self._total,
+                since=self._at_end_since,
+                ask_again=self._return_to_end,
+            )
+        total = self._count()
         if total < self._total:
             raise incomplete(view.table, "it changed while it was read", "try again when it is at rest")
-        self._total, self._at_end_since = total, None
+        if self._scroller:
+            view.end.note_growth(self._counted, total)
+        elif total > self._total and self._may_scroll:  # It may no longer fit into its view.
+            self._scroller = scroller_of(view)
+        self._total, self._counted, self._at_end_since = total, total, None
         return total > len(self._rows)
+
+    def _count(self) -> int:
+        return self._view.context.desktop.row_count(self._view.table)
+
+    def _return_to_end(self) -> None:
+        if self._scroller and self._scroller.place() < 1:
+            self._move(1)
 
     def _move(self, place: float) -> None:
         if self._scroller:

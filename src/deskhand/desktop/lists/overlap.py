@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from deskhand.desktop.element import Element
+from deskhand.desktop.lists.load_signs import is_loading
 from deskhand.desktop.lists.scrollers import Scroller, scroller_of
-from deskhand.desktop.lists.view import ListRows, LiveList, Rows, incomplete, is_loading
+from deskhand.desktop.lists.view import ListRows, LiveList, Rows, incomplete
 from deskhand.desktop.lists.virtual_grid import VirtualGrid
 from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.quirks import quirks_of
+from deskhand.i18n import msg
 
 _STRAY_ROWS = 8  # A list may keep its selected and its focused rows, beside the rows around its view.
 _MOST_TITLE_ROWS = 2
@@ -36,7 +38,7 @@ def read_web_list(view: LiveList) -> ListRows:
     """Read a page's list from its top, bringing its last row to the top of the view until no more come."""
     grid = VirtualGrid.of(view)
 
-    def reveal(numbers: list[int], edge: str) -> bool:
+    def reveal(numbers: list[int], edge: str) -> tuple[int, Rows] | None:
         cells = [
             cell
             for number in numbers
@@ -45,15 +47,25 @@ def read_web_list(view: LiveList) -> ListRows:
             )
         ]
         # A cell at the side may be out of view, and bring in other columns.
-        return bool(cells) and not view.has_arrived() and _reveal(view, cells[len(cells) // 2], edge)
+        return _reveal(view, cells[len(cells) // 2], edge) if cells and not view.has_arrived() else None
 
-    while reveal([0] if grid else _filled(view.context.desktop.grid(view.table, 0, 3).rows)[:1], "bottom"):
-        pass
+    def goes_on() -> bool:
+        before = reveal(_filled(shown)[-1:], "top")
+        return bool(before and _await_rows_below(view, before, len(rows), stated))
+
+    if view.end.seems_busy and not _records(view.context.desktop.grid(view.table, 0, 3).rows):
+        view.await_more(lambda: _records(view.context.desktop.grid(view.table, 0, 3).rows), 0)
+    # Rows above the view are seldom fetched from a server, so they come sooner.
+    while top := reveal(
+        [0] if grid else _filled(view.context.desktop.grid(view.table, 0, 3).rows)[:1], "bottom"
+    ):
+        if not view.await_change(top, view.quiet_seconds / 2):
+            break
     read = grid.read if grid else view.read
     columns, shown = read()
     rows, idle = _records(shown), 0
     stated = view.context.desktop.backend.stated_size(view.table)[0] - bool(columns)
-    while len(rows) != stated and idle < _MOST_IDLE_STEPS and reveal(_filled(shown)[-1:], "top"):
+    while len(rows) != stated and idle < _MOST_IDLE_STEPS and goes_on():
         if not grid and (grown := _grown(view, shown)):
             shown, added = shown + grown, _records(grown)
         elif step := view.wait(partial(_joined, read, rows), view.quiet_seconds):
@@ -68,15 +80,26 @@ def read_web_list(view: LiveList) -> ListRows:
     return ListRows(columns, rows)
 
 
-def _reveal(view: LiveList, cell: Element, edge: str) -> bool:
-    """Scroll a cell to an edge of the view. Returns whether the list then has other rows."""
+def _reveal(view: LiveList, cell: Element, edge: str) -> tuple[int, Rows] | None:
+    """Scroll a cell to an edge of the view. Returns the fingerprint from before, or None if that failed."""
     before = view.await_rows()
     view.permit("ui_scroll")
     if view.context.send(cell, Action.REVEAL, edge) is ActionOutcome.UNAVAILABLE:
-        view.note("the list could not be scrolled, so rows that load only on scrolling may be missing")
-        return False
-    # Rows above the view are seldom fetched from a server, so they come sooner.
-    return view.await_change(before, view.quiet_seconds / (1 if edge == "top" else 2))
+        view.end.doubt = msg("it could not be scrolled")
+        return None
+    return before
+
+
+def _await_rows_below(view: LiveList, before: tuple[int, Rows], count: int, stated: int) -> bool:
+    """Return whether a list that was scrolled to its last row gets other rows."""
+    is_promised = count < stated - _MOST_TITLE_ROWS
+    view.await_more(lambda: view.fingerprint() not in (before, None), count, is_promised=is_promised)
+    now = view.await_rows()
+    if now[1][:3] == before[1][:3]:
+        view.end.note_growth(before[0], now[0])
+    else:  # It drops rows as it gains others, so its growth tells nothing of its batches.
+        view.end.batches.clear()
+    return now != before
 
 
 def _grown(view: LiveList, shown: Rows) -> Rows:
@@ -110,6 +133,8 @@ def _records(rows: Rows) -> Rows:
 def read_recycled_list(view: LiveList) -> ListRows:
     """Read a desktop program's list whose rows are widgets, of which it may have only those near the view."""
     scroller = scroller_of(view)
+    if scroller is None and view.end.seems_busy and not _stays(view, view.read().rows):
+        scroller = scroller_of(view)
     if scroller is None:
         return view.read()
     place = scroller.place()
@@ -130,7 +155,7 @@ def _scroll_through(view: LiveList, scroller: Scroller) -> ListRows:
     total = view.context.desktop.row_count(view.table)
     strays = min(_STRAY_ROWS, len(top) // 8)
     rows, place, step = top[: len(top) - strays], 0.0, len(top) / max(total, 1) / 2
-    if view.has_arrived() or (total <= len(top) and _stays(view, read_at(1).rows, top)):
+    if view.has_arrived() or (total <= len(top) and read_at(1).rows == top and _stays(view, top)):
         return ListRows(columns, top)
     while True:
         target = min(1, place + step)
@@ -143,7 +168,7 @@ def _scroll_through(view: LiveList, scroller: Scroller) -> ListRows:
             continue
         rows += added or []
         view.count(len(rows))
-        if view.has_arrived() or (target == 1 and _stays(view, shown, shown)):
+        if view.has_arrived() or (target == 1 and _stays(view, shown)):
             view.claimed = max(view.claimed, total)
             return ListRows(columns, rows)
         place, step = scroller.place(), step * (1.5 if len(added or []) * 3 < len(fresh) else 1)
@@ -156,6 +181,11 @@ def _is_within(fresh: Rows, rows: Rows) -> bool:
     return sum(recent[at : at + len(fresh)] == fresh for at in places) == 1
 
 
-def _stays(view: LiveList, shown: Rows, expected: Rows) -> bool:
-    """Return whether a list that is at its end has these rows, and loads no more."""
-    return shown == expected and not view.wait(lambda: view.read().rows != expected, view.quiet_seconds)
+def _stays(view: LiveList, shown: Rows) -> bool:
+    """Return whether a list that is at its end keeps these rows, and loads no more."""
+    count = partial(view.context.desktop.row_count, view.table)
+    before = count()
+    if not view.await_more(lambda: view.read().rows != shown, before):
+        return True
+    view.end.note_growth(before, count())
+    return False

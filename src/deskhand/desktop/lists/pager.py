@@ -57,7 +57,7 @@ class Pager:
     @classmethod
     def find(cls, root: Element, table: Element, rows: int, page: int, named: str | None) -> "Pager":
         """Find the pager of a table with this many rows. `named` is the name of its control for next."""
-        parts = _beside(root, table)
+        parts = beside(root, table)
         controls = [part for part in parts if part.role in ("button", "link")]
         words = [part.value or part.name for part in parts if not part.inside("button", "link", "combobox")]
         text = " ".join(" ".join(filter(None, words)).split())
@@ -98,7 +98,7 @@ class Pager:
             self.pages_left, self.is_first = page < pages, page == 1
 
 
-def _beside(root: Element, table: Element) -> list[Element]:
+def beside(root: Element, table: Element) -> list[Element]:
     """List what is around a table's records in reading order. A grid may hold its own pager."""
     stack, parts = [(root, False)], []
     while stack:

@@ -1,32 +1,31 @@
 """Follows one list in a window, while its program scrolls it, fills it or makes it anew."""
 
-import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from deskhand.desktop.action_context import ActionContext
 from deskhand.desktop.element import Element
+from deskhand.desktop.lists import list_end
+from deskhand.desktop.lists.list_end import StillLoadingError
+from deskhand.desktop.lists.load_signs import LoadSign, is_loading, signs_among
+from deskhand.desktop.lists.pager import beside
 from deskhand.desktop.protocols import Grid
 from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import msg
 
 Found = TypeVar("Found")
 Rows = list[list[str]]
 
 MAX_LIST_ROWS = 1_000_000
-LOAD_SECONDS = 30.0  # for rows that are known to be coming
-# A list has ended if it has not grown this long after it was scrolled to its end.
+# An ordinary list has ended if it has not grown this long after it was scrolled to its end.
 QUIET_SECONDS, WEB_QUIET_SECONDS = 1.0, 2.0
 
 _FIRST_BATCH, _LARGEST_BATCH = 64, 1024
-_LOADING = re.compile(
-    r"(loading|fetching|lädt|laden|wird geladen|chargement|cargando|(正在)?加载中?)"
-    r"( [\w ]{1,20})?\s*(\.\.\.|…)",
-    re.IGNORECASE,
-)
+_LOADING_ROW = LoadSign("", msg("a row that says that it is loading"), True)
 
 
 class ListRows(NamedTuple):
@@ -50,11 +49,14 @@ class LiveList:
     claimed: int = 0  # How many rows the program says that the whole list has.
     has_plain_pages: bool = False  # A page has had all of its rows at once, so no other needs scrolling.
     needs_real_clicks: bool = False  # Its program keeps track of the selected row by itself.
+    end: list_end.ListEnd = field(init=False)
+    _ends_in_loading_row: bool = False  # As of the last fingerprint.
     _titles: list[str] = field(default_factory=list)
     _slowest: float = 0
 
     def __post_init__(self) -> None:
         self._titles = self.context.desktop.grid(self.table, 0, 1).columns
+        self.end = list_end.ListEnd(self._read_signs, self.context.checkpoint)
 
     def note(self, text: str) -> None:
         """Add a note to the result, once."""
@@ -87,19 +89,39 @@ class LiveList:
                 return ListRows(grid.columns, rows)
 
     def fingerprint(self) -> tuple[int, Rows] | None:
-        """Return the count and the outer rows, which change when the list does. None while it is loading."""
+        """Return the count and the outer rows, which change when the list does. None while it is loading.
+
+        A last row that says "Loading…" is left out, since it may load nothing until it is scrolled to.
+        """
         with suppress_codes(Code.STALE_REF, Code.NOT_FOUND):
             if self.find_again():
                 desktop = self.context.desktop
                 if head := desktop.backend.grid(self.table, 0, 3):
-                    total, rows = (
-                        head.total,
-                        head.rows + desktop.grid(self.table, max(0, head.total - 3), 3).rows,
-                    )
+                    total, tail = head.total, desktop.grid(self.table, max(0, head.total - 4), 4).rows
                 else:
-                    total = len(rows := self.read().rows)
+                    total = len(tail := self.read().rows)
+                self._ends_in_loading_row = len(tail) > 1 and is_loading(tail[-1])
+                if self._ends_in_loading_row:
+                    total, tail = total - 1, tail[:-1]
+                rows = head.rows[:total] + tail[-3:] if head else tail
                 return None if any(map(is_loading, rows)) else (total, rows)
         return None
+
+    def read_around(self) -> Element:
+        """Read the page or the window that holds the list."""
+        desktop, table = self.context.desktop, self.table
+        return desktop.backend.read_around(table) if table.inside("document") else desktop.read(table.window)
+
+    def signs_in(self, root: Element) -> set[LoadSign]:
+        """Return the signs of loading in what `read_around` has read."""
+        return signs_among(beside(root, self.table), self.context.desktop.backend.range)
+
+    def _read_signs(self) -> set[LoadSign]:
+        with suppress_codes(Code.STALE_REF, Code.NOT_FOUND):
+            if self.find_again():
+                signs = self.signs_in(self.read_around())
+                return signs | {_LOADING_ROW} if self._ends_in_loading_row else signs
+        return {LoadSign("", msg("no list"), True)}
 
     def find_again(self) -> bool:
         """Find the list again if its program has made it anew. Returns False if it is not there, or busy."""
@@ -132,7 +154,35 @@ class LiveList:
     def quiet_seconds(self) -> float:
         """Return how long to wait for rows that may never come. A list that was slow before gets longer."""
         usual = WEB_QUIET_SECONDS if is_browser(self.table.window) else QUIET_SECONDS
-        return min(usual + 3 * self._slowest, LOAD_SECONDS)
+        return min(usual + 3 * self._slowest, list_end.LOAD_SECONDS)
+
+    def await_more(
+        self,
+        has_more: Callable[[], object],
+        count: int,
+        *,
+        seconds: float = 0,
+        since: float | None = None,
+        is_promised: bool = False,
+        ask_again: Callable[[], None] = lambda: None,
+    ) -> bool:
+        """Wait at the list's end for as long as `end` sees reason to, and at least `seconds`."""
+        begun, quiet = time.monotonic(), max(seconds, self.quiet_seconds)
+        try:
+            has_come = self.end.await_more(
+                has_more, count, quiet, since=since, is_promised=is_promised, ask_again=ask_again
+            )
+        except StillLoadingError as error:
+            why = msg(
+                "after {count:,} rows and {seconds:g} s, its window still showed {sign}",
+                count=count,
+                seconds=list_end.LOAD_SECONDS,
+                sign=error.args[0],
+            )
+            raise incomplete(self.table, why, msg("try again once it has loaded")) from None
+        if has_come:
+            self._slowest = max(self._slowest, time.monotonic() - begun)
+        return has_come
 
     def await_change(self, before: object, seconds: float) -> bool:
         """Wait for another fingerprint than `before`, and longer while the list is seen to be loading."""
@@ -146,20 +196,15 @@ class LiveList:
 
     def await_rows(self) -> tuple[int, Rows]:
         """Return the fingerprint, once the list is there and is not loading."""
-        if found := self.wait(self.fingerprint, LOAD_SECONDS):
+        if found := self.wait(self.fingerprint, list_end.LOAD_SECONDS):
             return found
-        raise incomplete(self.table, f"it has gone, or was still loading after {LOAD_SECONDS:g} s")
-
-
-def is_loading(row: Sequence[str]) -> bool:
-    """Return whether a row stands in for rows that are still being loaded."""
-    texts = [text for text in row if text]
-    return bool(texts) and sum(bool(_LOADING.fullmatch(text)) for text in texts) * 2 >= len(texts)
+        raise incomplete(self.table, f"it has gone, or was still loading after {list_end.LOAD_SECONDS:g} s")
 
 
 def incomplete(table: Element, why: str, hint: str = "have the program export it") -> DeskhandError:
     """Make the error for a list that could not be read to its end."""
-    return DeskhandError(Code.NOT_VERIFIED, f"{table} could not be read whole: {why}", hint)
+    message = msg("{table} could not be read whole: {why}", table=table, why=why)
+    return DeskhandError(Code.NOT_VERIFIED, message, hint)
 
 
 def _is_loaded(table: Element, *, in_page: bool) -> bool:

@@ -1,15 +1,19 @@
-"""Reads all rows of a list, on all of its pages, or raises. It never returns a list known to be short."""
+"""Reads all rows of a list, on all of its pages, or raises. It never returns a list known to be short.
+
+Where rows may be missing, the view's `end` has a `doubt` afterwards.
+"""
 
 from collections.abc import Iterator
 
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Element
-from deskhand.desktop.lists import view as list_view
+from deskhand.desktop.lists import list_end
 from deskhand.desktop.lists.indexed import read_indexed
 from deskhand.desktop.lists.overlap import read_recycled_list, read_web_list
 from deskhand.desktop.lists.pager import Pager
 from deskhand.desktop.lists.view import ListRows, LiveList, Rows, incomplete
 from deskhand.desktop.quirks import is_browser
+from deskhand.i18n import msg
 
 TURN_SECONDS = 5.0  # for a page that may not exist
 _SETTLE_SECONDS = 0.1
@@ -29,6 +33,7 @@ class PagedList:
         """Read every page, from the first."""
         view, report = self.view, self.view.progress
         rows: Rows = []
+        view.end.doubt, view.end.is_assumed = "", False
         view.progress = lambda count: report(len(rows) + count)
         for page in self.pages():
             rows += filter(any, page.rows)
@@ -42,8 +47,7 @@ class PagedList:
         pager = self._rewind()
         first: Rows | None = None
         while True:
-            while pager.more and self._press(pager.more, is_sure=False):
-                pager = self._pager()
+            pager = self._load_more(pager)
             page = self._titled(view.read() if view.has_plain_pages else self._read_page())
             if page.rows == first:  # Its last page leads to the first.
                 break
@@ -55,12 +59,29 @@ class PagedList:
             yield page
             if pager.pages_left is False or count == pager.total or not pager.next:
                 break
-            if not self._press(pager.next, is_sure=bool(pager.pages_left)):
+            size = len(page.rows)
+            is_full = size == len(first) and (self._page > 1 or size in list_end.BATCH_SIZES)
+            if not self._press(pager.next, is_sure=bool(pager.pages_left), is_likely=is_full):
+                if is_full:
+                    view.end.doubt = msg(
+                        "{control} changed nothing, though the page is full", control=pager.next
+                    )
                 view.note(f"{pager.next} changed nothing on page {self._page}, which was taken for the last")
                 break
             self._page += 1
             pager = self._pager()
         self._check_end(pager, count)
+
+    def _load_more(self, pager: Pager) -> Pager:
+        """Press the control that adds rows to the page, for as long as it does."""
+        while more := pager.more:
+            has_grown = self._press(more, is_sure=False, is_likely=True)
+            pager = self._pager()
+            if not has_grown:
+                if pager.more:
+                    self.view.end.doubt = msg("{control} is still offered, but brought no rows", control=more)
+                break
+        return pager
 
     def _titled(self, page: ListRows) -> ListRows:
         """Take the titles from the first row where a page has them in plain cells, and drop repeated ones."""
@@ -90,17 +111,26 @@ class PagedList:
         return pager
 
     def _pager(self) -> Pager:
-        desktop, table = self.view.context.desktop, self.view.table
-        root = desktop.backend.read_around(table) if table.inside("document") else desktop.read(table.window)
-        return Pager.find(root, table, desktop.row_count(table), self._page, self._next_page)
+        view = self.view
+        root, rows = view.read_around(), view.context.desktop.row_count(view.table)
+        pager = Pager.find(root, view.table, rows, self._page, self._next_page)
+        view.end.usual_signs = view.signs_in(root)
+        view.end.is_paged |= bool(pager.has_counts or pager.next or pager.back or pager.more)
+        return pager
 
-    def _press(self, control: Element, *, is_sure: bool) -> bool:
+    def _press(self, control: Element, *, is_sure: bool, is_likely: bool = False) -> bool:
         """Press a control of the pager. Returns whether the list then shows other rows."""
         view = self.view
         view.permit("ui_click")
         before = view.await_rows()
         self._actions.click(control)
-        if not view.await_change(before, list_view.LOAD_SECONDS if is_sure else TURN_SECONDS):
+        view.await_more(
+            lambda: view.fingerprint() not in (before, None),
+            before[0],
+            seconds=list_end.LOAD_SECONDS if is_sure else TURN_SECONDS,
+            is_promised=is_likely,
+        )
+        if view.await_rows() == before:
             return False
         # A program may empty its list first, and then fill it bit by bit.
         view.wait(lambda: any(map(any, view.await_rows()[1])), view.quiet_seconds)
@@ -116,7 +146,18 @@ class PagedList:
         if pager.pages_left:
             raise incomplete(view.table, f"more pages follow page {self._page}", NEXT_PAGE_HINT)
         if pager.doubtful:
+            view.end.doubt = view.end.doubt or msg("{control} may lead to more", control=pager.doubtful)
             view.note(f"{pager.doubtful} was not pressed; if the list has more pages, {NEXT_PAGE_HINT}")
+        if pager.total and count >= pager.total:
+            view.end.doubt = ""
+        if view.end.doubt:
+            view.note(
+                msg(
+                    "rows may be missing after the {count:,} that were read: {why}",
+                    count=count,
+                    why=view.end.doubt,
+                )
+            )
         if self._page > 1:
             view.note(f"the list has {self._page} pages, and now shows the last")
 

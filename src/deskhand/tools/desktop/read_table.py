@@ -45,6 +45,7 @@ class GridRows(TypedDict):
     truncated: NotRequired[bool]
     total_rows: NotRequired[int]
     output: NotRequired[str]
+    may_have_more: NotRequired[bool]
 
 
 def _intent(call: Call, target: str, window: str | None, output: Path | None) -> Intent:
@@ -83,10 +84,9 @@ def ui_read_table(
         return _read_some(call, table, start, limit)
     if is_stale:  # OCR corrects only the rows in view, and may misread them.
         raise _out_of_date(table)
-    columns, rows = _as_file(table, _read_all(call, table, next_page, foreground=foreground))
-    total = save_table(call, output, columns, rows)
-    shown = rows[start - 1 :][: min(limit, _ROWS_BESIDE_OUTPUT)]
-    return {"columns": columns, "rows": shown, "total_rows": total, "output": call.workspace.show(output)}
+    found = _export(call, table, output, next_page, foreground=foreground)
+    found["rows"] = found["rows"][start - 1 :][: min(limit, _ROWS_BESIDE_OUTPUT)]
+    return found
 
 
 def _table_of(call: Call, target: str, window: str | None) -> Element:
@@ -124,7 +124,8 @@ def _read_some(call: Call, table: Element, start: int, limit: int) -> GridRows:
     return found
 
 
-def _read_all(call: Call, table: Element, next_page: str | None, *, foreground: bool) -> "ListRows":
+def _export(call: Call, table: Element, output: Path, next_page: str | None, *, foreground: bool) -> GridRows:
+    from deskhand.desktop.lists import open_ended
     from deskhand.desktop.lists.stale_lines import any_stale
     from deskhand.desktop.lists.view import LiveList
     from deskhand.desktop.lists.whole_list import PagedList
@@ -140,7 +141,13 @@ def _read_all(call: Call, table: Element, next_page: str | None, *, foreground: 
         whole = PagedList(view, next_page).read()
     if any_stale(call.gate.database, table.window, whole.rows):
         raise _out_of_date(table)
-    return whole
+    columns, rows = _as_file(table, whole)
+    total = save_table(call, output, columns, rows)
+    open_ended.record(call.gate.database, output, is_open_ended=bool(view.end.doubt))
+    found = GridRows(columns=columns, rows=rows, total_rows=total, output=call.workspace.show(output))
+    if view.end.doubt:
+        found["may_have_more"] = True
+    return found
 
 
 def _out_of_date(table: Element) -> DeskhandError:

@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Refers, tool
+from deskhand.i18n import msg
 from deskhand.redaction import passwords
 from deskhand.tools.tables.output import OutputPath, check_output, output_intent, save_table
 from deskhand.tools.tables.sources import (
@@ -27,6 +28,7 @@ from deskhand.tools.tables.sources import (
 )
 
 if TYPE_CHECKING:
+    from deskhand.tables.columns import TableFile
     from deskhand.tables.comparison import TableComparison
 
 MAX_COMPARED_CELLS = 10_000_000
@@ -61,6 +63,8 @@ class TableDifferences(TypedDict):
     total_extra: int
     total_different: int
     truncated: bool
+    unconfirmed: NotRequired[list[dict[str, str]]]
+    total_unconfirmed: NotRequired[int]
     duplicates: NotRequired[list[DuplicateKey]]
     output: NotRequired[str]
 
@@ -73,10 +77,12 @@ def _as_lines(data: TableDifferences) -> str:
     lines = [
         f"{data['same']} same, {data['total_missing']} missing (only in left), "
         f"{data['total_extra']} extra (only in right), {data['total_different']} different"
+        + (f", {data['total_unconfirmed']} unconfirmed" if "total_unconfirmed" in data else "")
         + (f"; written to {data['output']}" if "output" in data else "")
     ]
     lines += [f"missing: {_spell(row)}" for row in data["missing"]]
     lines += [f"extra: {_spell(row)}" for row in data["extra"]]
+    lines += [f"unconfirmed: {_spell(row)}" for row in data.get("unconfirmed", [])]
     for row in data["different"]:
         changes = (f"{name} {it['left']!r} -> {it['right']!r}" for name, it in row["columns"].items())
         lines.append(f"different: {_spell(row['key'])}: {'; '.join(changes)}")
@@ -122,9 +128,11 @@ def compare_tables(
     if isinstance(key, str):
         key = [key] if column_key(key) in first.columns else [name.strip() for name in key.split(",")]
     result = compare(first, second, (left, right), key, call.checkpoint)
-    data = _first_differences(result)
+    unconfirmed = _set_aside(call, result, files)
+    data = _first_differences(result, unconfirmed)
     if output:
-        save_table(call, output, ["status", *result.key, "column", "left", "right"], _report(result))
+        report = _report(result, unconfirmed)
+        save_table(call, output, ["status", *result.key, "column", "left", "right"], report)
         data["output"] = call.workspace.show(output)
     add_notes(call, [*first.notes, *second.notes, *_notes(result, left, right)])
     if data["truncated"] and not output:
@@ -133,7 +141,25 @@ def compare_tables(
     return data
 
 
-def _first_differences(result: "TableComparison") -> TableDifferences:
+def _set_aside(call: Call, result: "TableComparison", files: list[list["TableFile"]]) -> "TableComparison":
+    """Move the rows that an export lacks into a comparison of their own, if its list may have had more."""
+    from deskhand.desktop.lists.open_ended import is_recorded
+
+    left, right = ([it.name for it in side if is_recorded(call.gate.database, it.path)] for side in files)
+    aside = replace(result, missing=result.missing if right else [], extra=result.extra if left else [])
+    result.missing, result.extra = [] if right else result.missing, [] if left else result.extra
+    if aside.missing or aside.extra:
+        call.notes.append(
+            msg(
+                "{files} came from a list that may have more rows than were exported, "
+                "so the rows that it lacks are unconfirmed: look for them in the program",
+                files=text.name_some(left + right),
+            )
+        )
+    return aside
+
+
+def _first_differences(result: "TableComparison", unconfirmed: "TableComparison") -> TableDifferences:
     def named(names: list[str], cells: Iterable[str]) -> dict[str, str]:
         return dict(zip(names, cells, strict=True))
 
@@ -157,6 +183,11 @@ def _first_differences(result: "TableComparison") -> TableDifferences:
         total_different=totals[2],
         truncated=len(missing) + len(extra) + len(different) < sum(totals),
     )
+    if total := len(unconfirmed.missing) + len(unconfirmed.extra):
+        sides = (result.left_columns, unconfirmed.missing), (result.right_columns, unconfirmed.extra)
+        data["unconfirmed"] = _first(named(names, row) for names, rows in sides for _, row in rows)
+        data["total_unconfirmed"] = total
+        data["truncated"] |= len(data["unconfirmed"]) < total
     if result.duplicates:
         data["duplicates"] = _first(
             DuplicateKey(key=named(result.key, key), left=left, right=right)
@@ -175,12 +206,13 @@ def _first(items: Iterable[_Item]) -> list[_Item]:
     return kept
 
 
-def _report(result: "TableComparison") -> Iterator[list[str]]:
-    """Yield a row for each missing or extra row, and for each cell that differs."""
-    for key, row in result.missing:
-        yield ["missing", *key, "", _other_cells(result, result.left_columns, row), ""]
-    for key, row in result.extra:
-        yield ["extra", *key, "", "", _other_cells(result, result.right_columns, row)]
+def _report(result: "TableComparison", unconfirmed: "TableComparison") -> Iterator[list[str]]:
+    """Yield a row for each row that only one table has, and for each cell that differs."""
+    for rows, missing, extra in ((result, "missing", "extra"), (unconfirmed, "unconfirmed", "unconfirmed")):
+        for key, row in rows.missing:
+            yield [missing, *key, "", _other_cells(result, result.left_columns, row), ""]
+        for key, row in rows.extra:
+            yield [extra, *key, "", "", _other_cells(result, result.right_columns, row)]
     for key, changes in result.different:
         yield from (["different", *key, *change] for change in changes)
 
@@ -204,7 +236,7 @@ def _notes(result: "TableComparison", left: str, right: str) -> Iterator[str]:
 
 
 def _passwords(data: TableDifferences) -> Iterator[str]:
-    for row in (*data["missing"], *data["extra"]):
+    for row in (*data["missing"], *data["extra"], *data.get("unconfirmed", [])):
         yield from (cell for name, cell in row.items() if passwords.is_label(name))
     for changed in data["different"]:
         for name, values in changed["columns"].items():

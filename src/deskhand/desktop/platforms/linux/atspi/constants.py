@@ -85,6 +85,7 @@ ROLES = {number: name for name, numbers in _ROLE_NUMBERS.items() for number in n
 class AtspiRole(IntEnum):
     """Numbers the roles that need more care than their ARIA name tells."""
 
+    ANIMATION = 3
     DATE_EDITOR = 12
     FILLER = 20
     LABEL = 29
@@ -165,7 +166,8 @@ def state_names(flags: int, role: str, number: int, quirks: AtspiQuirks) -> froz
     needs_editable = role == "textbox" and not is_date
     button_is_down = role == "button" and flags & (AtspiState.PRESSED | AtspiState.CHECKED)
     derived = {
-        "busy": number == AtspiRole.WEB_DOCUMENT and flags & AtspiState.BUSY,
+        "busy": flags & AtspiState.BUSY and (number == AtspiRole.WEB_DOCUMENT or role != "document"),
+        "animated": number == AtspiRole.ANIMATION,
         "gone": flags & AtspiState.DEFUNCT,
         "disabled": not flags & (AtspiState.ENABLED | AtspiState.SENSITIVE),
         "collapsed": flags & AtspiState.EXPANDABLE and not flags & AtspiState.EXPANDED,
