@@ -1,4 +1,4 @@
-"""Writes the text of a flow file, with each step on a line of its own."""
+"""Writes the text of a flow file, with each step on a line of its own unless it is long."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,6 +7,8 @@ import yaml
 
 from deskhand.automation.flow.file import BESIDE, LOOP, VERSION
 from deskhand.desktop.selectors import is_chain
+
+LONGEST_INLINE = 160  # Arguments that take more characters get a line each, so that a person can edit them.
 
 
 class _Dumper(yaml.SafeDumper):
@@ -52,9 +54,18 @@ def _steps(steps: Sequence[Mapping[str, Any] | str]) -> list[str]:
         elif LOOP in step:
             lines += [f"  - {LOOP}:", *(f"    {line}" for line in _steps(step[LOOP]))]
         else:
-            parts = [f"{key}: {inline(value)}" for key, value in step.items() if value or key not in BESIDE]
+            kept = [(key, value) for key, value in step.items() if value or key not in BESIDE]
+            parts = [line for key, value in kept for line in _entry(key, value)]
             lines += [f"  - {parts[0]}", *(f"    {part}" for part in parts[1:])]
     return lines
+
+
+def _entry(key: str, value: Any) -> list[str]:
+    """Return the lines of one key of a step, such as its tool with the arguments."""
+    text = inline(value)
+    return (
+        _block(key, value) if isinstance(value, dict) and len(text) > LONGEST_INLINE else [f"{key}: {text}"]
+    )
 
 
 def inline(value: Any) -> str:
