@@ -100,6 +100,12 @@ def test_each_item_has_a_context_of_its_own_and_the_ledger_comes_back(run, serve
     assert_calls_and_results_pair_up(server.requests[-1])
 
 
+def test_a_job_that_has_just_started_says_that_its_results_are_to_come(run, serve, seen, pages):
+    run(serve(note_taker))
+    [said_first] = [it.text for it in of(seen, events.CallEnded) if it.tool == "for_each"]
+    assert said_first == "Started on 5 items. Their results are still to come."
+
+
 def test_a_job_resumes_inside_its_item_and_a_correction_holds_for_the_rest(run, serve, workspace, pages):
     server = serve(note_taker)
     with fails("LIMIT") as stopped:

@@ -53,7 +53,7 @@ def control_tools(state: AgentState) -> list[Tool]:
     @tool(
         effect=Effect.READ,
         core=True,
-        render=lambda data: f"Begun on {len(data['items'])} items, not finished.",
+        render=lambda data: f"Started on {len(data['items'])} items. Their results are still to come.",
     )
     def for_each(
         call: Call,

@@ -131,7 +131,7 @@ class RowLoop:
     on_refusal: Callable[[TableRow, DeskhandError], None] = lambda _row, _error: None
     on_skip: Callable[[TableRow, str], None] = lambda _row, _reason: None
 
-    def preview(self, rows: Sequence[TableRow]) -> dict[str, int]:
+    def preview(self, rows: Sequence[TableRow]) -> dict[str, object]:
         """Count what `run` would find, with nothing changed."""
         repeats = sum(row.number in self.ledger.repeats for row in rows)
         counts = Counter(self.ledger.status(row.number) for row in rows)
@@ -143,7 +143,7 @@ class RowLoop:
             "unknown": unknown,
             "missing": missing - skipped,
         }
-        return found | ({"repeats": repeats} if repeats else {})
+        return {**found, **({"repeats": repeats} if repeats else {}), **_counted(rows)}
 
     def first_due(self, rows: Sequence[TableRow]) -> TableRow | None:
         """Return the first row that has not been sent, or None if all have."""
@@ -152,9 +152,9 @@ class RowLoop:
     def run(self, rows: Sequence[TableRow], destination: Destination) -> dict[str, object]:
         """Enter the rows, and return the job's result. An error has the result so far in its details."""
         try:
-            return {**self._enter_all(rows, destination), **destination.report()}
+            return {**self._enter_all(rows, destination), **destination.report(), **_counted(rows)}
         except DeskhandError as error:
-            error.details.update(destination.report(is_stopped=True))
+            error.details.update(destination.report(is_stopped=True), **_counted(rows))
             raise
 
     def _enter_all(self, rows: Sequence[TableRow], destination: Destination) -> JobSummary:
@@ -306,6 +306,11 @@ class RowLoop:
 def name_rows(rows: Sequence[TableRow]) -> str:
     """Name rows in a message, by their numbers and first cells."""
     return name_some([str(row) for row in rows], _MOST_NAMED)
+
+
+def _counted(rows: Sequence[TableRow]) -> dict[str, str]:
+    """Return the field of a result which says that its counts are of records with lines, if they are."""
+    return {"counted": "records"} if any(row.lines for row in rows) else {}
 
 
 @contextmanager

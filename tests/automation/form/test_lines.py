@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from deskhand.tools.jobs.summary import summary
 from fixtures.desktop import ROOT, eventually
 from fixtures.errors import fails
 from fixtures.programs import swing, web
@@ -139,6 +140,7 @@ def test_each_key_becomes_one_record_with_its_lines(program, invoice, table, box
     result = box.invoke("fill_form", form.args())
     assert form.invoices == SAVED
     assert [(row["row"], row["status"]) for row in result["rows"]] == [(1, "saved"), (2, "saved")]
+    assert summary(result).startswith("Saved 2 records")
     assert box.invoke("fill_form", form.args())["skipped"] == 2
     assert form.invoices == SAVED
 

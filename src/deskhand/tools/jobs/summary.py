@@ -20,7 +20,7 @@ def summary(data: Data) -> str:
         "refused": data["refused"],
     }
     said = [
-        f"Saved {_rows(data['saved'])}",
+        f"Saved {_rows(data['saved'], data)}",
         *(f"{count} {what}" for what, count in counts.items() if count),
     ]
     why = [f"row {row['row']}: {row['detail']}" for row in unverified[:1]]
@@ -31,7 +31,7 @@ def summary(data: Data) -> str:
 
 def _dry_run(data: Data) -> str:
     """Render a line for each column: its field, the format that it goes in, and the first record's value."""
-    lines = [f"Dry run: {_rows(data['missing'])} to enter, {data['skipped']} saved before."]
+    lines = [f"Dry run: {_rows(data['missing'], data)} to enter, {data['skipped']} saved before."]
     formats, first = data["formats"], dict(data["first_record"])
     for column, label in data["mapping"].items():
         how = f" ({formats[column]})" if column in formats else ""
@@ -39,12 +39,13 @@ def _dry_run(data: Data) -> str:
         lines.append(f"{column} -> {label}{how}{value}")
     lines += [f"{label}: {value!r}" for label, value in first.items()]
     if count := data.get("unmatched_rows"):
-        lines.append(f"{_rows(count)} would be refused:")
+        lines.append(f"{_rows(count, data)} would be refused:")
         lines += [f"row {row['row']}: {row['detail']}" for row in data["unmatched"][:MAX_ROWS_SHOWN]]
     for number, cells in enumerate(data.get("first_lines", [])[:MAX_ROWS_SHOWN], 1):
         lines.append(f"Line {number}: {', '.join(f'{title} {text!r}' for title, text in cells.items())}")
     return "\n".join(lines)
 
 
-def _rows(count: int) -> str:
-    return f"{count} {'row' if count == 1 else 'rows'}"
+def _rows(count: int, data: Data) -> str:
+    unit = "record" if data.get("counted") == "records" else "row"
+    return f"{count} {unit}{'' if count == 1 else 's'}"
