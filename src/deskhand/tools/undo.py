@@ -8,8 +8,9 @@ from pydantic import Field, PositiveInt
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, tool
+from deskhand.i18n import msg
 
-_OF_ANOTHER = "it undoes the work of another run that has not finished"
+_OF_ANOTHER = msg("it undoes the work of another run that has not finished")
 
 
 def _undo_intent(call: Call, run: str | None, step: int | None) -> Intent:
@@ -41,7 +42,7 @@ def _undo_intent(call: Call, run: str | None, step: int | None) -> Intent:
 
     def preview() -> str:
         summaries = ChangeLister(journal, run).summaries(changes)
-        return f"Take back:\n{previews.listing(map(summary.format_line, summaries))}"
+        return msg("Take back:\n{changes}", changes=previews.listing(map(summary.format_line, summaries)))
 
     return Intent(
         # What undo displaces is kept, so to the policy it is a move, not a loss.

@@ -18,6 +18,7 @@ from deskhand.gate.undo.changes import parents, within_any
 from deskhand.gate.undo.large_copies import FileCopies, LooseFile
 from deskhand.gate.undo.open_step import RunningCall
 from deskhand.gate.undo.store import Obstacle, StagingArea, Store
+from deskhand.i18n import msg
 from deskhand.shell import command_parts
 from deskhand.shell.bash_syntax import CommandPart
 
@@ -80,8 +81,8 @@ def loss_intent(
 
     def preview() -> str:
         listing = previews.listing(map(call.workspace.show, files))
-        warning = f"If it changes or deletes these, that is final:\n{listing}"
-        return f"{command}\n{warning}" if command else warning
+        warning = msg("If it changes or deletes these, that is final:\n{listing}", listing=listing)
+        return command + "\n" + warning if command else warning
 
     # With the files as its subjects, a lasting answer gives up only those.
     subjects = () if command or len(files) > _MAX_SUBJECTS else files
@@ -89,7 +90,11 @@ def loss_intent(
         command=command,
         paths=tuple(PathUse(path, Access.INSPECT) for path in subjects),
         losses=tuple(
-            f"{summary.name_paths(paths, call.workspace)} cannot be kept for undo, as {cause}"
+            msg(
+                "{paths} cannot be kept for undo, as {cause}",
+                paths=summary.name_paths(paths, call.workspace),
+                cause=cause,
+            )
             for paths, cause in causes
         ),
         preview=preview,
@@ -122,7 +127,7 @@ class Coverage:
         unlisted = dict.fromkeys(set(closed) - self._given_up, Obstacle.UNREADABLE)
         while unkept := self._hold(files, copies) | unlisted:
             unlisted = {}
-            self._ask(unkept)
+            self._ask({path: obstacle.value for path, obstacle in unkept.items()})
             self._given_up.update(unkept)
 
     def give_up(self, places: list[str], cause: str) -> None:
@@ -168,7 +173,11 @@ class Coverage:
     def _progress(self, done: int, total: int) -> None:
         self.call.checkpoint()
         if total > _ANNOUNCED_BYTES:
-            message = f"copying {previews.size_in_words(total)}, so that {self.call.tool} can be undone"
+            message = msg(
+                "copying {size}, so that {tool} can be undone",
+                size=previews.size_in_words(total),
+                tool=self.call.tool,
+            )
             self.call.progress(done, total, message)
             if not done:
                 logger.warning(message)

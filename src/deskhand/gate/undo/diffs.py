@@ -13,6 +13,7 @@ from deskhand.files import previews
 from deskhand.gate.undo import change_lists, file_diffs, history, summary
 from deskhand.gate.undo.changes import Change, is_file, same_content
 from deskhand.gate.undo.journal import Journal
+from deskhand.i18n import edited, joined, msg
 from deskhand.redaction.keys import Masker
 
 MAX_CHANGES = 10_000
@@ -51,8 +52,8 @@ def diff(
         if (newest := journal.log.newest(journal.root)) is None:
             raise DeskhandError(
                 Code.NOT_FOUND,
-                f"no run has left changes in {journal.root}",
-                "`deskhand history` lists the runs; name one to see it",
+                msg("no run has left changes in {root}", root=journal.root),
+                msg("`deskhand history` lists the runs; name one to see it"),
             )
         run = newest.run
     changes = [it.change for it in history.logged_changes(journal, run, step)]
@@ -60,20 +61,22 @@ def diff(
     warnings = summary.loss_warnings(changes, journal.workspace)
     result = Diff(run=run, changes=[], count=change_lists.count_paths(lines), warnings=warnings)
     if not lines:
-        warnings.append("no changed path fits --path" if globs else "no file's content or permissions differ")
+        warnings.append(
+            msg("no changed path fits --path") if globs else msg("no file's content or permissions differ")
+        )
     room, deadline = MAX_COMPARED_BYTES, time.monotonic() + MAX_SECONDS
     for rank, item, change, _ in lines[:MAX_CHANGES]:
         result["changes"].append(item)
         if change is None or "source" in item or room <= 0:
             continue
-        details = "\n".join(_details(journal, masker, change, item["path"]))
+        details = joined("\n", _details(journal, masker, change, item["path"]))
         if counts := previews.count_lines(details):
             item["added"], item["removed"] = counts
         is_noise = (
             rank == change_lists.Rank.LOCK_FILE and not globs and sum(counts or ()) > MAX_LOCK_FILE_LINES
         )
         if details and not (stat_only or is_noise):
-            item["diff"] = masker.text(details if globs else previews.shortened(details))
+            item["diff"] = masker.text(details if globs else edited(details, previews.shortened))
         limit = file_diffs.size_limit(item["path"])
         room -= sum(it.size for it in (change.before, change.after) if it and it.size <= limit)
         if time.monotonic() > deadline:
@@ -87,46 +90,57 @@ def diff(
 
 def as_text(found: Diff) -> str:
     """Render a diff for a terminal: a line for each change, and below it the text, if it has any."""
-    heading = f"{summary.name_run(found['run'], found.get('step'))}: {found['count']:,} changed"
+    run, count = summary.name_run(found["run"], found.get("step")), found["count"]
+    heading = msg("{run}: {count:,} changed", run=run, count=count)
     if folded := [item for item in found["changes"] if "files" in item]:
-        apart = len(found["changes"]) - len(folded)
-        heading += f", of which {found['count'] - apart:,} are in folded folders"
+        inside = count - (len(found["changes"]) - len(folded))
+        heading = msg(
+            "{run}: {count:,} changed, of which {inside:,} are in folded folders",
+            run=run,
+            count=count,
+            inside=inside,
+        )
     lines = [heading]
     for item in found["changes"]:
         line = summary.format_line(item)
         if "diff" in item:
             lines += [line, item["diff"], ""]
         else:
-            lines.append(f"{line}  +{item['added']:,} -{item['removed']:,}" if "added" in item else line)
+            lines.append(line + f"  +{item['added']:,} -{item['removed']:,}" if "added" in item else line)
     if "truncated" in found:
-        lines.append("… the rest is left out; --path or --step shows less at once")
-    return "\n".join(lines + [f"note: {warning}" for warning in found["warnings"]]).rstrip("\n")
+        lines.append(msg("… the rest is left out; --path or --step shows less at once"))
+    lines += [msg("note: {note}", note=warning) for warning in found["warnings"]]
+    return joined("\n", lines if lines[-1] else lines[:-1])
 
 
 def _details(journal: Journal, masker: Masker, change: Change, name: str) -> Iterator[str]:
     """Yield the lines that show one change: its mode, a link's target, and how its content differs."""
     before, after = change.before, change.after
     if before and after and before.kind == after.kind and before.mode != after.mode:
-        yield f"mode {stat.S_IMODE(before.mode):o} -> {stat.S_IMODE(after.mode):o}"
+        yield msg("mode {old:o} -> {new:o}", old=stat.S_IMODE(before.mode), new=stat.S_IMODE(after.mode))
     if before and after and same_content(before, after):
         if before.mode == after.mode and before != after:
-            yield "only its owner or attributes changed"
+            yield msg("only its owner or attributes changed")
         return
     for sign, info in (("-", before), ("+", after)):
         if info and info.kind == stat.S_IFLNK:
-            yield f"{sign}link to {info.content}"
+            yield msg("{sign}link to {target}", sign=sign, target=info.content)
     sizes = " -> ".join(previews.size_in_words(it.size) for it in (before, after) if it and is_file(it))
     if not sizes:  # neither side is a file
         return
     if journal.policy.hides(Path(change.path)):
-        yield f"a secret file, so not shown: {sizes}"
+        yield msg("a secret file, so not shown: {sizes}", sizes=sizes)
         return
     limit = file_diffs.size_limit(name)
     old, new = (change_lists.read_version(journal.store, it, limit, change.path) for it in (before, after))
     if old is None or new is None:
         is_large = any(it.size > limit for it in (before, after) if it)
-        yield f"binary or large: {sizes}" if is_large else f"no copy is left to compare: {sizes}"
+        yield (
+            msg("binary or large: {sizes}", sizes=sizes)
+            if is_large
+            else msg("no copy is left to compare: {sizes}", sizes=sizes)
+        )
     elif (shown := file_diffs.whole_content_diff(name, old, new, masker.text)) is None:
-        yield f"binary or large: {sizes}"
+        yield msg("binary or large: {sizes}", sizes=sizes)
     elif shown:
         yield shown

@@ -27,6 +27,7 @@ from deskhand.gate.undo.changes import (
     walk,
 )
 from deskhand.gate.undo.store import Store, read_small
+from deskhand.i18n import msg
 
 # The layout of git's index file.
 _HEADER = struct.Struct(">4sII")
@@ -179,7 +180,9 @@ class _LostHistory:
                 continue
             present = now.get(name) or self._read_now(name).strip()
             if present and present != commit:
-                self.moved.append(f"{name.split('/', 2)[2]} was at {os.fsdecode(commit[:12])}")
+                self.moved.append(
+                    msg("{name} was at {commit}", name=name.split("/", 2)[2], commit=os.fsdecode(commit[:12]))
+                )
             elif not present and name not in after and self._has_object(commit) and self._is_free(name, now):
                 self._write(name, commit + b"\n")
 

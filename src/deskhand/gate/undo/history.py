@@ -15,17 +15,18 @@ from deskhand.gate.undo import summary
 from deskhand.gate.undo.change_lists import ChangeLister
 from deskhand.gate.undo.change_log import LoggedChange
 from deskhand.gate.undo.journal import Journal
+from deskhand.i18n import joined, msg
 
 MAX_LISTED = 20  # changes, for each step
 _MAX_TITLE = 80
 
 _IRREVERSIBLE: dict[str | None, str] = {
-    Effect.DESKTOP: "desktop actions",
-    Effect.WEB: "web requests",
-    Effect.EXTERNAL: "what other programs' tools did outside the workspace",
-    Effect.OTHER: "changes that are not to files",
+    Effect.DESKTOP: msg("desktop actions"),
+    Effect.WEB: msg("web requests"),
+    Effect.EXTERNAL: msg("what other programs' tools did outside the workspace"),
+    Effect.OTHER: msg("changes that are not to files"),
 }
-_EXPIRY_WORDS = {"available": "; undo expires", "undone": ", undone; redo expires"}
+_UNDONE_WORDS = {"undone": msg("undone"), "partly undone": msg("partly undone")}
 _NEVER_RAN = (Code.DENIED, Code.INVALID_ARGS)
 
 UndoStatus = Literal["available", "undone", "partly undone", "expired", "no changes"]
@@ -82,25 +83,29 @@ def history(
 def logged_changes(journal: Journal, run: str, step: int | None) -> list[LoggedChange]:
     """Return the changes of a run or a step. If it has none, raise an error that says why."""
     journal.audit.run(run)  # raises if there is no such run
-    subject, hint = summary.name_run(run, step), f"`deskhand history {run}` lists its steps"
+    subject, hint = summary.name_run(run, step), msg("`deskhand history {run}` lists its steps", run=run)
     if step is not None and not 0 < step <= journal.audit.last_step(run):
-        raise DeskhandError(Code.NOT_FOUND, f"there is no {subject}", hint)
+        raise DeskhandError(Code.NOT_FOUND, msg("there is no {subject}", subject=subject), hint)
     found = journal.log.of_run(run, step)
     if any(it.change.visible for it in found):
         return found
     if journal.log.has_expired(run):
         raise DeskhandError(
             Code.NOT_FOUND,
-            f"the undo of {subject} has expired",
-            "raise `max_days` or `max_megabytes` under [undo] in config.toml to keep runs for longer",
+            msg("the undo of {subject} has expired", subject=subject),
+            msg("raise `max_days` or `max_megabytes` under [undo] in config.toml to keep runs for longer"),
         )
     remarks = irreversible_warnings(journal.audit.calls(run), step)
-    raise DeskhandError(Code.NOT_FOUND, "; ".join([f"{subject} changed no files", *remarks]), hint)
+    raise DeskhandError(
+        Code.NOT_FOUND, joined("; ", [msg("{subject} changed no files", subject=subject), *remarks]), hint
+    )
 
 
 def as_text(found: WorkspaceHistory) -> str:
     """Render the runs for a terminal, each with its warnings and steps indented below it."""
-    return "\n".join(line for run in found["runs"] for line in _lines(run)) or "no runs in this workspace yet"
+    return joined("\n", (line for run in found["runs"] for line in _lines(run))) or msg(
+        "no runs in this workspace yet"
+    )
 
 
 def irreversible_warnings(calls: Sequence[CallRecord], step: int | None = None) -> list[str]:
@@ -112,7 +117,11 @@ def irreversible_warnings(calls: Sequence[CallRecord], step: int | None = None) 
         if call.effect in _IRREVERSIBLE and call.outcome not in _NEVER_RAN and call.id not in callers:
             tools.setdefault(_IRREVERSIBLE[call.effect], Counter()).update({call.tool} - {"undo"})
     return [
-        f"cannot be undone: {kind} ({', '.join(_counted(*pair) for pair in used.most_common(5))})"
+        msg(
+            "cannot be undone: {kind} ({tools})",
+            kind=kind,
+            tools=joined(", ", (_counted(*pair) for pair in used.most_common(5))),
+        )
         for kind, used in tools.items()
         if used
     ]
@@ -128,9 +137,9 @@ def _run_history(journal: Journal, record: RunRecord, *, with_steps: bool) -> Ru
     ]
     if unattributed := [it.change.path for it in changes if it.change.visible and not it.change.attributed]:
         names = summary.name_paths(unattributed, journal.workspace)
-        warnings.append(f"only --force undoes these unattributed changes: {names}")
+        warnings.append(msg("only --force undoes these unattributed changes: {names}", names=names))
     if journal.retention.is_announced(record.id):
-        warnings.append("its undo expires early, as the store is over `max_megabytes`")
+        warnings.append(msg("its undo expires early, as the store is over `max_megabytes`"))
     used = Counter(call.tool for call in steps)
     title = _title(steps[0]) if len(steps) == 1 else ", ".join(_counted(*it) for it in used.most_common(4))
     run = RunHistory(
@@ -208,19 +217,29 @@ def _minute(moment: str) -> str:
 
 
 def _lines(run: RunHistory) -> Iterator[str]:
-    yield f"{run['run']}  {_minute(run['started'])}  {run['title']}{_ending(run['outcome'])}"
+    yield f"{run['run']}  {_minute(run['started'])}  {run['title']}" + _ending(run["outcome"])
     if run["undo"] != "no changes":
-        until = _minute(run["expires"] or "")
-        status = _EXPIRY_WORDS.get(run["undo"], f", {run['undo']}; undo and redo expire")
-        yield f"    {run['count']:,} changed{status} {until}" if until else "    undo has expired"
-    yield from (f"    {warning}" for warning in run["warnings"])
+        yield "    " + _expiry(run)
+    yield from ("    " + warning for warning in run["warnings"])
     for step in run.get("steps", ()):
-        undone = f"  ({step['undo']})" if step["undo"] in ("undone", "partly undone") else ""
-        yield f"  {step['step']}. {step['title']}{_ending(step['outcome'])}{undone}"
-        yield from (f"       {summary.format_line(item)}" for item in step["changes"])
+        undone = "  (" + _UNDONE_WORDS[step["undo"]] + ")" if step["undo"] in _UNDONE_WORDS else ""
+        yield f"  {step['step']}. {step['title']}" + _ending(step["outcome"]) + undone
+        yield from ("       " + summary.format_line(item) for item in step["changes"])
         if "more" in step:
-            yield f"       … and {step['more']:,} more"
+            yield "       " + msg("… and {count:,} more", count=step["more"])
+
+
+def _expiry(run: RunHistory) -> str:
+    """Say how much a run changed, and until when that can be undone or redone."""
+    count, until = run["count"], _minute(run["expires"] or "")
+    if not until:
+        return msg("undo has expired")
+    if run["undo"] == "available":
+        return msg("{count:,} changed; undo expires {until}", count=count, until=until)
+    if run["undo"] == "undone":
+        return msg("{count:,} changed, undone; redo expires {until}", count=count, until=until)
+    return msg("{count:,} changed, partly undone; undo and redo expire {until}", count=count, until=until)
 
 
 def _ending(outcome: str | None) -> str:
-    return "" if outcome == "ok" else f"  [{outcome or 'not finished'}]"
+    return "" if outcome == "ok" else "  [" + (outcome or msg("not finished")) + "]"

@@ -37,6 +37,7 @@ from deskhand.gate.undo.snapshots import (
 from deskhand.gate.undo.store import StagingArea, Store
 from deskhand.gate.undo.tree_scans import TooManyFilesError, last_scanned
 from deskhand.gate.workspace import Workspace
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from deskhand.gate.undo.tracker import ChangeTracker
@@ -233,7 +234,11 @@ class Journal:
             failure = explain(error)
             raise DeskhandError(
                 Code.FAILED,
-                f"{call.tool} did not run, as no snapshot for undo could be made: {failure.message}",
+                msg(
+                    "{tool} did not run, as no snapshot for undo could be made: {reason}",
+                    tool=call.tool,
+                    reason=failure.message,
+                ),
                 failure.hint,
             ) from error
         coverage.give_up(covered, str(obstacle))
@@ -293,11 +298,11 @@ class Journal:
             volumes.flush([f"{database.path}-wal" for database in (self.store.db, self.log.database)])
         except TooManyFilesError:
             limit = self._context.limits.max_files
-            return f"there are more files than undo can cover (`max_files` is {limit:,})"
+            return msg("there are more files than undo can cover (`max_files` is {limit:,})", limit=limit)
         except (OSError, StorageError) as error:
             if not is_disk_full(error):
                 raise
-            return "the disk of deskhand's home is full"
+            return msg("the disk of deskhand's home is full")
         self._open[call.id] = step
         return None
 
@@ -346,7 +351,13 @@ class Journal:
                 it.after and it.after.size and not it.after.content for it in step.logged
             )
         except (OSError, DeskhandError) as error:
-            call.notes.append(f"{call.tool} ran, but is not yet logged for undo: {explain(error).message}")
+            call.notes.append(
+                msg(
+                    "{tool} ran, but is not yet logged for undo: {reason}",
+                    tool=call.tool,
+                    reason=explain(error).message,
+                )
+            )
 
     def _after_step(self, call: RunningCall) -> None:
         """Protect the step's new large files from running jobs, and enforce the store's limits."""

@@ -18,6 +18,7 @@ from typing import Any
 from deskhand.database import Database
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.undo.changes import within
+from deskhand.i18n import msg, translate
 
 logger = logging.getLogger(__name__)
 
@@ -182,13 +183,17 @@ class StepLocks:
                 checkpoint()
                 waited = time.monotonic() - started
                 if waited > _SILENT_WAIT_SECONDS and not has_warned:
-                    logger.warning("waiting for another run that is changing these files")
+                    logger.warning(translate(msg("waiting for another run that is changing these files")))
                     has_warned = True
                 if waited > MAX_WAIT_SECONDS:
                     raise DeskhandError(
                         Code.TIMEOUT,
-                        f"another run has been changing {roots[0]} for {MAX_WAIT_SECONDS // 60} minutes",
-                        "wait for it or stop it; see `deskhand history`",
+                        msg(
+                            "another run has been changing {folder} for {minutes} minutes",
+                            folder=roots[0],
+                            minutes=MAX_WAIT_SECONDS // 60,
+                        ),
+                        msg("wait for it or stop it; see `deskhand history`"),
                     )
                 time.sleep(_POLL_SECONDS)
         return lock

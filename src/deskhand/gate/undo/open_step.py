@@ -25,6 +25,7 @@ from deskhand.gate.undo.locks import StepLock
 from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, TreeSnapshot
 from deskhand.gate.undo.store import StagingArea, Store
 from deskhand.gate.workspace import Workspace
+from deskhand.i18n import msg
 
 STEP_WORK = "step"  # the key under which a lock saves its open step
 
@@ -109,7 +110,13 @@ class OpenStep:
         is_guarded = not (isinstance(self.detector, PathSnapshot) or call.approved or self.approved)
         if is_guarded and (restored := self._put_back(changes, policy)):
             names = summary.name_paths(restored, call.workspace)
-            notes.append(f"protected, so put back: {names}. To delete one, use delete_path: it asks")
+            notes.append(
+                msg(
+                    "these are protected, so they were put back: {names}. To delete one, use delete_path, "
+                    "which asks first",
+                    names=names,
+                )
+            )
             changes = self.detector.changes()
         return notes + summary.loss_warnings(self.close(changes, goes_on=goes_on), call.workspace)
 

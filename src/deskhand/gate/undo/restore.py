@@ -31,6 +31,7 @@ from deskhand.gate.undo.changes import (
 from deskhand.gate.undo.locks import StepLock
 from deskhand.gate.undo.restore_plan import RestorePlan, Swap
 from deskhand.gate.undo.store import NO_LINK, StagingArea, Store, copy_large
+from deskhand.i18n import msg
 
 _WORK = "plan"
 
@@ -136,7 +137,11 @@ def _keep_displaced(swaps: dict[str, Swap], store: Store, staging: StagingArea) 
                 kept[place] = info.size
             safe = bool(place)
         if not safe:
-            raise DeskhandError(Code.FAILED, f"{path} cannot be kept for redo", "check that it can be read")
+            raise DeskhandError(
+                Code.FAILED,
+                msg("{path} cannot be kept for redo", path=path),
+                msg("check that it can be read"),
+            )
     return kept
 
 
@@ -183,8 +188,8 @@ def _stage_copy(data: bytes | None, swap: Swap) -> None:
     if data is None:
         raise DeskhandError(
             Code.FAILED,
-            f"cannot restore {swap.path}: its copy in the undo store is damaged",
-            "nothing was changed; undo its other steps one by one",
+            msg("cannot restore {path}: its copy in the undo store is damaged", path=swap.path),
+            msg("nothing was changed; undo its other steps one by one"),
         )
     with open(swap.staged, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         file.write(data)

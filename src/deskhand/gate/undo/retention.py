@@ -18,6 +18,7 @@ from deskhand.gate.undo.change_log import ChangeLog
 from deskhand.gate.undo.locks import StepLocks
 from deskhand.gate.undo.store import Store
 from deskhand.gate.undo.tree_scans import digests_in_use
+from deskhand.i18n import joined, msg, plural
 from deskhand.text import name_some
 
 logger = logging.getLogger(__name__)
@@ -96,12 +97,24 @@ class Retention:
         with self._log.database.transaction() as db:
             db.executemany("REPLACE INTO undo_notices VALUES (?, ?)", [(it.run, now + _DAY) for it in news])
         named = name_some(
-            [f"{it.run} ({previews.size_in_words(it.size)}, in {os.fsdecode(it.workspace)})" for it in news]
+            [
+                msg(
+                    "{run} ({size}, in {workspace})",
+                    run=it.run,
+                    size=previews.size_in_words(it.size),
+                    workspace=os.fsdecode(it.workspace),
+                )
+                for it in news
+            ]
         )
         moment = time.strftime("%Y-%m-%d %H:%M", time.localtime(now + _DAY))
         return [
-            f"the undo store is over its limit, so the undo of run {named} expires on {moment}. "
-            "To keep it, the user can raise `max_megabytes` under [undo] in config.toml"
+            msg(
+                "the undo store is over its limit, so the undo of run {runs} expires on {moment}. "
+                "To keep it, the user can raise `max_megabytes` under [undo] in config.toml",
+                runs=named,
+                moment=moment,
+            )
         ]
 
     def enforce(self, workspace: str, run: str = "") -> None:
@@ -124,16 +137,16 @@ class Retention:
             if not is_locked:
                 raise DeskhandError(
                     Code.CONFLICT,
-                    "a run is changing files, or was killed on a drive that is not connected now",
-                    "wait for it, or connect the drive",
+                    msg("a run is changing files, or was killed on a drive that is not connected now"),
+                    msg("wait for it, or connect the drive"),
                 )
             stored = [it.run for it in self._runs()]
             dropped = stored if runs is None else list(runs)
             if unknown := [run for run in dropped if run not in stored]:
                 raise DeskhandError(
                     Code.NOT_FOUND,
-                    f"the undo store holds nothing of run {unknown[0]!r}",
-                    "nothing was dropped; `deskhand prune` lists runs",
+                    msg("the undo store holds nothing of run {run!r}", run=unknown[0]),
+                    msg("nothing was dropped; `deskhand prune` lists runs"),
                 )
             self._drop_copies(self._idle_copies(0))
             self._drop(dropped)
@@ -259,12 +272,16 @@ class Retention:
 def as_text(result: Pruned) -> str:
     """Render the result of a prune for a terminal."""
     count = len(result["dropped"])
-    lines = [f"Dropped the undo of {count:,} {'run' if count == 1 else 'runs'}."] if count else []
+    lines = (
+        [plural("Dropped the undo of {count:,} run.", "Dropped the undo of {count:,} runs.", count)]
+        if count
+        else []
+    )
     if not result["largest"]:
-        return "\n".join([*lines, "The undo store is empty."])
-    lines.append("The largest runs in the undo store, which `deskhand prune RUN` drops for good:")
+        return joined("\n", [*lines, msg("The undo store is empty.")])
+    lines.append(msg("The largest runs in the undo store, which `deskhand prune RUN` drops for good:"))
     lines += (
         f"{it['run']}  {previews.size_in_words(it['bytes']):>9}  {it['workspace']}"
         for it in result["largest"]
     )
-    return "\n".join(lines)
+    return joined("\n", lines)

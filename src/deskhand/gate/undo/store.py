@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum
 from itertools import product
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from deskhand.files import entries, volumes
 from deskhand.files.read import READ_FLAGS
 from deskhand.gate.undo.changes import FileInfo, info_at, parents, within
 from deskhand.home import LOCATION_PREFIX
+from deskhand.i18n import msg
 
 MAX_SMALL_FILE_BYTES = 16_000_000
 _BATCH_BYTES = 8_000_000
@@ -50,12 +51,12 @@ SCHEMA = Schema(
 )
 
 
-class Obstacle(StrEnum):
+class Obstacle(Enum):
     """Says why a file cannot be kept. Each value completes "... cannot be kept for undo, as"."""
 
-    NO_ROOM = "there is no room for a copy"
-    UNREADABLE = "it cannot be read"
-    CHANGING = "another program is writing to it"
+    NO_ROOM = msg("there is no room for a copy")
+    UNREADABLE = msg("it cannot be read")
+    CHANGING = msg("another program is writing to it")
 
 
 def read_small(path: str, size: int) -> bytes | None:

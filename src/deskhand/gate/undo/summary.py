@@ -12,16 +12,25 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.undo import git_paths
 from deskhand.gate.undo.changes import Change, FileInfo, combine, differs, is_folder, is_opaque, origins
 from deskhand.gate.workspace import Workspace
+from deskhand.i18n import joined, msg, plural
 
 _SOME_FOLDER = FileInfo(stat.S_IFDIR, 0, 0, 0, 0, 0)
 
 _MAX_NAMED = 10
 
+# Each is padded to one width, in its translation too.
+_CHANGE_LABELS = {
+    "created": msg("created  "),
+    "modified": msg("modified "),
+    "deleted": msg("deleted  "),
+    "moved": msg("moved    "),
+}
+
 
 _COVERAGE_WARNINGS: dict[Effect | None, str] = {
-    Effect.DESKTOP: "a desktop action cannot be undone",
-    Effect.WEB: "a web request cannot be undone",
-    Effect.EXTERNAL: "undo covers what this does to the workspace's files, and nothing else",
+    Effect.DESKTOP: msg("a desktop action cannot be undone"),
+    Effect.WEB: msg("a web request cannot be undone"),
+    Effect.EXTERNAL: msg("undo covers what this does to the workspace's files, and nothing else"),
 }
 
 
@@ -80,21 +89,23 @@ def summarize(change: Change, source: str | None, workspace: Workspace) -> Chang
 def format_line(item: ChangeSummary) -> str:
     """Render a change on one line, such as "moved    a.txt -> b.txt"."""
     path = f"{item['source']} -> {item['path']}" if "source" in item else item["path"]
-    escaped = path.replace("\n", "\\n")
-    files = f"  ({item['files']:,} file{'' if item['files'] == 1 else 's'})" if "files" in item else ""
-    return f"{item['change']:9}{escaped}{files}{'  (unattributed)' if 'unattributed' in item else ''}"
+    line = _CHANGE_LABELS[item["change"]] + path.replace("\n", "\\n")
+    if "files" in item:
+        line += "  " + plural("({count:,} file)", "({count:,} files)", item["files"])
+    return line + "  " + msg("(unattributed)") if "unattributed" in item else line
 
 
 def name_run(run: str, step: int | None) -> str:
     """Name a run, or one of its steps, in a message."""
-    return f"run {run}" if step is None else f"step {step} of run {run}"
+    return msg("run {run}", run=run) if step is None else msg("step {step} of run {run}", step=step, run=run)
 
 
 def name_paths(paths: Iterable[str], workspace: Workspace) -> str:
     """Name the first few paths in a message, and count the rest."""
     ordered = sorted(set(paths))
-    named = ", ".join(workspace.show(Path(path)) for path in ordered[:_MAX_NAMED])
-    return named + (f" and {len(ordered) - _MAX_NAMED:,} more" if len(ordered) > _MAX_NAMED else "")
+    named = joined(", ", [workspace.show(Path(path)) for path in ordered[:_MAX_NAMED]])
+    more = len(ordered) - _MAX_NAMED
+    return msg("{names} and {more:,} more", names=named, more=more) if more > 0 else named
 
 
 def loss_warnings(changes: Iterable[Change], workspace: Workspace) -> list[str]:
@@ -104,27 +115,35 @@ def loss_warnings(changes: Iterable[Change], workspace: Workspace) -> list[str]:
         if change.lost:
             by_reason.setdefault(_loss_reason(change), []).append(change.path)
     return [
-        f"cannot be undone: {name_paths(paths, workspace)} ({reason})" for reason, paths in by_reason.items()
+        msg("cannot be undone: {paths} ({reason})", paths=name_paths(paths, workspace), reason=reason)
+        for reason, paths in by_reason.items()
     ]
 
 
 def repository_warnings(kept: Mapping[str, list[str]], workspace: Workspace) -> list[str]:
     """Word a note for each repository that has been used since, given with its branches' old places."""
-    note = "{} has been used since, so it keeps its commits, branches and index, and regains what was deleted"
-    return [
-        "; ".join([note.format(workspace.show(Path(git_folder))), *moved[:_MAX_NAMED]])
-        for git_folder, moved in sorted(kept.items())
-    ]
+    warnings = []
+    for git_folder, moved in sorted(kept.items()):
+        repository = workspace.show(Path(git_folder))
+        note = msg(
+            "{repository} has been used since, so it keeps its commits, branches and index, "
+            "and regains what was deleted",
+            repository=repository,
+        )
+        warnings.append(joined("; ", [note, *moved[:_MAX_NAMED]]))
+    return warnings
 
 
 def _loss_reason(change: Change) -> str:
     if change.before is None:
-        return "it ran without undo, as there were too many files or too little room"
+        return msg("it ran without undo, as there were too many files or too little room")
     if is_opaque(change.before):
         return (
-            "it ran before undo kept .git folders" if change.path.endswith(".git") else "a socket or device"
+            msg("it ran before undo kept .git folders")
+            if change.path.endswith(".git")
+            else msg("a socket or device")
         )
-    return "no copy of it could be kept"
+    return msg("no copy of it could be kept")
 
 
 def coverage_warnings(effect: Effect | None) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from deskhand.gate.undo.changes import FileInfo, info_at, parents
 from deskhand.gate.undo.coverage import loss_intent
 from deskhand.gate.undo.open_step import RunningCall
 from deskhand.gate.workspace import BUILD_FOLDERS
+from deskhand.i18n import msg
 from deskhand.shell.syscalls import FileCall
 
 _ASKED_SINGLY = 3  # after so many files, one question stands for the rest of their folder
@@ -79,14 +80,16 @@ class UsersConsent(Consent):
         subject = path
         if len(self._given_up) >= _ASKED_SINGLY:
             subject = self._top_folder(path)
-            cause += f"; the same goes for all else in {self._show(subject)}"
+            cause = msg(
+                "{cause}; the same goes for all else in {subject}", cause=cause, subject=self._show(subject)
+            )
         if not self.has_refused_a_loss and self._ask(
             loss_intent(self.call, [([path], cause)], self._command)
         ):
             self._given_up.add(subject)
             return True
         self.has_refused_a_loss = True
-        self._spared.setdefault("undo could not keep it", []).append(path)
+        self._spared.setdefault(msg("undo could not keep it"), []).append(path)
         return False
 
     def is_made_by_run(self, path: str, info: FileInfo) -> bool:
@@ -101,7 +104,7 @@ class UsersConsent(Consent):
             is_dependency = not BUILD_FOLDERS.isdisjoint(self._show(git_folder).split("/"))
             self._repositories[git_folder] = is_dependency or self._ask(self._damage_to(git_folder, path))
         if not self._repositories[git_folder]:
-            self._spared.setdefault("only git may change a repository unasked", [git_folder])
+            self._spared.setdefault(msg("only git may change a repository unasked"), [git_folder])
         return self._repositories[git_folder]
 
     def note_failure(self, error: Exception) -> None:
@@ -136,14 +139,25 @@ class UsersConsent(Consent):
         """Word the refusals and failures since the last look, and forget them."""
         spared, self._spared = self._spared, {}
         failures, self._failures = self._failures, set()
-        why = f". It was not approved; {self.refusal.hint}" if self.refusal else ""
+        notes = [
+            msg(
+                "the command was not permitted to change {paths}, as {reason}",
+                paths=summary.name_paths(paths, self.call.workspace),
+                reason=reason,
+            )
+            for reason, paths in spared.items()
+        ]
+        if self.refusal:
+            notes = [
+                msg("{note}. It was not approved; {hint}", note=note, hint=self.refusal.hint)
+                for note in notes
+            ]
         return [
+            *notes,
             *(
-                f"the command was not permitted to change {summary.name_paths(paths, self.call.workspace)}, "
-                f"as {reason}{why}"
-                for reason, paths in spared.items()
+                msg("a change was refused, as undo could not prepare for it: {reason}", reason=reason)
+                for reason in sorted(failures)
             ),
-            *(f"a change was refused, as undo could not prepare for it: {it}" for it in sorted(failures)),
         ]
 
     def _ask(self, intent: Intent) -> bool:
@@ -160,15 +174,17 @@ class UsersConsent(Consent):
     def _is_allowed_by_rule(self, intent: Intent) -> bool:
         objections = self.call.objections(intent)
         if objections is not None:
-            hint = "a job cannot ask, but execute_command can"
+            hint = msg("a job cannot ask, but execute_command can")
             self.refusal = self.refusal or DeskhandError(Code.DENIED, objections, hint)
         return objections is None
 
     def _damage_to(self, git_folder: str, path: str) -> Intent:
         """Describe to the policy a change to a git folder by a program other than git."""
-        preview = (
-            f"{self._command}\nA program other than git is about to change {self._show(path)}. "
-            "That can break the repository. Undo can bring it back."
+        preview = msg(
+            "{command}\nA program other than git is about to change {path}. That can break the repository. "
+            "Undo can bring it back.",
+            command=self._command,
+            path=self._show(path),
         )
         return Intent(Effect.WRITE, (PathUse(Path(git_folder), Access.WRITE),), preview=lambda: preview)
 

@@ -145,7 +145,7 @@ class KeptOriginals:
         if copy is None and in_database and info.size <= MAX_SMALL_FILE_BYTES:
             copy = self._in_database(path, info)
         if copy is None:
-            if is_given_up := self._give_up(path, self._staging.obstacles[path]):
+            if is_given_up := self._give_up(path, self._staging.obstacles[path].value):
                 self._given_up.add(original.identity)
             return is_given_up
         self.copied[original.identity] = copy

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -18,6 +18,7 @@ from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.locks import StepLock
 from deskhand.gate.undo.open_step import RunningCall
 from deskhand.gate.undo.restore_plan import RestorePlan, as_whole_moves, plan_restore
+from deskhand.i18n import joined, msg
 
 MAX_LISTED = 1000
 
@@ -64,7 +65,9 @@ def redo(journal: Journal) -> Reverted:
             if journal.log.newest_undo(journal.root) == newest:
                 with _reverter(journal, lock, logged) as reverter:
                     return reverter.redo(logged, run, entry)
-    raise DeskhandError(Code.NOT_FOUND, "there is no undo to take back", "`deskhand history` lists the runs")
+    raise DeskhandError(
+        Code.NOT_FOUND, msg("there is no undo to take back"), msg("`deskhand history` lists the runs")
+    )
 
 
 def last_step(journal: Journal, runs: Sequence[str] | None = None) -> StepId:
@@ -73,8 +76,8 @@ def last_step(journal: Journal, runs: Sequence[str] | None = None) -> StepId:
         return newest
     raise DeskhandError(
         Code.NOT_FOUND,
-        f"there is nothing to undo in {journal.root}",
-        "`deskhand history` lists the runs; see also --workspace",
+        msg("there is nothing to undo in {root}", root=journal.root),
+        msg("`deskhand history` lists the runs; see also --workspace"),
     )
 
 
@@ -84,19 +87,20 @@ def pending(journal: Journal, run: str, step: int | None) -> list[LoggedChange]:
     if not any(it.change.visible for it in waiting):
         raise DeskhandError(
             Code.NOT_FOUND,
-            f"{summary.name_run(run, step)} is already undone",
-            "`deskhand redo` takes back the last undo",
+            msg("{run} is already undone", run=summary.name_run(run, step)),
+            msg("`deskhand redo` takes back the last undo"),
         )
     return waiting
 
 
-def as_text(result: Reverted, verb: str, limit: int = 50) -> str:
-    """Render a result for a terminal, under a heading that starts with `verb`, such as "Undid"."""
-    lines = [f"{verb} {summary.name_run(result['run'], result.get('step'))}"]
-    lines += [f"  {summary.format_line(item)}" for item in result["changes"][:limit]]
+def as_text(result: Reverted, verb: Literal["Undid", "Redid"], limit: int = 50) -> str:
+    """Render a result for a terminal, under a heading that starts with `verb`."""
+    run = summary.name_run(result["run"], result.get("step"))
+    lines = [msg("Undid {run}", run=run) if verb == "Undid" else msg("Redid {run}", run=run)]
+    lines += ["  " + summary.format_line(item) for item in result["changes"][:limit]]
     if more := len(result["changes"][limit:]) + result.get("more", 0):
-        lines.append(f"  … and {more:,} more")
-    return "\n".join(lines + [f"note: {warning}" for warning in result["warnings"]])
+        lines.append("  " + msg("… and {count:,} more", count=more))
+    return joined("\n", lines + [msg("note: {note}", note=warning) for warning in result["warnings"]])
 
 
 def _roots(logged: Sequence[LoggedChange]) -> list[str]:
@@ -126,8 +130,11 @@ class _Reverter:
         if not any(it.change.visible for it in chosen):
             raise self._refusal(
                 Code.CONFLICT,
-                f"these may be your own changes or a background job's: {self._name(passed_over)}",
-                "--force undoes them, and redo brings them back",
+                msg(
+                    "these may be your own changes or a background job's: {paths}",
+                    paths=self._name(passed_over),
+                ),
+                msg("--force undoes them, and redo brings them back"),
                 passed_over,
             )
         chosen = sorted({*chosen, *log.unseen_after(step.workspace, chosen[0].entry)})
@@ -139,7 +146,7 @@ class _Reverter:
             plan.leave_kept(log.displaced_by(step.run, besides=chosen))
         if not force:
             self._refuse_conflicts(
-                plan, "--force undoes it all the same and keeps your version, which redo brings back"
+                plan, msg("--force undoes it all the same and keeps your version, which redo brings back")
             )
             self._refuse_losses(plan)
         losses = summary.loss_warnings(
@@ -152,8 +159,12 @@ class _Reverter:
         ]
         if passed_over:
             warnings.append(
-                f"these unattributed changes were left: {self._name(passed_over)}. "
-                f"`deskhand undo {step.run} --force` undoes them"
+                msg(
+                    "these unattributed changes were left: {paths}. "
+                    "`deskhand undo {run} --force` undoes them",
+                    paths=self._name(passed_over),
+                    run=step.run,
+                )
             )
 
         def write_log() -> None:
@@ -163,8 +174,8 @@ class _Reverter:
         if losses and not result["count"]:
             raise DeskhandError(
                 Code.FAILED,
-                f"no file was restored. {'; '.join(result['warnings'])}",
-                "the next undo goes further back",
+                msg("no file was restored. {warnings}", warnings=joined("; ", result["warnings"])),
+                msg("the next undo goes further back"),
             )
         return result
 
@@ -176,7 +187,7 @@ class _Reverter:
         )
         plan = plan_restore(changes, store, self.journal.root, self.opened.infos, fills_gaps=True)
         plan.leave_kept(log.displaced_by(run, redone=entry))
-        self._refuse_conflicts(plan, "move your version aside, then redo again")
+        self._refuse_conflicts(plan, msg("move your version aside, then redo again"))
         warnings = summary.repository_warnings(used_repositories, self.journal.workspace)
         return self._apply(run, plan, lambda: log.remove_undo(entry), warnings)
 
@@ -184,24 +195,24 @@ class _Reverter:
         if plan.conflicts:
             raise self._refusal(
                 Code.CONFLICT,
-                f"someone else has changed these since: {self._name(plan.conflicts)}",
+                msg("someone else has changed these since: {paths}", paths=self._name(plan.conflicts)),
                 hint,
                 plan.conflicts,
             )
 
     def _refuse_losses(self, plan: RestorePlan) -> None:
         """Refuse where the store has failed, or where undo might remove what a lost file was turned into."""
-        hint = "--force undoes the rest"
+        hint = msg("--force undoes the rest")
         if plan.missing:
-            message = (
-                f"cannot restore {self._name(plan.missing)}: "
-                "the saved copy is gone, or the file was moved away since"
+            message = msg(
+                "cannot restore {paths}: the saved copy is gone, or the file was moved away since",
+                paths=self._name(plan.missing),
             )
             raise self._refusal(Code.FAILED, message, hint, plan.missing)
         if plan.destroyed and any(is_file(swap.seen) and not swap.wanted for swap in plan.swaps.values()):
-            message = (
-                f"cannot restore {self._name(plan.destroyed)}, "
-                "and the files that undo would remove may be all that is left of it"
+            message = msg(
+                "cannot restore {paths}, and the files that undo would remove may be all that is left of it",
+                paths=self._name(plan.destroyed),
             )
             raise self._refusal(Code.FAILED, message, hint, plan.destroyed)
 
@@ -215,14 +226,20 @@ class _Reverter:
                 renamed = restore.apply(plan, run, self.lock, journal.store, journal.log, write_log)
             self.opened.leave(planned)
         except OSError as error:
-            state = "the next command will finish the rest" if self.lock.has_work() else "nothing was changed"
-            raise DeskhandError(Code.FAILED, explain(error).message, f"{state}; mend that first") from error
+            hint = msg("nothing was changed; fix that problem, then try again")
+            if self.lock.has_work():
+                hint = msg("fix that problem first; the next command will finish the rest")
+            raise DeskhandError(Code.FAILED, explain(error).message, hint) from error
         remarks = {
-            "not restored, as the saved copy is gone": plan.missing,
-            "left in place, as undo cannot safely remove it": plan.left,
-            "restored under another name, as its own was taken": renamed,
+            msg("not restored, as the saved copy is gone"): plan.missing,
+            msg("left in place, as undo cannot safely remove it"): plan.left,
+            msg("restored under another name, as its own was taken"): renamed,
         }
-        warnings += [f"{text}: {self._name(paths)}" for text, paths in remarks.items() if paths]
+        warnings += [
+            msg("{subject}: {detail}", subject=text, detail=self._name(paths))
+            for text, paths in remarks.items()
+            if paths
+        ]
         done = plan.changes()
         listed = ChangeLister(journal, run).summaries(done)
         count, more = len(summary.net_changes(done)), len(listed) - MAX_LISTED
@@ -231,7 +248,7 @@ class _Reverter:
 
     def _refusal(self, code: Code, message: str, hint: str, paths: Sequence[str]) -> DeskhandError:
         shown = [self.journal.workspace.show(Path(path)) for path in sorted(set(paths))[:MAX_LISTED]]
-        return DeskhandError(code, message, f"nothing was changed; {hint}", {"paths": shown})
+        return DeskhandError(code, message, msg("nothing was changed; {hint}", hint=hint), {"paths": shown})
 
     def _name(self, paths: Sequence[str]) -> str:
         return summary.name_paths(paths, self.journal.workspace)
