@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from deskhand.i18n import msg
+from deskhand.i18n import Translatable, edited, msg
 
 FULL_DISK_HINT = msg("delete what is not needed on that disk; `deskhand prune` frees what undo holds")
 
@@ -135,10 +135,14 @@ def as_unreadable(message: str, hint: str) -> Iterator[None]:
     except DeskhandError:
         raise
     except Exception as error:
-        cause = str(error)[:200] or type(error).__name__
-        raise DeskhandError(
-            Code.UNREADABLE, msg("{subject}: {detail}", subject=message, detail=cause), hint
-        ) from error
+        message = msg("{subject}: {detail}", subject=message, detail=cause_of(error))
+        raise DeskhandError(Code.UNREADABLE, message, hint) from error
+
+
+def cause_of(error: BaseException) -> str:
+    """Return the start of what an exception says. A marked message stays marked."""
+    words = error.args[0] if error.args and isinstance(error.args[0], Translatable) else str(error)
+    return edited(words, lambda it: it[:200]) or type(error).__name__
 
 
 class ResumableError(DeskhandError):

@@ -74,6 +74,12 @@ def edited(text: str, change: Callable[[str], str]) -> str:
     return rebuilt if rebuilt == english else english
 
 
+def without_suffix(text: str, suffix: str) -> str:
+    """Remove an ending as `str.removesuffix` does. A message to which it was added with `+` stays marked."""
+    *first, last = _sequence(text)
+    return _build("", first) if first and last == suffix else edited(text, lambda it: it.removesuffix(suffix))
+
+
 def translate(text: str) -> str:
     """Return a marked message in the person's language, and any other text as it is."""
     if not isinstance(text, Translatable):

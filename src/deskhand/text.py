@@ -35,7 +35,9 @@ def decode(data: bytes, encoding: str | None = None) -> str:
     return read(data, encoding).text
 
 
-def read(data: bytes, encoding: str | None = None, name: str = "the file", *, whole: bool = True) -> Decoded:
+def read(
+    data: bytes, encoding: str | None = None, name: str = msg("the file"), *, whole: bool = True
+) -> Decoded:
     """Decode bytes in the given encoding or the detected one.
 
     Unless `whole`, they may end in mid-character.
@@ -58,10 +60,26 @@ def guess_warnings(text: str, guessed: str) -> list[str]:
     """Return a note by which to judge a guessed encoding, since the older ones look much alike."""
     if guessed == "utf-8" and (at := text.find(DAMAGED)) >= 0:
         place = " ".join(text[max(at - 20, 0) : at + 20].split())
-        return [f"{DAMAGED} stands for a character that is damaged in the file, as in: {place}"]
+        return [
+            msg(
+                "{damaged} stands for a character that is damaged in the file, as in: {place}",
+                damaged=DAMAGED,
+                place=place,
+            )
+        ]
     found = () if guessed.startswith("utf") else islice(_FOREIGN_WORD.finditer(text[:200_000]), 50)
     words = ", ".join(list(dict.fromkeys(word[0] for word in found))[:5])
-    return [f"{guessed} is a guess; if these look wrong, pass `encoding`: {words}"] if words else []
+    return (
+        [
+            msg(
+                "{guessed} is a guess; if these look wrong, pass `encoding`: {words}",
+                guessed=guessed,
+                words=words,
+            )
+        ]
+        if words
+        else []
+    )
 
 
 def encode(text: str, encoding: str) -> bytes:
@@ -72,8 +90,14 @@ def encode(text: str, encoding: str) -> bytes:
         lost, line = text[error.start], text.count("\n", 0, error.start) + 1
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"{encoding} cannot hold {lost!r} (U+{ord(lost):04X}), in line {line} of the text",
-            "leave it out, or use UTF-8 (convert_encoding); if the guess is wrong, pass `encoding`",
+            msg(
+                "{encoding} cannot hold {character!r} (U+{code:04X}), in line {line} of the text",
+                encoding=encoding,
+                character=lost,
+                code=ord(lost),
+                line=line,
+            ),
+            msg("leave it out, or use UTF-8 (convert_encoding); if the guess is wrong, pass `encoding`"),
         ) from None
 
 
@@ -85,8 +109,8 @@ def codec(encoding: str, data: bytes = b"") -> str:
     except (LookupError, ValueError):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"there is no encoding {encoding[:40]!r}",
-            "use a name such as utf-8, utf-16, cp1252, gbk, big5 or shift_jis",
+            msg("there is no encoding {encoding!r}", encoding=encoding[:40]),
+            msg("use a name such as utf-8, utf-16, cp1252, gbk, big5 or shift_jis"),
         ) from None
     if name in ("utf-16", "utf-32"):
         return f"{name}-be" if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) else f"{name}-le"
@@ -95,13 +119,15 @@ def codec(encoding: str, data: bytes = b"") -> str:
 
 def undecodable(name: str, encoding: str) -> DeskhandError:
     """Build the error for a file that is not valid in an encoding."""
-    hint = "pass its `encoding`, such as utf-8, cp1252, gbk or shift_jis; latin-1 reads any bytes"
-    return DeskhandError(Code.UNREADABLE, f"{name} is not valid {encoding} text", hint)
+    hint = msg("pass its `encoding`, such as utf-8, cp1252, gbk or shift_jis; latin-1 reads any bytes")
+    return DeskhandError(
+        Code.UNREADABLE, msg("{name} is not valid {encoding} text", name=name, encoding=encoding), hint
+    )
 
 
 def _binary(name: str) -> DeskhandError:
-    hint = "file_info describes it; if it is text after all, pass its `encoding`"
-    return DeskhandError(Code.UNREADABLE, f"{name} is binary, not text", hint)
+    hint = msg("file_info describes it; if it is text after all, pass its `encoding`")
+    return DeskhandError(Code.UNREADABLE, msg("{name} is binary, not text", name=name), hint)
 
 
 def _is_damaged_utf8(data: bytes, whole: bool) -> bool:

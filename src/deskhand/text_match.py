@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 MAX_MATCHES = 1_000_000
 MAX_CHARACTERS = 200_000_000  # of the result
@@ -40,22 +41,33 @@ def find_matches(
     found = filter(counts, _places(content, old, step=len(old) if edit.replace_all else 1))
     places = list(islice(found, MAX_MATCHES + 1 if edit.replace_all else 10))
     if not places:
-        raise DeskhandError(Code.NOT_FOUND, f"`old` is not in {name}", _nearest_passage(content, old))
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("`old` is not in {name}", name=name), _nearest_passage(content, old)
+        )
     if len(places) > MAX_MATCHES:
-        message = f"`old` is in {name} over {MAX_MATCHES:,} times"
-        raise DeskhandError(Code.LIMIT, message, "make `old` longer, or change the file with a command")
+        message = msg("`old` is in {name} over {limit:,} times", name=name, limit=MAX_MATCHES)
+        raise DeskhandError(Code.LIMIT, message, msg("make `old` longer, or change the file with a command"))
     if len(places) > 1 and not edit.replace_all:
         lines = [line_at(content, place) for place in places]
         raise DeskhandError(
             Code.AMBIGUOUS_TARGET,
-            f"`old` is in {name} {max(content.count(old), len(places))} times, "
-            f"in lines {', '.join(map(str, lines))}",
-            "add neighbouring text to `old` and `new` until `old` matches once, or pass replace_all",
+            msg(
+                "`old` is in {name} {count} times, in lines {lines}",
+                name=name,
+                count=max(content.count(old), len(places)),
+                lines=joined(", ", map(str, lines)),
+            ),
+            msg("add neighbouring text to `old` and `new` until `old` matches once, or pass replace_all"),
             {"lines": lines},
         )
     if (size := len(content) + len(places) * (len(edit.new) - len(old))) > MAX_CHARACTERS:
-        message = f"{name} would grow to {size:,} characters; the limit is {MAX_CHARACTERS:,}"
-        raise DeskhandError(Code.LIMIT, message, "make `old` longer, so that it matches less often")
+        message = msg(
+            "{name} would grow to {size:,} characters; the limit is {limit:,}",
+            name=name,
+            size=size,
+            limit=MAX_CHARACTERS,
+        )
+        raise DeskhandError(Code.LIMIT, message, msg("make `old` longer, so that it matches less often"))
     return places
 
 
@@ -66,7 +78,12 @@ def naming_edit(number: int, total: int) -> Iterator[None]:
         yield
     except DeskhandError as error:
         if total > 1:
-            error.message = f"edit {number} of {total} failed, so none was made: {error.message}"
+            error.message = msg(
+                "edit {number} of {total} failed, so none was made: {reason}",
+                number=number,
+                total=total,
+                reason=error.message,
+            )
             error.details["edit"] = number
         raise
 
@@ -97,12 +114,16 @@ def _nearest_passage(content: str, old: str) -> str:
     """Word a hint with the passage that was probably meant, which saves a model another read."""
     wanted = old.strip().split("\n", 20)[:20]
     if all(re.match(r"\d+(\t|$)", line) for line in wanted) and "\t" in old:
-        return "leave out the number and the tab that read_file shows before each line"
+        return msg("leave out the number and the tab that read_file shows before each line")
     lines = content.split("\n", 20_000)[:20_000]
     starts = [line.strip()[:100] for line in lines]
     near = difflib.get_close_matches(wanted[0].strip()[:100], set(starts), n=1)
     if not near or not near[0]:
-        return "read the file, and copy the text exactly"
+        return msg("read the file, and copy the text exactly")
     at = starts.index(near[0])
     passage = "\n".join(line[:300] for line in lines[at : at + len(wanted)])
-    return f"copy the text exactly, spaces included. The nearest is at line {at + 1}:\n{passage}"
+    return msg(
+        "copy the text exactly, spaces included. The nearest is at line {line}:\n{passage}",
+        line=at + 1,
+        passage=passage,
+    )

@@ -7,6 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 MAX_ROWS = 1_048_576
 MAX_COLUMNS = 16_384
@@ -57,13 +58,17 @@ def parse_address(text: str) -> Position:
     if not (found and found[1] and found[2].strip("0")):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"{text[:40]!r} is not the address of a cell",
-            'name each cell by its column and row, as in {"B2": 5}, and its sheet with `sheet`',
+            msg("{text!r} is not the address of a cell", text=text[:40]),
+            msg('name each cell by its column and row, as in {{"B2": 5}}, and its sheet with `sheet`'),
         )
     row, column = _corner(found[0])
     if row > MAX_ROWS or column > MAX_COLUMNS:
         last = address(MAX_ROWS, MAX_COLUMNS)
-        raise DeskhandError(Code.LIMIT, f"{text} is beyond a sheet's last cell, {last}", "check the address")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("{text} is beyond a sheet's last cell, {last}", text=text, last=last),
+            msg("check the address"),
+        )
     return row, column
 
 
@@ -87,5 +92,5 @@ def column_number(letters: str) -> int:
 
 def _corner(text: str) -> Position:
     if not text or not (found := _CORNER.fullmatch(text)):
-        raise ValueError(f"{text!r} is not an address")
+        raise ValueError(msg("{text!r} is not an address", text=text))
     return int(found[2] or 0), column_number(found[1])

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 # Whether to give stored values. With "amounts", a number that its format makes a code stays as it is shown.
 Raw = bool | Literal["amounts"]
@@ -32,8 +33,8 @@ def date_pattern(date_format: str | None) -> str | None:
     if "%" not in pattern or re.search(r"(?<!%)[A-Za-z]", pattern):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"{date_format!r} is not a date format",
-            "write it as DD.MM.YYYY, or as %d.%m.%Y %H:%M",
+            msg("{date_format!r} is not a date format", date_format=date_format),
+            msg("write it as DD.MM.YYYY, or as %d.%m.%Y %H:%M"),
         )
     return pattern
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg, without_suffix
 from deskhand.redaction.keys import MASK
 from deskhand.tables import revisions
 from deskhand.tables.addresses import CellArea, address
@@ -79,11 +80,15 @@ class TableChanger:
                 every += numbers
                 self._rows += [number for number, row in zip(numbers, rows, strict=True) if id(row) in kept]
                 if len(every) * len(table.columns) > MAX_CELLS:
-                    hint = "write the result to a new file with query_table"
-                    raise DeskhandError(Code.LIMIT, f"{name} has over {MAX_CELLS:,} cells", hint)
+                    hint = msg("write the result to a new file with query_table")
+                    raise DeskhandError(
+                        Code.LIMIT, msg("{name} has over {limit:,} cells", name=name, limit=MAX_CELLS), hint
+                    )
         if not (self._rows and table.header_rows):
-            fault = "no header" if self._rows else "no rows"
-            raise DeskhandError(Code.INVALID_ARGS, f"{name} has {fault}", "use write_table or edit_table")
+            message = (
+                msg("{name} has no header", name=name) if self._rows else msg("{name} has no rows", name=name)
+            )
+            raise DeskhandError(Code.INVALID_ARGS, message, msg("use write_table or edit_table"))
         self._has_subtotals = every.index(self._rows[-1]) - every.index(self._rows[0]) >= len(self._rows)
         self._sheet, self._names = table.sheet, table.columns
         self._columns = [at + 1 for at in table.positions]
@@ -99,10 +104,14 @@ class TableChanger:
         """Sort the records by an ORDER BY clause."""
         found = self._select_rows("", f"ORDER BY {order}, _rowid_")
         if len(found) != len(self._rows):
-            raise DeskhandError(Code.INVALID_ARGS, "`sort_by` leaves out rows", "give only columns and DESC")
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("`sort_by` leaves out rows"), msg("give only columns and DESC")
+            )
         if self._has_subtotals:
-            message = f"{self.file.name} has subtotals among its rows, which sorting would make wrong"
-            raise DeskhandError(Code.UNSUPPORTED, message, "write a sorted copy with query_table")
+            message = msg(
+                "{name} has subtotals among its rows, which sorting would make wrong", name=self.file.name
+            )
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("write a sorted copy with query_table"))
         sources, self.count = dict(zip(self._rows, found, strict=True)), len(found)
         if self._csv:
             return TableRevision(self._csv.rearranged(sources, self._area))
@@ -122,8 +131,12 @@ class TableChanger:
     def without_columns(self, names: Sequence[str]) -> TableRevision:
         """Delete columns, with their headers."""
         if unknown := [name for name in names if not self._column(name)]:
-            hint = f"its columns are {name_some(self._names, 50)}"
-            raise DeskhandError(Code.NOT_FOUND, f"{self.file.name} has no column {unknown[0]!r}", hint)
+            hint = msg("its columns are {columns}", columns=name_some(self._names, 50))
+            raise DeskhandError(
+                Code.NOT_FOUND,
+                msg("{name} has no column {column!r}", name=self.file.name, column=unknown[0]),
+                hint,
+            )
         columns = list(set(map(self._column, names)))
         self.count = len(columns)
         if self._csv:
@@ -135,8 +148,8 @@ class TableChanger:
         rows = self._select_rows(", " + ", ".join(expressions.values()), f"WHERE {condition or 1}")
         fitting = self._select_rows("", f"WHERE {condition or 1}")
         if rows.keys() != fitting.keys() or any(len(row) != len(expressions) for row in rows.values()):
-            hint = "a sum of all rows goes in brackets, as in (SELECT SUM(price) FROM t)"
-            raise DeskhandError(Code.INVALID_ARGS, "`set` needs one value for each row and column", hint)
+            hint = msg("a sum of all rows goes in brackets, as in (SELECT SUM(price) FROM t)")
+            raise DeskhandError(Code.INVALID_ARGS, msg("`set` needs one value for each row and column"), hint)
         cells: dict[str, CellValue] = {}
         last = self._area.right
         for at, name in enumerate(expressions):
@@ -151,7 +164,9 @@ class TableChanger:
     def with_rows(self, select: str) -> TableRevision:
         """Add the rows of a SELECT at the end. Their cells go in the order of the table's columns."""
         if not (rows := list(self._query(select))):
-            raise DeskhandError(Code.NOT_FOUND, "the SELECT gives no rows", "try it with query_table")
+            raise DeskhandError(
+                Code.NOT_FOUND, msg("the SELECT gives no rows"), msg("try it with query_table")
+            )
         self.count = len(rows)
         return revisions.appended(self.data, self.file.name, self._sheet, self._names, rows)
 
@@ -168,8 +183,12 @@ class TableChanger:
             sheet = book.sheet(self._sheet or book.sheet_names[0])
             for row in range(self._area.top, self._area.bottom + 1):
                 if not book.is_empty(sheet.cell(row, column)):
-                    message = f"the new column would go over {address(row, column)}, which is not empty"
-                    raise DeskhandError(Code.CONFLICT, message, "set the cells elsewhere with edit_table")
+                    message = msg(
+                        "the new column would go over {cell}, which is not empty", cell=address(row, column)
+                    )
+                    raise DeskhandError(
+                        Code.CONFLICT, message, msg("set the cells elsewhere with edit_table")
+                    )
 
     def _query(self, sql: str) -> Iterator[list[str | Decimal]]:
         files = {"t": [self.file], self.file.path.stem: [self.file]}
@@ -177,18 +196,18 @@ class TableChanger:
             for row in result.rows:
                 if any(MASK in cell for cell in result.as_text(row)):
                     raise DeskhandError(
-                        Code.DENIED, "a new value holds a hidden key", "leave that column out"
+                        Code.DENIED, msg("a new value holds a hidden key"), msg("leave that column out")
                     )
                 yield result.for_file(row)
             # Totals are never records here, so the advice on how to include them does not hold.
-            self.notes += [it.removesuffix(KEEPS_TOTALS) for it in result.notes()]
+            self.notes += [without_suffix(it, KEEPS_TOTALS) for it in result.notes()]
 
     def _select_rows(self, values: str, clause: str) -> dict[int, list[str | Decimal]]:
         """Return some values of each record that a clause selects, by its row in the file and in order."""
         found = list(self._query(f"SELECT _rowid_{values} FROM t {clause}"))
         if not (found and found[0][0]):
-            hint = "look at the rows with query_table; = heeds the letter case, and LIKE does not"
-            raise DeskhandError(Code.NOT_FOUND, f"no row of {self.file.name} fits", hint)
+            hint = msg("look at the rows with query_table; = heeds the letter case, and LIKE does not")
+            raise DeskhandError(Code.NOT_FOUND, msg("no row of {name} fits", name=self.file.name), hint)
         return {self._rows[int(row[0]) - 1]: row[1:] for row in found}
 
     def _in_workbook(self, change: Callable[[EditableWorkbook, SheetXml], None]) -> TableRevision:

@@ -12,6 +12,7 @@ from unicodedata import normalize
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError, ToolArgument
+from deskhand.i18n import msg
 from deskhand.tables.batches import JOINT, UniformBatch, recognise
 from deskhand.tables.non_records import RecordFilter
 from deskhand.tables.reader import open_table
@@ -20,7 +21,7 @@ from deskhand.tables.values import CellKind, CellReading, ColumnProfile, Convent
 MAX_HELD_CELLS = 30_000_000
 MAX_HELD_CHARACTERS = 500_000_000
 EVERY_SHEET = "*"
-KEEPS_TOTALS = "; include_totals=true keeps them"  # ends a note
+KEEPS_TOTALS = msg("; include_totals=true keeps them")  # ends a note
 
 _MOST_COUNTED = 50_000  # different cells that wait to be read, each only once
 _SAMPLE_CELLS = 50  # from each of some batches
@@ -127,7 +128,7 @@ class SourceColumn:
         """Return the error to raise if the column is computed on although a cell has two readings."""
         for file in self.files:
             if self.kind in (CellKind.NUMBER, CellKind.DATE) and (cell := file.profile.ambiguous(self.kind)):
-                return ambiguity_error(cell, f' in the column "{self.name}" of {file.place}')
+                return ambiguity_error(cell, self.name, file.place)
         return None
 
     @property
@@ -268,17 +269,21 @@ class ColumnReader:
                 first_row += len(batch)
             notes = [*opened.notes, *(note + KEEPS_TOTALS for note in records.notes)]
             notes += [
-                f'several columns are named "{old}", so a later one is called "{new}"'
+                msg('several columns are named "{old}", so a later one is called "{new}"', old=old, new=new)
                 for old, new in zip(opened.columns, names, strict=True)
                 if old != new and self.wanted(old)
             ]
             others = [name for name in opened.sheets if name != opened.sheet]
             if others and not file.sheet:
                 notes.append(
-                    f"its other sheets were not read ({text.name_some(others)}); "
-                    f'name one as "{file.name}#{others[0]}"'
+                    msg(
+                        'its other sheets were not read ({others}); name one as "{name}#{sheet}"',
+                        others=text.name_some(others),
+                        name=file.name,
+                        sheet=others[0],
+                    )
                 )
-        table.notes += [f"{place}: {note}" for note in notes]
+        table.notes += [msg("{subject}: {detail}", subject=place, detail=note) for note in notes]
         table.parts.append(part)
         return others
 
@@ -308,9 +313,12 @@ class ColumnReader:
         if self._cells > self.most_cells or self._characters > MAX_HELD_CHARACTERS:
             raise DeskhandError(
                 Code.LIMIT,
-                f"the columns in use hold over {self.most_cells:,} cells "
-                f"or {MAX_HELD_CHARACTERS:,} characters",
-                "use fewer columns or fewer files",
+                msg(
+                    "the columns in use hold over {most_cells:,} cells or {limit:,} characters",
+                    most_cells=self.most_cells,
+                    limit=MAX_HELD_CHARACTERS,
+                ),
+                msg("use fewer columns or fewer files"),
             )
 
 
@@ -354,16 +362,32 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     return distinct
 
 
-def ambiguity_error(cell: str, where: str = "") -> DeskhandError:
+def ambiguity_error(cell: str, column: str = "", place: str = "") -> DeskhandError:
     """Build the error for a cell with two readings, which names the argument that settles it."""
     reading: CellReading = read_cell(cell)
     if reading.kind == CellKind.DATE:
         first, second = ToolArgument("day_first", True), ToolArgument("day_first", False)
     else:
         first, second = ToolArgument("decimal", "."), ToolArgument("decimal", ",")
+    value = repr(cell)
+    if column:
+        value = msg('{cell!r} in the column "{column}" of {place}', cell=cell, column=column, place=place)
+    elif place:
+        value = msg("{cell!r} in {place}", cell=cell, place=place)
     return DeskhandError(
         Code.INVALID_ARGS,
-        f"{cell!r}{where} is ambiguous: it may mean {reading.plain} or {reading.other}",
-        f"pass {first} for {reading.plain}, or {second} for {reading.other}",
+        msg(
+            "{value} is ambiguous: it may mean {plain} or {other}",
+            value=value,
+            plain=reading.plain,
+            other=reading.other,
+        ),
+        msg(
+            "pass {first} for {plain}, or {second} for {other}",
+            first=first,
+            plain=reading.plain,
+            second=second,
+            other=reading.other,
+        ),
         {"value": cell, "argument": first.name},
     )

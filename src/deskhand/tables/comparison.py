@@ -10,6 +10,7 @@ from unicodedata import normalize
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.columns import SourceTable, TablePart, ambiguity_error, column_key, loose_key
 from deskhand.tables.values import MAX_DIGITS, CellKind, CellReading
 
@@ -70,9 +71,11 @@ class _ComparedTable:
         if (at := self.find(name)) is None:
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f"{self.label} has no column {name!r}",
-                f"its columns are: {text.name_some(self.names, 100) or 'none'}; "
-                "query_table with AS and `output` can rename one",
+                msg("{name} has no column {column!r}", name=self.label, column=name),
+                msg(
+                    "its columns are: {columns}; query_table with AS and `output` can rename one",
+                    columns=text.name_some(self.names, 100) or "none",
+                ),
             )
         return at
 
@@ -128,7 +131,7 @@ class _ColumnPair:
         if not ours & theirs:
             return False
         row, at = (left, self.left_at) if one.other else (right, self.right_at)
-        raise ambiguity_error(row.cells[at], f' in the column "{self.name}" of {row.part.place}')
+        raise ambiguity_error(row.cells[at], self.name, row.part.place)
 
 
 def _meaning(kind: CellKind, plain: str) -> Hashable:

@@ -6,6 +6,7 @@ from itertools import islice
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import msg
 from deskhand.tables.addresses import Position
 from deskhand.tables.cell_types import CellValue, as_text
 from deskhand.tables.csv_writer import csv_line
@@ -65,7 +66,7 @@ class CsvFile:
             if record[1].strip(f"{self._separator} "):
                 end, last = record.end(), record[1]
         if len(numbered) > 1 and is_total([*map(_cell, self._fields(last))]):
-            self.notes.append("the row above the new ones looks like a total, and does not count them")
+            self.notes.append(msg("the row above the new ones looks like a total, and does not count them"))
         added = ("" if content[end - 1] in "\r\n" else self._line_end) + "".join(lines)
         kept = len(self._data) - len(self._text[end:].encode(self._decoded.encoding))
         return self._data[:kept] + added.encode(self._encoding_for(added))
@@ -77,7 +78,12 @@ class CsvFile:
         if content.isascii() or not self._data.isascii() or self._decoded.encoding != "utf-8":
             with suppress_codes(Code.UNSUPPORTED):
                 return self._decoded.bom + content.encode(self._encoding_for(content))
-            self.notes.append(f"the file is now UTF-8, as {self._decoded.encoding} cannot hold the new text")
+            self.notes.append(
+                msg(
+                    "the file is now UTF-8, as {encoding} cannot hold the new text",
+                    encoding=self._decoded.encoding,
+                )
+            )
         return content.encode("utf-8-sig")
 
     def with_cells(self, cells: Mapping[Position, CellValue]) -> bytes:
@@ -85,8 +91,8 @@ class CsvFile:
         if self._decoded.bom + self._text.encode(self._decoded.encoding, "replace") != self._data:
             raise DeskhandError(
                 Code.UNSUPPORTED,
-                f"{self.name} has characters that would change if it were written again",
-                "use edit_file, or convert_encoding to utf-8 first",
+                msg("{name} has characters that would change if it were written again", name=self.name),
+                msg("use edit_file, or convert_encoding to utf-8 first"),
             )
         last, width = map(max, zip(*cells, strict=True))
         old_width = max(map(len, self._sample), default=1)
@@ -98,8 +104,8 @@ class CsvFile:
             ends = [end or self._line_end for end in ends] + [self._line_end] * missing
         if width > old_width:  # readers expect rows of one width
             if width * len(lines) > MAX_CELLS:
-                message = f"{self.name} would have more than {MAX_CELLS:,} cells"
-                raise DeskhandError(Code.LIMIT, message, "check the cells' addresses")
+                message = msg("{name} would have more than {limit:,} cells", name=self.name, limit=MAX_CELLS)
+                raise DeskhandError(Code.LIMIT, message, msg("check the cells' addresses"))
             lines = [line and line + self._separator * (width - len(self._fields(line))) for line in lines]
         for (row, column), value in cells.items():
             fields = self._fields(lines[row - 1])
@@ -117,8 +123,12 @@ class CsvFile:
                 line = content.count("\n", 0, at) + 1
                 raise DeskhandError(
                     Code.UNREADABLE,
-                    f"{self.name}, line {line}: a quote is never closed, and would swallow what follows",
-                    "close it with edit_file",
+                    msg(
+                        "{name}, line {line}: a quote is never closed, and would swallow what follows",
+                        name=self.name,
+                        line=line,
+                    ),
+                    msg("close it with edit_file"),
                 )
             yield record
             at = record.end()
@@ -136,21 +146,33 @@ class CsvFile:
         guess = self._decoded.encoding
         new = sorted(each for each in set(added) if not each.isascii() and each not in self._text)
         if new and self._data.isascii() and guess == "utf-8":
-            self.notes.append("the file is now UTF-8; for Excel, convert_encoding to utf-8-sig")
+            self.notes.append(msg("the file is now UTF-8; for Excel, convert_encoding to utf-8-sig"))
         if not new or guess.startswith("utf"):
             return guess
         if _RARE_ENCODING.match(guess):
-            fault = f"seems to be in {guess}, but that guess is too weak to write {new[0]!r} by"
+            message = msg(
+                "{name} seems to be in {guess}, but that guess is too weak to write {character!r} by",
+                name=self.name,
+                guess=guess,
+                character=new[0],
+            )
         else:
             # Words such as Müller have the same bytes in several encodings, and the guess is any of those.
             reads_alike = self._data.decode("cp1252", "replace") == self._text
             for encoding in (guess, "cp1252") if reads_alike else (guess,):
                 if not (lost := [each for each in new if not each.encode(encoding, "ignore")]):
-                    self.notes.append(f"the new text is in {encoding}, which the file seems to be in")
+                    self.notes.append(
+                        msg("the new text is in {encoding}, which the file seems to be in", encoding=encoding)
+                    )
                     return encoding
-            fault = f"is in {guess}, which cannot hold {lost[0]!r}"
+            message = msg(
+                "{name} is in {guess}, which cannot hold {character!r}",
+                name=self.name,
+                guess=guess,
+                character=lost[0],
+            )
         raise DeskhandError(
-            Code.UNSUPPORTED, f"{self.name} {fault}", "convert_encoding to utf-8-sig first, and try again"
+            Code.UNSUPPORTED, message, msg("convert_encoding to utf-8-sig first, and try again")
         )
 
 

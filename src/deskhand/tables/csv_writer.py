@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.cell_types import CellValue, as_text
 from deskhand.tables.formula_guard import guard
 
@@ -33,8 +34,8 @@ def csv_line(values: Iterable[CellValue], separator: str) -> str:
     if "\0" in line:
         raise DeskhandError(
             Code.INVALID_ARGS,
-            "a cell holds a NUL character, with which programs take a CSV file for a binary one",
-            "leave it out, or write an .xlsx file",
+            msg("a cell holds a NUL character, with which programs take a CSV file for a binary one"),
+            msg("leave it out, or write an .xlsx file"),
         )
     return line
 

@@ -11,6 +11,7 @@ from operator import add
 from typing import TextIO
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.body import TableBody
 from deskhand.tables.column_names import is_column_name
 from deskhand.tables.column_split import split_columns
@@ -64,15 +65,20 @@ class _ChunkReader:
         if (is_json := _JSON.match(text[:5000])) or _MARKUP.match(text[:5000]):
             raise DeskhandError(
                 Code.UNREADABLE,
-                f"{name} holds {'JSON' if is_json else 'HTML or XML'}, not a table",
-                "read_file shows it as text, and read_config reads JSON",
+                msg("{name} holds JSON, not a table", name=name)
+                if is_json
+                else msg("{name} holds HTML or XML, not a table", name=name),
+                msg("read_file shows it as text, and read_config reads JSON"),
             )
         separator = separator_of(text)
         if separator == _NO_SEPARATOR and _is_aligned(text):
             raise DeskhandError(
                 Code.UNREADABLE,
-                f"{name} has columns that are lined up with spaces, and no separator between them",
-                "open it in a spreadsheet program as fixed width and save it as CSV, or use read_file",
+                msg(
+                    "{name} has columns that are lined up with spaces, and no separator between them",
+                    name=name,
+                ),
+                msg("open it in a spreadsheet program as fixed width and save it as CSV, or use read_file"),
             )
         if declared := _DECLARED.match(text):
             text = text[declared.end() - 1 :]
@@ -114,9 +120,18 @@ class _ChunkReader:
         """Refuse a row that is wider than the header, as an unquoted separator has shifted its cells."""
         return DeskhandError(
             Code.UNREADABLE,
-            f"{self._name}, line {number}: {count} cells under a header of {width}",
-            f"put quotes around the cell that holds {self.separator!r}, or name the extra column; "
-            "if the header is another row, pass its number as `header`, or header=0 for none",
+            msg(
+                "{name}, line {number}: {count} cells under a header of {width}",
+                name=self._name,
+                number=number,
+                count=count,
+                width=width,
+            ),
+            msg(
+                "put quotes around the cell that holds {separator!r}, or name the extra column; "
+                "if the header is another row, pass its number as `header`, or header=0 for none",
+                separator=self.separator,
+            ),
         )
 
     def _line_numbers(self, rows: list[list[str]], lines: int) -> Sequence[int]:
@@ -144,8 +159,12 @@ class _ChunkReader:
             if len(line) == MAX_LINE_CHARACTERS:
                 raise DeskhandError(
                     Code.LIMIT,
-                    f"{self._name} has a line of more than {MAX_LINE_CHARACTERS:,} characters",
-                    "check that it is a table, with a line for each row",
+                    msg(
+                        "{name} has a line of more than {limit:,} characters",
+                        name=self._name,
+                        limit=MAX_LINE_CHARACTERS,
+                    ),
+                    msg("check that it is a table, with a line for each row"),
                 )
             quotes += line.count('"')
             if quotes % 2 == 0 or not line:
@@ -173,7 +192,9 @@ class _ChunkReader:
                     text, is_mended = _mend_quotes(text, self.separator, self._is_padded), True
                 else:
                     number = self._number + sum(1 + _line_breaks(" ".join(row)) for row in rows)
-                    raise _parse_error(f"{self._name}, line {number}", error) from None
+                    raise _parse_error(
+                        msg("{name}, line {number}", name=self._name, number=number), error
+                    ) from None
             else:
                 return rows, reader.line_num
 
@@ -223,13 +244,17 @@ def _parse_error(place: str, error: csv.Error) -> DeskhandError:
     if "field limit" in str(error):
         return DeskhandError(
             Code.LIMIT,
-            f"{place}: a cell has more than {csv.field_size_limit():,} characters",
-            "close a quote that opens there, or shorten it",
+            msg(
+                "{place}: a cell has more than {limit:,} characters",
+                place=place,
+                limit=csv.field_size_limit(),
+            ),
+            msg("close a quote that opens there, or shorten it"),
         )
     return DeskhandError(
         Code.UNREADABLE,
-        f"{place}: {error}",
-        'close the quote that opens there; inside quotes, write a quote twice: "27"" screen"',
+        msg("{subject}: {detail}", subject=place, detail=error),
+        msg('close the quote that opens there; inside quotes, write a quote twice: "27"" screen"'),
     )
 
 

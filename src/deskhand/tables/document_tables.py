@@ -6,6 +6,7 @@ from functools import partial
 from deskhand.documents.content import DocumentTable
 from deskhand.documents.reader import DocumentTables
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.grid import CellGrid, MergedRange, Sheet, is_value, is_year
 from deskhand.tables.sheets import open_sheet
 from deskhand.tables.table import OpenTable
@@ -22,14 +23,20 @@ def open_document_table(
     tables = {str(number): table for number, table in enumerate(found.tables, 1)}
     default = _main_list(tables) or max(tables, key=lambda it: len(tables[it].rows) * len(tables[it].rows[0]))
     sheets = [
-        Sheet(it, it == default, partial(_grid, table, f"table {it} of {name}"))
+        Sheet(it, it == default, partial(_grid, table, msg("table {number} of {name}", number=it, name=name)))
         for it, table in tables.items()
     ]
     opened = open_sheet(sheets, name, wanted and wanted.lower().removeprefix("table").strip(), header, False)
     opened.notes += found.notes
     if len(tables) > 1:
         listed = name_some([_describe(number, table) for number, table in tables.items()], 10)
-        opened.notes.append(f"this is table {opened.sheet}; pass another's number as `sheet`: {listed}")
+        opened.notes.append(
+            msg(
+                "this is table {number}; pass another's number as `sheet`: {listed}",
+                number=opened.sheet,
+                listed=listed,
+            )
+        )
     return opened
 
 
@@ -66,8 +73,8 @@ def _grid(table: DocumentTable, name: str) -> CellGrid:
     if table.doubt:
         raise DeskhandError(
             Code.UNREADABLE,
-            f"{name} cannot be read: {table.doubt}",
-            "read_file shows the page as it is laid out",
+            msg("{name} cannot be read: {doubt}", name=name, doubt=table.doubt),
+            msg("read_file shows the page as it is laid out"),
         )
     merges = [MergedRange(top + 1, bottom + 1, left, right) for top, left, bottom, right in table.merged]
     return CellGrid(enumerate(map(list, table.rows), 1), merges)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.cell_types import CellValue
 
 HEADER_SAMPLE_ROWS = 60  # how far down the header is looked for
@@ -32,8 +33,13 @@ def require_width(row: Sequence[CellValue], number: int, width: int) -> None:
     if len(row) > width:
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"row {number} has {len(row)} cells, but there are {width} columns",
-            "name every column in `columns`, and give each row as a list of its cells",
+            msg(
+                "row {number} has {count} cells, but there are {width} columns",
+                number=number,
+                count=len(row),
+                width=width,
+            ),
+            msg("name every column in `columns`, and give each row as a list of its cells"),
         )
 
 
@@ -51,8 +57,11 @@ def match_header(rows: Mapping[int, RowTexts], columns: Sequence[str] | None, na
     missing = [repr(column) for column, place in zip(columns, best.places, strict=True) if not place]
     raise DeskhandError(
         Code.INVALID_ARGS,
-        f"{name} has no column {text.name_some(missing)}",
-        f"its columns are: {text.name_some(names, 50)}. To add one, set its header's cell with edit_table",
+        msg("{name} has no column {missing}", name=name, missing=text.name_some(missing)),
+        msg(
+            "its columns are: {columns}. To add one, set its header's cell with edit_table",
+            columns=text.name_some(names, 50),
+        ),
         {"columns": names},
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from deskhand.i18n import msg
 from deskhand.tables.grid import GridLine, is_value, value_columns
 from deskhand.tables.totals import SAMPLE_ROWS, find_later_totals, find_totals, has_total_word
 from deskhand.text import DAMAGED, name_some
@@ -69,13 +70,13 @@ def starts_with_units(rows: Sequence[list[str]]) -> bool:
 def find_non_records(rows: Sequence[list[str]]) -> list[NonRecord]:
     """List the rows that must not be entered unasked: units, totals, headings and those with errors."""
     totals = find_totals(rows)
-    faults = dict.fromkeys(_find_headings(rows), "looks like a heading or a note, not a record")
-    faults |= dict.fromkeys(totals.sure, "looks like a total, not a record")
+    faults = dict.fromkeys(_find_headings(rows), msg("looks like a heading or a note, not a record"))
+    faults |= dict.fromkeys(totals.sure, msg("looks like a total, not a record"))
     faults |= dict.fromkeys(
-        totals.doubtful, "is labelled as a total, though it is not the sum of those above"
+        totals.doubtful, msg("is labelled as a total, though it is not the sum of those above")
     )
     if starts_with_units(rows):
-        faults[0] = "looks like the columns' units, not a record"
+        faults[0] = msg("looks like the columns' units, not a record")
     for index, row in enumerate(rows):
         if damage := find_damage(row):
             faults.setdefault(index, damage)
@@ -86,8 +87,8 @@ def find_damage(row: Sequence[str]) -> str:
     """Describe a row's formula error or damaged character. Returns an empty text if it has neither."""
     text = "".join(row)
     if ("#" in text or ":5" in text) and (error := next(filter(_ERROR.fullmatch, map(str.strip, row)), "")):
-        return f"holds the formula error {error}"
-    return f"holds a damaged character ({DAMAGED})" if DAMAGED in text else ""
+        return msg("holds the formula error {error}", error=error)
+    return msg("holds a damaged character ({damaged})", damaged=DAMAGED) if DAMAGED in text else ""
 
 
 def _find_headings(rows: Sequence[list[str]]) -> list[int]:
@@ -153,8 +154,14 @@ class RecordFilter:
     @property
     def notes(self) -> list[str]:
         """Say which rows were left out so far, and which were kept in doubt."""
-        said = {
-            "left out as totals or units": self._left_out,
-            "kept as records, since they are labelled as totals but do not add up": self._doubtful,
-        }
-        return [f"{what}: row {name_some(rows)}" for what, rows in said.items() if rows]
+        notes = []
+        if self._left_out:
+            notes.append(msg("left out as totals or units: row {rows}", rows=name_some(self._left_out)))
+        if self._doubtful:
+            notes.append(
+                msg(
+                    "kept as records, since they are labelled as totals but do not add up: row {rows}",
+                    rows=name_some(self._doubtful),
+                )
+            )
+        return notes

@@ -12,6 +12,7 @@ from deskhand import text
 from deskhand.documents.reader import holds_tables, is_document, is_picture, read_tables
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.read import DETECTED_BYTES, open_regular, open_text, read_bytes
+from deskhand.i18n import msg
 from deskhand.tables.cells import Raw, date_pattern
 from deskhand.tables.delimited import delimited_rows
 from deskhand.tables.grid import split_area
@@ -58,7 +59,14 @@ def open_table(
         return
     if (size := path.stat().st_size) > MAX_TEXT_BYTES:
         raise DeskhandError(
-            Code.LIMIT, f"{name} has {size:,} bytes; the limit is {MAX_TEXT_BYTES:,}", "split the file"
+            Code.LIMIT,
+            msg(
+                "{name} has {size:,} bytes; the limit is {limit:,}",
+                name=name,
+                size=size,
+                limit=MAX_TEXT_BYTES,
+            ),
+            msg("split the file"),
         )
     stream, used = open_text(path, encoding or _late_encoding(path, name))
     with stream:

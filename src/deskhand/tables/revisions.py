@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import msg
 from deskhand.tables.addresses import Position, address, parse_address
 from deskhand.tables.cell_types import CellValue
 from deskhand.tables.csv_editor import CsvFile
@@ -63,8 +64,8 @@ def require_table_suffix(name: str) -> None:
         stem = PurePath(name).stem
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"{name} cannot be written: a new table is an .xlsx, .csv or .tsv file",
-            f"name it {stem}.xlsx or {stem}.csv",
+            msg("{name} cannot be written: a new table is an .xlsx, .csv or .tsv file", name=name),
+            msg("name it {stem}.xlsx or {stem}.csv", stem=stem),
         )
 
 
@@ -83,8 +84,11 @@ def overwritten(
         if not sheet and len(book.entries) > 1:
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f"{name} has several sheets, and overwriting it would lose all but one",
-                f"pass the `sheet` to replace ({text.name_some(book.sheet_names, 20)}), or delete the file",
+                msg("{name} has several sheets, and overwriting it would lose all but one", name=name),
+                msg(
+                    "pass the `sheet` to replace ({sheet_names}), or delete the file",
+                    sheet_names=text.name_some(book.sheet_names, 20),
+                ),
             )
         sheet = sheet or book.entries[0].name
         if len(book.entries) == 1 and book.entry(sheet) and _suffix(name) == ".xlsx":
@@ -120,7 +124,7 @@ def edited(data: bytes, name: str, sheet: str | None, cells: Mapping[str, CellVa
     formulas = [position for position, value in placed.items() if edit.is_formula(value)]
     if table := _csv_file(data, name, sheet):
         if formulas:
-            table.notes.append("a CSV file holds no formulas, so what starts with = was written as text")
+            table.notes.append(msg("a CSV file holds no formulas, so what starts with = was written as text"))
         texts = {position: edit.without_text_mark(value) for position, value in placed.items()}
         with _whole_characters():
             return TableRevision(table.with_cells(texts), notes=table.notes)
@@ -159,7 +163,7 @@ def _csv_file(data: bytes, name: str, sheet: str | None) -> CsvFile | None:
         return None
     table = CsvFile(data, name, _SEPARATORS.get(_suffix(name), "\t"))
     if sheet:
-        table.notes.append("a CSV file has no sheets, so `sheet` was not used")
+        table.notes.append(msg("a CSV file has no sheets, so `sheet` was not used"))
     return table
 
 
@@ -181,7 +185,9 @@ def _default_sheet(book: EditableWorkbook, columns: Sequence[str] | None) -> She
 
 def _required(columns: Sequence[str] | None) -> Sequence[str]:
     if not columns:
-        raise DeskhandError(Code.INVALID_ARGS, "a new table needs a header", "pass its names as `columns`")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("a new table needs a header"), msg("pass its names as `columns`")
+        )
     return columns
 
 
@@ -211,5 +217,7 @@ def _whole_characters() -> Iterator[None]:
         yield
     except UnicodeEncodeError:
         raise DeskhandError(
-            Code.INVALID_ARGS, "a cell holds half of a surrogate pair, which is no character", "leave it out"
+            Code.INVALID_ARGS,
+            msg("a cell holds half of a surrogate pair, which is no character"),
+            msg("leave it out"),
         ) from None

@@ -6,6 +6,7 @@ from itertools import islice
 from operator import itemgetter
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 from deskhand.tables.grid import Block, CellGrid, GridArea, GridLine, MergedRange, Sheet, split_area
 from deskhand.tables.table import OpenTable, RowSource, limit_cells
 from deskhand.text import name_some
@@ -46,8 +47,8 @@ def _find_sheet(sheets: Sequence[Sheet], wanted: str, name: str) -> Sheet:
     names = [sheet.name for sheet in sheets]
     raise DeskhandError(
         Code.NOT_FOUND,
-        f"{name} has no sheet {wanted!r}",
-        f"its sheets are: {', '.join(names)}",
+        msg("{name} has no sheet {sheet!r}", name=name, sheet=wanted),
+        msg("its sheets are: {names}", names=joined(", ", names)),
         {"sheets": names},
     )
 
@@ -68,10 +69,15 @@ def _open_grid(
     if copies:
         _fill_merged(table, copies)
     if hidden and left_out:
-        table.notes.insert(0, f"{left_out} hidden or filtered rows are left out; include_hidden gives them")
+        table.notes.insert(
+            0, msg("{count} hidden or filtered rows are left out; include_hidden gives them", count=left_out)
+        )
     if columns := [table.columns[at] for at, it in enumerate(table.positions) if it in grid.hidden_columns]:
         table.notes.append(
-            f"the sheet hides these columns, which are read all the same: {name_some(columns)}"
+            msg(
+                "the sheet hides these columns, which are read all the same: {columns}",
+                columns=name_some(columns),
+            )
         )
     table.notes += grid.notes
     return table
@@ -127,5 +133,8 @@ def _fill_merged(table: OpenTable, copies: dict[tuple[int, int], tuple[int, str]
             shown.add((top, position))
     if filled:
         table.notes.append(
-            f"{filled} cells repeat the value of a merged cell above them; count such a number once"
+            msg(
+                "{count} cells repeat the value of a merged cell above them; count such a number once",
+                count=filled,
+            )
         )

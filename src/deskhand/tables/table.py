@@ -8,6 +8,7 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 from deskhand.tables.addresses import column_letters
 from deskhand.tables.body import TableBody
 from deskhand.tables.grid import Block, GridArea, GridLine, MergedRange, join_blocks, lines_of
@@ -149,14 +150,10 @@ class OpenTable:
         self.title = [line.text for line in title]
         self.header_rows = [line.number for line in names]
         if title:
-            self.notes.append(
-                f"left out above the header: {' / '.join(self.title)[:300]}"
-                + (
-                    "; if the header is another row, pass its number as `header`"
-                    if any(it.filled > 1 for it in title)
-                    else ""
-                )
-            )
+            note = msg("left out above the header: {text}", text=" / ".join(self.title)[:300])
+            if any(it.filled > 1 for it in title):
+                note = msg("{note}; if the header is another row, pass its number as `header`", note=note)
+            self.notes.append(note)
         self.has_rows = bool(first.rows)
         named = GridLine(0, header.names)
         self.positions = [
@@ -182,17 +179,24 @@ class OpenTable:
                     return Header(at, at + 1, line.cells)
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f"row {row} of {self.name} is empty, so it cannot be the header",
-                "count rows from 1, empty ones too; pass header=0 if it has none",
+                msg("row {row} of {name} is empty, so it cannot be the header", row=row, name=self.name),
+                msg("count rows from 1, empty ones too; pass header=0 if it has none"),
             )
         if row == 0 or not lines:
             return Header(0, 0, [])
         found = find_header(lines, merges)
         number = lines[found.start].number
         if not found.names:
-            self.notes.append(f"the first row looks like a record; if it is the header, pass header={number}")
+            self.notes.append(
+                msg(
+                    "the first row looks like a record; if it is the header, pass header={number}",
+                    number=number,
+                )
+            )
         elif found.is_doubtful:
-            self.notes.append(f"row {number} is taken for the header; if it is a record, pass header=0")
+            self.notes.append(
+                msg("row {number} is taken for the header; if it is a record, pass header=0", number=number)
+            )
         return found
 
     def _follow(self, source: RowSource, body: TableBody) -> Iterator[Block]:
@@ -207,18 +211,33 @@ class OpenTable:
             yield body.take(block)
         yield body.finish()
         if body.repeated_headers:
-            self.notes.append(f"left out {body.repeated_headers} rows that repeat the header")
+            self.notes.append(
+                msg("left out {count} rows that repeat the header", count=body.repeated_headers)
+            )
         if body.footer:
-            self.notes.append(f"left out below the table: {' / '.join(it.text for it in body.footer)[:300]}")
+            self.notes.append(
+                msg(
+                    "left out below the table: {footer}",
+                    footer=" / ".join(it.text for it in body.footer)[:300],
+                )
+            )
         if other := body.possible_header:
             self.notes.append(
-                f"row {other.number} ({other.text[:80]}) is read as a record; if it starts another table, "
-                f"pass header={other.number} for that one, or a range that ends above it as `sheet`"
+                msg(
+                    "row {number} ({text}) is read as a record; if it starts another table, "
+                    "pass header={number} for that one, or a range that ends above it as `sheet`",
+                    number=other.number,
+                    text=other.text[:80],
+                )
             )
         if other := body.next_header:
             self.notes.append(
-                f"another table starts at row {other.number} ({other.text[:80]}), and is left out; "
-                f"pass header={other.number} to read it"
+                msg(
+                    "another table starts at row {number} ({text}), and is left out; "
+                    "pass header={number} to read it",
+                    number=other.number,
+                    text=other.text[:80],
+                )
             )
 
     def _select_columns(self, blocks: Iterator[Block], width: int) -> Iterator[Block]:
@@ -237,8 +256,12 @@ class OpenTable:
         if not self._has_unnamed_cells:
             self._has_unnamed_cells = True
             self.notes.append(
-                f"cells in a column with no name are left out, the first in row {number}; "
-                f"pass sheet={self._reference(0, width - 1)} to read them"
+                msg(
+                    "cells in a column with no name are left out, the first in row {number}; "
+                    "pass sheet={reference} to read them",
+                    number=number,
+                    reference=self._reference(0, width - 1),
+                )
             )
 
     def _left_table(self, header: GridLine, title: list[GridLine], rows: list[list[str]]) -> GridArea | None:
@@ -255,16 +278,24 @@ class OpenTable:
             or header.cell(left[0]) == header.cell(right[0])
             or any(line.cell(left[0]) and line.cell(right[0]) for line in title[-1:])
         )
-        each = " or ".join(self._reference(group[0], group[-1]) for group in groups[1:])
+        each = joined(msg(" or "), (self._reference(group[0], group[-1]) for group in groups[1:]))
         if not is_separate:
             first = self._reference(left[0], left[-1])
             self.notes.append(
-                f"an empty column divides this table; to read one part, pass sheet={first} or {each}"
+                msg(
+                    "an empty column divides this table; to read one part, pass sheet={first} or {others}",
+                    first=first,
+                    others=each,
+                )
             )
             return None
         self.notes.append(
-            f"tables stand side by side, and only the first is read; pass sheet={each} for another, "
-            f"or {self._reference(left[0], groups[-1][-1])} to read them as one"
+            msg(
+                "tables stand side by side, and only the first is read; pass sheet={others} for another, "
+                "or {whole} to read them as one",
+                others=each,
+                whole=self._reference(left[0], groups[-1][-1]),
+            )
         )
         return GridArea(left[0], left[-1], None, None)
 
@@ -278,8 +309,8 @@ def limit_cells(count: int, name: str) -> None:
     if count > MAX_CELLS:
         raise DeskhandError(
             Code.LIMIT,
-            f"{name} has more than {MAX_CELLS:,} cells",
-            "read it in parts or with query_table, which take a CSV file of any number of cells",
+            msg("{name} has more than {limit:,} cells", name=name, limit=MAX_CELLS),
+            msg("read it in parts or with query_table, which take a CSV file of any number of cells"),
         )
 
 

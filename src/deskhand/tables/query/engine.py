@@ -14,6 +14,7 @@ import psutil
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 from deskhand.tables.columns import (
     ColumnReader,
     ReadOptions,
@@ -37,6 +38,8 @@ from deskhand.tables.query.summary import plan_summary
 from deskhand.tables.query.syntax import SqlNode, Syntax, not_a_select, parse, tokenize
 from deskhand.tables.query.usage import NEED_MEANING, SUMS, QueryUsage, Use, column_filter
 from deskhand.tables.values import CellKind
+
+_KIND_NAMES = {CellKind.NUMBER: msg("number"), CellKind.DATE: msg("date")}
 
 MAX_SECONDS = 60  # of processor time, once the files are read
 MAX_MEMORY = 2**30  # bytes beyond the tables themselves
@@ -140,7 +143,7 @@ class _Query:
             self._first_notes, self._sums = writer.notes, writer.sums
         except RecursionError:
             raise DeskhandError(
-                Code.LIMIT, "the query is nested too deeply", "split it up with WITH"
+                Code.LIMIT, msg("the query is nested too deeply"), msg("split it up with WITH")
             ) from None
         self._process = psutil.Process()
         self._is_rounded = False
@@ -212,8 +215,12 @@ class _Query:
             if cells > MAX_RESULT_CELLS or characters > MAX_RESULT_CHARACTERS:
                 raise DeskhandError(
                     Code.LIMIT,
-                    f"the result has over {MAX_RESULT_CELLS:,} cells or {MAX_RESULT_CHARACTERS:,} characters",
-                    "check that each JOIN has its ON, or add WHERE, GROUP BY or LIMIT",
+                    msg(
+                        "the result has over {cells:,} cells or {characters:,} characters",
+                        cells=MAX_RESULT_CELLS,
+                        characters=MAX_RESULT_CHARACTERS,
+                    ),
+                    msg("check that each JOIN has its ON, or add WHERE, GROUP BY or LIMIT"),
                 )
             yield from rows
 
@@ -229,12 +236,16 @@ class _Query:
         """Stop the query if it is cancelled or over a limit. SQLite calls this as it works."""
         self._checkpoint()
         self._functions.free_memory()
-        hint = "check that each JOIN has its ON and that a recursive WITH ends, or use fewer rows"
+        hint = msg("check that each JOIN has its ON and that a recursive WITH ends, or use fewer rows")
         if time.thread_time() > self._deadline:
-            raise DeskhandError(Code.TIMEOUT, f"the query took over {MAX_SECONDS} seconds", hint)
+            raise DeskhandError(
+                Code.TIMEOUT, msg("the query took over {limit} seconds", limit=MAX_SECONDS), hint
+            )
         if self._process.memory_info().rss > self._most_memory:
             raise DeskhandError(
-                Code.LIMIT, f"the query needs over {MAX_MEMORY // 2**20:,} MB of memory", hint
+                Code.LIMIT,
+                msg("the query needs over {limit:,} MB of memory", limit=MAX_MEMORY // 2**20),
+                hint,
             )
 
     @contextmanager
@@ -261,26 +272,39 @@ class _Query:
     def _sql_error(self, error: Exception, failure: BaseException | None) -> DeskhandError:
         code = getattr(error, "sqlite_errorcode", None)
         if code == sqlite3.SQLITE_INTERRUPT:  # Ctrl+C came as the progress handler was being entered
-            return DeskhandError(Code.INTERRUPTED, "the query was interrupted", "nothing was changed")
+            return DeskhandError(
+                Code.INTERRUPTED, msg("the query was interrupted"), msg("nothing was changed")
+            )
         if code == sqlite3.SQLITE_TOOBIG or isinstance(error, MemoryError):
-            message = f"the query makes a value or a row of over {MAX_VALUE_BYTES:,} bytes"
-            return DeskhandError(Code.LIMIT, message, "join fewer texts into one")
-        message = f"a function cannot take its arguments ({failure})" if failure else str(error)
-        hint = "; ".join(
-            f"{name} has the columns {text.name_some([_shown(it) for it in table.columns.values()], 100)}"
-            if table.columns
-            else f"{name} is empty"
-            for name, table in self._tables.items()
+            message = msg("the query makes a value or a row of over {limit:,} bytes", limit=MAX_VALUE_BYTES)
+            return DeskhandError(Code.LIMIT, message, msg("join fewer texts into one"))
+        message = (
+            msg("a function cannot take its arguments ({failure})", failure=failure)
+            if failure
+            else str(error)
+        )
+        hint = joined(
+            "; ",
+            (
+                msg(
+                    "{name} has the columns {columns}",
+                    name=name,
+                    columns=text.name_some([_shown(it) for it in table.columns.values()], 100),
+                )
+                if table.columns
+                else msg("{name} is empty", name=name)
+                for name, table in self._tables.items()
+            ),
         )
         if message.startswith("no such table") or not hint:
-            hint = f"the tables are: {', '.join(self._table_names)}"
+            hint = msg("the tables are: {table_names}", table_names=joined(", ", self._table_names))
         elif missing := re.match(r"no such column: (?:\w+\.)?(.*)", message):
             names = {key: it for table in self._tables.values() for key, it in table.columns.items()}
             close = get_close_matches(column_key(missing[1]), names, 1)
-            hint = (f"did you mean {_shown(names[close[0]])}? " if close else "") + hint
-            hint += "; a text goes in 'single quotes'"
+            hint = (msg("did you mean {column}? ", column=_shown(names[close[0]])) if close else "") + hint
+            hint += msg("; a text goes in 'single quotes'")
         else:
-            hint = f"write SQLite's SQL, with a column's name in \"double quotes\"; {hint}"
+            hint = msg("write SQLite's SQL, with a column's name in \"double quotes\"; {hint}", hint=hint)
         details = {
             "columns": {
                 name: [it.name for it in table.columns.values()] for name, table in self._tables.items()
@@ -290,7 +314,7 @@ class _Query:
 
     def _unfit_error(self, unfit: UnfitValueError) -> DeskhandError:
         """Name the column and the file of a value that a calculation could not take."""
-        value = literal(unfit.value[:100])
+        value, kind = literal(unfit.value[:100]), _KIND_NAMES.get(unfit.wanted, unfit.wanted)
         candidates = sorted(self._stored.values(), key=lambda column: not column.uses & NEED_MEANING)
         for column in candidates:
             if not (place := column.source.place_of(unfit.value)):
@@ -300,14 +324,27 @@ class _Query:
             name = _shown(column.source)
             return DeskhandError(
                 Code.INVALID_ARGS,
-                f"{value} in the column {name} of {place} is not a {unfit.wanted}",
-                f"mend the cell, or leave such rows out with WHERE {name} <> {value} "
-                f"or WHERE IS{unfit.wanted.upper()}({name})",
+                msg(
+                    "{value} in the column {name} of {place} is not a {kind}",
+                    value=value,
+                    name=name,
+                    place=place,
+                    kind=kind,
+                ),
+                msg(
+                    "mend the cell, or leave such rows out with WHERE {name} <> {value} or WHERE "
+                    "IS{kind}({name})",
+                    name=name,
+                    value=value,
+                    kind=unfit.wanted.upper(),
+                ),
                 {"value": unfit.value[:100]},
             )
-        hint = 'a column\'s name goes in "double quotes", and || joins texts'
+        hint = msg('a column\'s name goes in "double quotes", and || joins texts')
         return DeskhandError(
-            Code.INVALID_ARGS, f"the query computes on {value}, which is not a {unfit.wanted}", hint
+            Code.INVALID_ARGS,
+            msg("the query computes on {value}, which is not a {kind}", value=value, kind=kind),
+            hint,
         )
 
     def _notes(self) -> list[str]:
@@ -318,35 +355,55 @@ class _Query:
                 lacking = [part.place for part in table.parts if part.keys and key not in part.keys]
                 if source in self._stored and lacking and not source.is_label:
                     notes.append(
-                        f"{_shown(source)} is not in {text.name_some(lacking)}, so it is empty there"
+                        msg(
+                            "{column} is not in {places}, so it is empty there",
+                            column=_shown(source),
+                            places=text.name_some(lacking),
+                        )
                     )
         for column in self._stored.values():
             notes += _column_notes(column)
         if self._functions.met_empty:
-            notes.append("+ or - with an empty cell gave an empty result; COALESCE(column, 0) counts it as 0")
+            notes.append(
+                msg("+ or - with an empty cell gave an empty result; COALESCE(column, 0) counts it as 0")
+            )
         if self._is_rounded:
-            notes.append("a number with decimals is exact to 15 digits, and some results have more")
+            notes.append(msg("a number with decimals is exact to 15 digits, and some results have more"))
         if self._functions.divided_by_zero:
-            notes.append("a division by zero gave an empty result")
+            notes.append(msg("a division by zero gave an empty result"))
         return notes
 
 
 def _column_notes(column: StoredColumn) -> Iterator[str]:
     source, name = column.source, _shown(column.source)
     if column.merged_count:
-        yield f"each merged number in {name} is counted once, in its first row"
+        yield msg("each merged number in {name} is counted once, in its first row", name=name)
     if column.has_masked:
-        yield f"the keys in {name} were masked before the query ran"
+        yield msg("the keys in {name} were masked before the query ran", name=name)
     if column.is_literal:
-        yield f"{name} has numbers such as 1.1 and 1.10, which were told apart; {name} + 0 makes them equal"
+        yield msg(
+            "{name} has numbers such as 1.1 and 1.10, which were told apart; {name} + 0 makes them equal",
+            name=name,
+        )
     if not column.is_converted:
         return
     if "%" in source.units and column.uses & NEED_MEANING:
-        yield f"the percentages in {name} count as fractions: 12% is 0.12"
+        yield msg("the percentages in {name} count as fractions: 12% is 0.12", name=name)
     if column.currencies and source.kind == CellKind.NUMBER:
-        yield f"the amounts in {name} are in {next(unit for unit in source.units if unit != '%')}"
+        yield msg(
+            "the amounts in {name} are in {unit}",
+            name=name,
+            unit=next(unit for unit in source.units if unit != "%"),
+        )
     if Use.SORTED in column.uses and (stray := next(source.strays(), None)):
-        yield f"{name} has cells that are no {source.kind}, such as {stray[0][:100]!r} in {stray[1]}"
+        kind, cell, place = _KIND_NAMES.get(source.kind, source.kind), stray[0][:100], stray[1]
+        yield msg(
+            "{name} has cells that are no {kind}, such as {cell!r} in {place}",
+            name=name,
+            kind=kind,
+            cell=cell,
+            place=place,
+        )
 
 
 def _shown(column: SourceColumn) -> str:

@@ -18,6 +18,7 @@ from typing import Any
 from unicodedata import combining, normalize
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 from deskhand.tables.columns import ambiguity_error
 from deskhand.tables.values import MAX_DIGITS, CellKind, CellReading, ColumnProfile, Conventions
 
@@ -234,7 +235,9 @@ class SqlFunctions:
         }
         if not (start := starts.get(as_text(unit).lower())):
             raise DeskhandError(
-                Code.INVALID_ARGS, f"DATE_TRUNC has no unit {unit!r}", f"use {', '.join(starts)}"
+                Code.INVALID_ARGS,
+                msg("DATE_TRUNC has no unit {unit!r}", unit=unit),
+                msg("use {units}", units=joined(", ", starts)),
             )
         return self._date_part(lambda day: start(day).date().isoformat(), value)
 
@@ -381,8 +384,10 @@ def _truth(value: SqlValue) -> SqlValue:
     if not isinstance(value, str):
         return value
     if value.lower() not in _TRUTH:
-        hint = f"compare the column with a text, as in = {value[:100]!r}"
-        raise DeskhandError(Code.INVALID_ARGS, f"{value[:100]!r} is neither true nor false", hint)
+        hint = msg("compare the column with a text, as in = {value!r}", value=value[:100])
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("{value!r} is neither true nor false", value=value[:100]), hint
+        )
     return _TRUTH[value.lower()]
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.columns import SourceColumn, ambiguity_error, column_key
 from deskhand.tables.query.functions import ALPHABETICAL
 from deskhand.tables.query.storage import StoredColumn, quote
@@ -235,8 +236,10 @@ class SqlWriter:
             node.kind = Syntax.STRING
         fields = re.findall("%(.)", node.text) if node.kind == Syntax.STRING else []
         if unknown := next((it for it in fields if it not in _DATE_FIELDS), None):
-            hint = "use %Y, %m, %d, %H, %M, %S, %j (day of the year), %w (weekday) or %W (week)"
-            raise DeskhandError(Code.INVALID_ARGS, f"STRFTIME has no field %{unknown}", hint)
+            hint = msg("use %Y, %m, %d, %H, %M, %S, %j (day of the year), %w (weekday) or %W (week)")
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("STRFTIME has no field %{unknown}", unknown=unknown), hint
+            )
         return self._node(node)
 
     def _may_have_empty_frame(self, call: SqlNode) -> bool:
@@ -350,7 +353,7 @@ class SqlWriter:
         if reading.kind != kind or kind not in (CellKind.NUMBER, CellKind.DATE):
             return literal(text)
         if reading.other:
-            raise ambiguity_error(text, " in the query")
+            raise ambiguity_error(text, place=msg("the query"))
         return reading.plain if kind == CellKind.NUMBER else literal(reading.plain)
 
     def _has_times(self, node: SqlNode) -> bool:
@@ -363,7 +366,13 @@ class SqlWriter:
 
     def _take_as_text(self, node: SqlNode) -> None:
         node.kind = Syntax.STRING
-        self.notes.append(f'"{node.text}" is no column, so it was taken as the text {literal(node.text)}')
+        self.notes.append(
+            msg(
+                '"{name}" is no column, so it was taken as the text {text}',
+                name=node.text,
+                text=literal(node.text),
+            )
+        )
 
     def _is_misquoted(self, node: SqlNode) -> bool:
         """Tell whether a name in double quotes is no column, and so may be meant as a string."""
@@ -372,12 +381,20 @@ class SqlWriter:
 
 
 def _unfit_literal(written: str, kind: CellKind, column: SourceColumn) -> DeskhandError:
-    hint = (
-        "write a date as '2024-01-31', or use YEAR() or MONTH()"
-        if kind == CellKind.DATE
-        else "write it as 1234.5"
-    )
-    message = f'"{column.name}" holds {kind}s, and is compared with {written}, which is not a {kind}'
+    if kind == CellKind.DATE:
+        message = msg(
+            '"{name}" holds dates, and is compared with {written}, which is not a date',
+            name=column.name,
+            written=written,
+        )
+        hint = msg("write a date as '2024-01-31', or use YEAR() or MONTH()")
+    else:
+        message = msg(
+            '"{name}" holds numbers, and is compared with {written}, which is not a number',
+            name=column.name,
+            written=written,
+        )
+        hint = msg("write it as 1234.5")
     return DeskhandError(Code.INVALID_ARGS, message, hint)
 
 

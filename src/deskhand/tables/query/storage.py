@@ -10,6 +10,7 @@ from unicodedata import is_normalized, normalize
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.batches import JOINT
 from deskhand.tables.columns import FileColumn, SourceColumn, TablePart, column_key
 from deskhand.tables.query.functions import ALPHABETICAL, SqlValue, as_text
@@ -146,9 +147,12 @@ def plan_columns(usage: QueryUsage) -> dict[SourceColumn, StoredColumn]:
         if {Use.SUMMED, Use.MULTIPLIED} <= column.uses and column.source.has_merged_cells:
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f'a merged number in "{column.source.name}" counts once in its own sum, '
-                "but in each of its rows when it is multiplied by another column",
-                "work out the two sums in two queries",
+                msg(
+                    'a merged number in "{name}" counts once in its own sum, '
+                    "but in each of its rows when it is multiplied by another column",
+                    name=column.source.name,
+                ),
+                msg("work out the two sums in two queries"),
             )
     _require_settled_tests(usage)
     _plan_keys(usage, stored)
@@ -187,9 +191,16 @@ def mixed_currencies_error(column: StoredColumn) -> DeskhandError:
     name = column.source.name
     return DeskhandError(
         Code.INVALID_ARGS,
-        f'the column "{name}" mixes currencies: {text.name_some(list(map(repr, column.currencies)))}',
-        f"take one currency at a time with WHERE \"{name}\" LIKE '%...%'; "
-        f'CAST("{name}" AS REAL) gives the number without its currency',
+        msg(
+            'the column "{name}" mixes currencies: {currencies}',
+            name=name,
+            currencies=text.name_some(list(map(repr, column.currencies))),
+        ),
+        msg(
+            "take one currency at a time with WHERE \"{name}\" LIKE '%...%'; "
+            'CAST("{name}" AS REAL) gives the number without its currency',
+            name=name,
+        ),
     )
 
 

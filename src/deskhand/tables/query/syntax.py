@@ -11,6 +11,7 @@ from itertools import pairwise
 from unicodedata import normalize
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.columns import column_key
 
 MAX_SQL_CHARACTERS = 20_000
@@ -108,7 +109,11 @@ class SqlNode:
 def tokenize(sql: str) -> list[SqlNode]:
     """Split a query into tokens, with every word as a name. Refuses anything but one SELECT."""
     if len(sql) > MAX_SQL_CHARACTERS:
-        raise DeskhandError(Code.LIMIT, f"the query is over {MAX_SQL_CHARACTERS:,} characters", "shorten it")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("the query is over {limit:,} characters", limit=MAX_SQL_CHARACTERS),
+            msg("shorten it"),
+        )
     tokens = [_token(found) for found in _TOKEN.finditer(sql) if found.lastgroup != "space"]
     while tokens and tokens[-1].is_keyword(";"):
         tokens.pop()
@@ -117,8 +122,8 @@ def tokenize(sql: str) -> list[SqlNode]:
     if mark := next((it.text for it in tokens if it.is_keyword("'", '"', "`")), None):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"a {mark} in the query is never closed",
-            "write a quote in a text twice: 'O''Neil'",
+            msg("a {mark} in the query is never closed", mark=mark),
+            msg("write a quote in a text twice: 'O''Neil'"),
         )
     return tokens
 
@@ -127,8 +132,8 @@ def not_a_select() -> DeskhandError:
     """Build the error for a statement that would do more than read the tables."""
     return DeskhandError(
         Code.INVALID_ARGS,
-        "sql must be one SELECT, which reads only the tables that are named in `tables`",
-        "pass `output` to save its rows; edit_table and write_table change a file",
+        msg("sql must be one SELECT, which reads only the tables that are named in `tables`"),
+        msg("pass `output` to save its rows; edit_table and write_table change a file"),
     )
 
 
@@ -210,7 +215,9 @@ class _SqlParser:
                 return nodes
             nodes.append(self._expression(1))
         if closer:
-            raise DeskhandError(Code.INVALID_ARGS, f"the query lacks a closing {closer}", "add it")
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("the query lacks a closing {closer}", closer=closer), msg("add it")
+            )
         return nodes
 
     def _peek(self, ahead: int = 0) -> SqlNode:
@@ -220,7 +227,7 @@ class _SqlParser:
     def _next(self) -> SqlNode:
         if self._at == len(self._tokens):
             raise DeskhandError(
-                Code.INVALID_ARGS, "the query ends in the middle of an expression", "finish it"
+                Code.INVALID_ARGS, msg("the query ends in the middle of an expression"), msg("finish it")
             )
         self._at += 1
         return self._tokens[self._at - 1]

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.columns import SourceColumn, SourceTable, column_key, loose_key
 from deskhand.tables.query.syntax import (
     ARITHMETIC,
@@ -203,8 +204,8 @@ class QueryUsage:
         if node.kind == Syntax.STRING and (self._find(node, scope) or column_key(node.text) in self.aliases):
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f"'{node.text}' in single quotes is a text, not the column",
-                f'write "{node.text}" wherever the column is meant',
+                msg("'{text}' in single quotes is a text, not the column", text=node.text),
+                msg('write "{text}" wherever the column is meant', text=node.text),
             )
 
     def _join(self, columns: list[SourceColumn]) -> None:

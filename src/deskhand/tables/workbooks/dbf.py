@@ -6,6 +6,7 @@ from struct import unpack_from
 from typing import NamedTuple
 
 from deskhand import text
+from deskhand.i18n import msg
 from deskhand.tables.grid import CellGrid, Sheet
 from deskhand.tables.workbooks.number_formats import DATE, DATE_AND_TIME, general
 from deskhand.tables.workbooks.speller import CellSpeller, truth
@@ -102,17 +103,25 @@ class _DbfTable:
         self._fields = _fields(data)
         count, start, size = unpack_from("<IHH", data, 4)
         if start + count * size > len(data):
-            raise ValueError(f"it ends after {(len(data) - start) // size:,} of its {count:,} records")
+            raise ValueError(
+                msg(
+                    "it ends after {count:,} of its {total:,} records",
+                    count=(len(data) - start) // size,
+                    total=count,
+                )
+            )
         self._starts = range(start, start + count * size, size)
 
     def read(self) -> CellGrid:
         """Return the names of the columns, and then the records that are not marked as deleted."""
         notes = self._settle_encoding()
         if deleted := sum(self._data[at] == _DELETED for at in self._starts):
-            notes.append(f"{deleted} records that are marked as deleted are left out")
+            notes.append(msg("{count} records that are marked as deleted are left out", count=deleted))
         kinds = "CVNFDLIY+OT@" + ("B" if self._data[0] in _VISUAL_FOXPRO else "")
         if others := [self._decode(it.name) for it in self._fields if it.kind not in kinds + "0"]:
-            notes.append(f"memo and binary columns are left out: {text.name_some(others)}")
+            notes.append(
+                msg("memo and binary columns are left out: {columns}", columns=text.name_some(others))
+            )
         return CellGrid(
             self._rows([it for it in self._fields if it.kind in kinds]), notes=notes, has_header=True
         )

@@ -13,6 +13,7 @@ from typing import Literal
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError, as_unreadable
+from deskhand.i18n import msg
 from deskhand.tables.cells import Raw
 from deskhand.tables.grid import CellGrid, Sheet
 from deskhand.tables.workbooks.dbf import dbf_sheets, is_dbf
@@ -77,7 +78,7 @@ def _open(data: bytes, name: str, speller: CellSpeller, encoding: str | None) ->
     with _as_unreadable(name):
         sheets = _sheets(data, name, speller, encoding and text.codec(encoding, data))
         if not sheets:
-            raise ValueError("it has no sheet with cells")
+            raise ValueError(msg("it has no sheet with cells"))
     return [sheet._replace(read=partial(_read, sheet, name)) for sheet in sheets]
 
 
@@ -123,13 +124,15 @@ def _sheets(data: bytes, name: str, speller: CellSpeller, encoding: str | None) 
             from deskhand.tables.workbooks.html_tables import mhtml_sheets
 
             return mhtml_sheets(data, name, speller, encoding)
-    raise ValueError("its format is not known")
+    raise ValueError(msg("its format is not known"))
 
 
 def _zipped_sheets(data: bytes, name: str, speller: CellSpeller) -> list[Sheet]:
     archive = zipfile.ZipFile(io.BytesIO(data))
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise DeskhandError(Code.LIMIT, f"{name} unpacks to more than 1 GB", "save the sheet as CSV")
+        raise DeskhandError(
+            Code.LIMIT, msg("{name} unpacks to more than 1 GB", name=name), msg("save the sheet as CSV")
+        )
     if any(member.flag_bits & 1 for member in archive.infolist()):
         raise has_password(name)
     package = OfficePackage(archive)
@@ -141,7 +144,7 @@ def _zipped_sheets(data: bytes, name: str, speller: CellSpeller) -> list[Sheet]:
     if manifest in package and package.tree(manifest).find(".//{*}encryption-data") is not None:
         raise has_password(name)
     if "content.xml" not in package:
-        raise ValueError("it is a ZIP archive of other files")
+        raise ValueError(msg("it is a ZIP archive of other files"))
     return ods_sheets(
         (package.open(it) for it in ("styles.xml", "content.xml") if it in package), name, speller
     )
@@ -181,5 +184,5 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _as_unreadable(name: str) -> AbstractContextManager[None]:
-    hint = "open it in a spreadsheet program and save it as XLSX or CSV"
-    return as_unreadable(f"{name} is damaged or is not a workbook", hint)
+    hint = msg("open it in a spreadsheet program and save it as XLSX or CSV")
+    return as_unreadable(msg("{name} is damaged or is not a workbook", name=name), hint)

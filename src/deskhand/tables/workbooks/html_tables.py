@@ -17,6 +17,7 @@ from turbohtml import Element, Node, Text
 from deskhand import text
 from deskhand.documents.marks import Look
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.addresses import MAX_COLUMNS
 from deskhand.tables.formula_guard import KEPT_AS_TEXT
 from deskhand.tables.grid import Sheet
@@ -71,12 +72,14 @@ def _sheets(pages: list[str], name: str, speller: CellSpeller, styles: str = "")
     if not sheets and titles:
         raise DeskhandError(
             Code.UNREADABLE,
-            f"{name} is a web page that keeps its sheets in a folder beside it",
-            "read sheet001.htm in that folder, or open it in Excel and save it as XLSX",
+            msg("{name} is a web page that keeps its sheets in a folder beside it", name=name),
+            msg("read sheet001.htm in that folder, or open it in Excel and save it as XLSX"),
         )
     if not sheets:
         raise DeskhandError(
-            Code.UNREADABLE, f"{name} is a web page with no table", "read_file gives its text"
+            Code.UNREADABLE,
+            msg("{name} is a web page with no table", name=name),
+            msg("read_file gives its text"),
         )
     return sheets
 
@@ -118,7 +121,9 @@ class _PageReader:
                 self._sheet.hidden_rows.add(self._row)
             self._read_row(cells, spanned)
         if tables > 1:
-            self._sheet.notes.append(f"the page has {tables} tables, which are read one below the other")
+            self._sheet.notes.append(
+                msg("the page has {count} tables, which are read one below the other", count=tables)
+            )
         return self._sheet
 
     def _read_row(self, cells: list[Element], spanned: dict[int, int]) -> None:

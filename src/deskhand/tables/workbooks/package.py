@@ -10,6 +10,8 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from deskhand.i18n import msg
+
 _BLOCK_BYTES = 2**17
 _DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 
@@ -56,7 +58,7 @@ class OfficePackage:
     def open(self, path: str) -> IO[bytes]:
         """Open a part for reading."""
         if path not in self:
-            raise ValueError(f"its part {path} is missing")
+            raise ValueError(msg("its part {path} is missing", path=path))
         return self._archive.open(self._members[_key(path)])
 
     def tree(self, path: str) -> Element:

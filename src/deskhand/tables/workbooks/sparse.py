@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.addresses import MAX_COLUMNS
 from deskhand.tables.grid import CellGrid, MergedRange
 from deskhand.tables.table import MAX_CELLS
@@ -36,8 +37,8 @@ class SparseSheet:
         if self._size + more > MAX_CELLS:
             raise DeskhandError(
                 Code.LIMIT,
-                f"{self._file_name} has more than {MAX_CELLS:,} cells",
-                "split it, or delete the columns that are not needed",
+                msg("{name} has more than {limit:,} cells", name=self._file_name, limit=MAX_CELLS),
+                msg("split it, or delete the columns that are not needed"),
             )
 
     def merge(self, row: int, column: int, height: int, width: int) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import xlrd
 from xlrd.compdoc import SIGNATURE, CompDoc
 
+from deskhand.i18n import msg
 from deskhand.tables.grid import CellGrid, MergedRange, Sheet
 from deskhand.tables.workbooks.number_formats import BUILT_IN
 from deskhand.tables.workbooks.refusals import has_password, never_calculated
@@ -52,7 +53,7 @@ def _workbook_stream(document: Any) -> bytes:
         memory, start, size = document.locate_named_stream(stream_name)
         if memory:
             return bytes(memory[start : start + size])
-    raise ValueError("it is another kind of Office file")
+    raise ValueError(msg("it is another kind of Office file"))
 
 
 def _records(stream: bytes, at: int = 0) -> Iterator[tuple[int, int]]:

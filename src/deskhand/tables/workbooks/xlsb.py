@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import cached_property, partial
 from struct import unpack_from
 
+from deskhand.i18n import msg
 from deskhand.tables.grid import CellGrid, MergedRange, Sheet
 from deskhand.tables.workbooks.number_formats import BUILT_IN
 from deskhand.tables.workbooks.package import OfficePackage
@@ -125,7 +126,7 @@ class XlsbWorkbook:
             kind, at = _variable_integer(data, at)
             size, at = _variable_integer(data, at)
             if at + size > len(data):
-                raise ValueError(f"its part {path} is cut short")
+                raise ValueError(msg("its part {path} is cut short", path=path))
             yield kind, data[at : at + size]
             at += size
 

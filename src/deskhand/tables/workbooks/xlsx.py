@@ -17,6 +17,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, XMLPullParser
 
 from deskhand.documents.marks import Look
+from deskhand.i18n import msg
 from deskhand.tables.addresses import MAX_COLUMNS, column_number
 from deskhand.tables.grid import CellGrid, MergedRange, Sheet
 from deskhand.tables.workbooks.number_formats import BUILT_IN
@@ -339,7 +340,7 @@ def _row_pattern(usual: dict[str, str], doubts_zeros: bool) -> re.Pattern[str]:
 def _column(letters: str) -> int:
     """Return the number of a column, from 0."""
     if not (letters.isalpha() and letters.isascii() and len(letters) <= 3):
-        raise ValueError(f"there is no column {letters[:10]}")
+        raise ValueError(msg("there is no column {letters}", letters=letters[:10]))
     return column_number(letters) - 1
 
 

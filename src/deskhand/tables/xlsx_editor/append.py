@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.addresses import MAX_ROWS, CellArea, address, column_letters
 from deskhand.tables.cell_types import CellValue, TypedCell, as_text, holds_codes
 from deskhand.tables.header_match import HEADER_SAMPLE_ROWS, HeaderMatch, RowTexts, match_header
@@ -53,7 +54,12 @@ def append_rows(
 ) -> None:
     """Add rows after the last one. A column that is not given gets the formula of the row above, if any."""
     edit.require_unsigned(book)
-    _add_rows(book, sheet, match_header(first_rows(book, sheet), columns, f"the sheet {sheet.name}"), rows)
+    _add_rows(
+        book,
+        sheet,
+        match_header(first_rows(book, sheet), columns, msg("the sheet {name}", name=sheet.name)),
+        rows,
+    )
 
 
 def _add_rows(
@@ -67,8 +73,15 @@ def _add_rows(
     if table and (beside := [at for at in given if not left <= at <= right]):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"the column {column_letters(min(beside))} is not in the table {table.name}, as the first one is",
-            f"give only its columns ({name_some(table.columns, 50)}), and set other cells with edit_table",
+            msg(
+                "the column {column} is not in the table {table}, as the first one is",
+                column=column_letters(min(beside)),
+                table=table.name,
+            ),
+            msg(
+                "give only its columns ({columns}), and set other cells with edit_table",
+                columns=name_some(table.columns, 50),
+            ),
         )
     end = table.area.bottom - table.total_rows if table else MAX_ROWS
     last = _last_row(book, sheet, header, CellArea(header.row, left, end, right))
@@ -77,7 +90,7 @@ def _add_rows(
         last = totals.last_record
     new = CellArea(last + 1, left, last + len(placed), right)
     if new.bottom + (table.total_rows if table else 0) > MAX_ROWS:
-        raise over_limit(f"{MAX_ROWS:,} rows")
+        raise over_limit(msg("{limit:,} rows", limit=MAX_ROWS))
     changed = {(row, at) for row, cells in enumerate(placed, new.top) for at in cells if left <= at <= right}
     if table and new.bottom > end:
         changed |= _make_room(book, sheet, table, new.bottom - end)
@@ -85,13 +98,18 @@ def _add_rows(
         moved = total_rows.make_room(book, sheet, totals.area, new.bottom + 1 - totals.area.top)
         edit.release_cells(book, sheet, changed, changed)
         changed |= moved
-        book.notes.append(f"the new rows start in row {new.top}; the totals moved down, and count them")
+        book.notes.append(
+            msg("the new rows start in row {row}; the totals moved down, and count them", row=new.top)
+        )
     else:
         edit.release_cells(book, sheet, changed, changed)
     above = [book.text(sheet.cell(last, column)) for column in range(left, right + 1)]
     if _fill(book, sheet, new, header, placed) or (last > header.row and is_total(above)):
         book.notes.append(
-            f"row {last} looks like a total; the new rows are under it, and it does not count them"
+            msg(
+                "row {row} looks like a total; the new rows are under it, and it does not count them",
+                row=last,
+            )
         )
     else:
         _grow_ranges(book, sheet, new._replace(top=last))
@@ -190,8 +208,12 @@ def _make_room(
     if used := [each for each in below.positions() if not book.is_empty(sheet.cell(*each))]:
         raise DeskhandError(
             Code.CONFLICT,
-            f"the table {table.name} cannot grow, as {address(*used[0])} under it is not empty",
-            "move or empty that cell with edit_table",
+            msg(
+                "the table {name} cannot grow, as {address} under it is not empty",
+                name=table.name,
+                address=address(*used[0]),
+            ),
+            msg("move or empty that cell with edit_table"),
         )
     taken = set(below.positions())
     edit.release_cells(book, sheet, taken, taken)
@@ -225,8 +247,12 @@ def _note_short_ranges(book: EditableWorkbook, sheet: SheetXml, old: CellArea) -
     formulas = (it for each in sheets for it in formulas_of(each) if str(old.bottom) in it.text)
     if short := [f"{it.sheet}!{it.area}" for it in formulas if is_short(it)]:
         book.notes.append(
-            f"the range in {name_some(short)} ends at row {old.bottom}, so it does not count the new rows; "
-            "edit_table can change the formula"
+            msg(
+                "the range in {cells} ends at row {row}, so it does not count the new rows; "
+                "edit_table can change the formula",
+                cells=name_some(short),
+                row=old.bottom,
+            )
         )
 
 

@@ -18,6 +18,7 @@ from typing import Any
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.addresses import CellArea, address
 from deskhand.tables.cell_types import as_text
 from deskhand.tables.xlsx_editor import markup, references
@@ -40,7 +41,10 @@ MAX_SECONDS = 60
 MAX_ARRAY_CELLS = 1_000_000
 
 _EXCEL_ERRORS = frozenset(("#DIV/0!", "#N/A", "#NUM!", "#REF!", "#VALUE!", "#NULL!"))
-_FAULTS = {"#CIRC!": "refers to itself", "#ERROR!": "is not understood, or has too few or too many arguments"}
+_FAULTS = {
+    "#CIRC!": msg("refers to itself"),
+    "#ERROR!": msg("is not understood, or has too few or too many arguments"),
+}
 # These look at more than values, which is all that the engine gets.
 _NEEDS_WHOLE_FILE = frozenset(("CELL", "FORMULATEXT", "INFO", "ISFORMULA", "SHEET", "SHEETS"))
 _VOLATILE = frozenset(("NOW", "TODAY", "RAND", "RANDBETWEEN", "RANDARRAY"))
@@ -99,8 +103,12 @@ def recalculate(book: EditableWorkbook, changed: Collection[Place], typed: Colle
     if left:
         names = [f"{each.sheet}!{each.area}" for each in left]
         book.notes.append(
-            f"{text.name_some(names)} will have no value until a spreadsheet program saves the file: "
-            f"{names[0]} {result.faults[left[0]]}"
+            msg(
+                "{cells} will have no value until a spreadsheet program saves the file: {first} {fault}",
+                cells=text.name_some(names),
+                first=names[0],
+                fault=result.faults[left[0]],
+            )
         )
 
 
@@ -124,7 +132,7 @@ def _mark_misjudged(book: EditableWorkbook, formulas: set[CellFormula]) -> None:
         else:
             agrees = computed in (stored, None)
         if not agrees:
-            doubted[formula.place].fault = "had another value than deskhand computes from the same cells"
+            doubted[formula.place].fault = msg("had another value than deskhand computes from the same cells")
 
 
 def _lacking_values(book: EditableWorkbook, graph: FormulaGraph) -> set[CellFormula]:
@@ -159,7 +167,7 @@ def _compute(
     )
     for formula in ordered:
         if formula in reached:
-            result.faults.setdefault(formula, "reads a cell that cannot be computed")
+            result.faults.setdefault(formula, msg("reads a cell that cannot be computed"))
         if formula in result.faults and formula.area.size <= MAX_ARRAY_CELLS:
             result.values |= dict.fromkeys(formula.places())
     return result
@@ -170,16 +178,16 @@ def _fault(book: EditableWorkbook, formula: CellFormula) -> str:
     if lacking := formula.functions & _NEEDS_WHOLE_FILE:
         return _lacks(lacking)
     if book.day_offset and any(map(_COUNTS_FROM_1900.fullmatch, formula.functions)):
-        return "works on dates in a workbook that counts them from 1904"
+        return msg("works on dates in a workbook that counts them from 1904")
     if book.rounds_as_shown:
-        return "is in a workbook that rounds its numbers as they are shown"
+        return msg("is in a workbook that rounds its numbers as they are shown")
     if formula.area.size > MAX_ARRAY_CELLS:
-        return f"fills more than {MAX_ARRAY_CELLS:,} cells"
+        return msg("fills more than {limit:,} cells", limit=MAX_ARRAY_CELLS)
     return formula.fault
 
 
 def _lacks(functions: Collection[str]) -> str:
-    return f"uses {min(functions)}, which is not a function that deskhand can compute"
+    return msg("uses {function}, which is not a function that deskhand can compute", function=min(functions))
 
 
 def _read_answer(
@@ -193,12 +201,14 @@ def _read_answer(
         for place in formula.places():
             result.values[place] = value = _engine_value(formula, next(values))
             if isinstance(value, FormulaError) and not _is_believed(formula, value):
-                unclear[formula] = _FAULTS.get(value.code, f"gives {value.code} here, where Excel may not")
+                unclear[formula] = _FAULTS.get(
+                    value.code, msg("gives {code} here, where Excel may not", code=value.code)
+                )
     for formula, (height, width, differs) in zip(spilling, answer["shapes"], strict=True):
         top, left = formula.area.top, formula.area.left
         area = CellArea(top, left, top + int(height) - 1, left + int(width) - 1)
         if not height or (formula.kind == "array" and area != formula.area):
-            unclear[formula] = "spills over other cells than before, or over cells that are not empty"
+            unclear[formula] = msg("spills over other cells than before, or over cells that are not empty")
         elif formula.kind != "array" and (differs or area.size > 1 or computes_with_ranges(formula)):
             result.arrays[formula] = area
     result.faults |= {formula: fault for formula, fault in unclear.items() if formula not in result.faults}
@@ -246,11 +256,15 @@ def _run_engine(book: EditableWorkbook, formulas: list[CellFormula], spilling: l
                 command, input=json.dumps(request).encode(), capture_output=True, timeout=MAX_SECONDS
             )
         except subprocess.TimeoutExpired:
-            raise DeskhandError(Code.TIMEOUT, f"was not computed within {MAX_SECONDS} s") from None
+            raise DeskhandError(
+                Code.TIMEOUT, msg("was not computed within {limit} s", limit=MAX_SECONDS)
+            ) from None
     with suppress(ValueError):
         return json.loads(done.stdout)
     reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
-    raise DeskhandError(Code.FAILED, f"was not computed, as the formula engine failed: {reason}")
+    raise DeskhandError(
+        Code.FAILED, msg("was not computed, as the formula engine failed: {reason}", reason=reason)
+    )
 
 
 def _store(book: EditableWorkbook, place: Place, value: StoredValue) -> None:
@@ -269,7 +283,7 @@ def _make_array(book: EditableWorkbook, formula: CellFormula, area: CellArea) ->
         book.is_empty(sheet.cell(*position)) for position in list(area.positions())[1:]
     ):
         raise references.refused_formula(
-            str(formula.area), f"would fill {area}, which is not empty or too large"
+            str(formula.area), msg("would fill {area}, which is not empty or too large", area=area)
         )
     content = f'<f t="array" ref="{area}">{markup.escape(formula.text)}</f>'
     sheet.put(area.top, area.left, SheetCell(formula.cell.attributes, content))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from deskhand.i18n import msg
 from deskhand.tables.addresses import CellArea
 from deskhand.tables.xlsx_editor import markup, references
 from deskhand.tables.xlsx_editor.sheet import SheetCell, SheetXml
@@ -138,9 +139,12 @@ class _ReferenceResolver:
         if formula.kind == "dataTable":  # its inputs and formulas are in the row above and the column before
             top, left, bottom, right = formula.area
             edges = CellArea(top - 1, left - 1, top - 1, right), CellArea(top, left - 1, bottom, left - 1)
-            formula.fault, formula.reads = "is a what-if data table", [(formula.sheet, it) for it in edges]
+            formula.fault, formula.reads = (
+                msg("is a what-if data table"),
+                [(formula.sheet, it) for it in edges],
+            )
         elif not formula.text:
-            formula.fault, formula.reads_anywhere = "has no text", True
+            formula.fault, formula.reads_anywhere = msg("has no text"), True
         formula.plain_text = self._plain(formula, formula.text, 0)
         shapes = [(it.bottom - it.top, it.right - it.left) for _, it in formula.reads if it.size > 1]
         are_alike = len(shapes) > 1 and len(set(shapes)) == 1
@@ -157,14 +161,14 @@ class _ReferenceResolver:
         for token in references.TOKEN.finditer(text):
             kinds.append("reference" if token.lastgroup in ("area", "columns", "name") else token.lastgroup)
             if kinds[-3:] == ["reference", "space", "reference"]:
-                formula.fault = "intersects two ranges"
+                formula.fault = msg("intersects two ranges")
             parts.append(self._token(formula, token, depth))
         return "".join(parts)
 
     def _token(self, formula: CellFormula, token: re.Match[str], depth: int) -> str:
         sheet = references.sheet_of(token)
         if sheet and "[" in sheet:
-            formula.fault = "refers to another file"
+            formula.fault = msg("refers to another file")
         elif token["error"]:
             return token["error"]
         elif token["area"]:
@@ -186,7 +190,7 @@ class _ReferenceResolver:
             text = references.copied(text, formula.area.top - 1, formula.area.left - 1)
         first, _, last = (sheet or formula.sheet).casefold().partition(":")
         if first not in self._sheets or (last and last not in self._sheets):
-            formula.fault = f"refers to the sheet {sheet!r}, which is not there"
+            formula.fault = msg("refers to the sheet {sheet!r}, which is not there", sheet=sheet)
             return "#REF!"
         names = [self._sheets[first]]
         if last:
@@ -213,7 +217,9 @@ class _ReferenceResolver:
         own = next((each for each in around if each.area.holds(row, column)), None)
         table = self._tables.get(name.casefold()) if name else own
         if not (table and (area := _part_of_table(table, columns, row))):
-            formula.fault = f"refers to {name}{columns and f'[{columns}]'}, which is not there"
+            formula.fault = msg(
+                "refers to {name}{columns}, which is not there", name=name, columns=columns and f"[{columns}]"
+            )
             formula.reads += [(table.sheet, table.area)] if table else []
             return "#REF!"
         formula.reads.append((table.sheet, area))

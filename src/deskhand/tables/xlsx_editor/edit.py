@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.addresses import CellArea, Position, address
 from deskhand.tables.cell_types import (
     DATE,
@@ -77,8 +78,12 @@ def replace_sheet(
     if lost := [link.kind for link in book.package.links(entry.part) if link.kind not in _OUTLASTS_CELLS]:
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"the sheet {entry.name} has a part that overwriting would destroy: {lost[0]}",
-            'change its cells with edit_table, add rows with mode "append", or name a new sheet',
+            msg(
+                "the sheet {name} has a part that overwriting would destroy: {part}",
+                name=entry.name,
+                part=lost[0],
+            ),
+            msg('change its cells with edit_table, add rows with mode "append", or name a new sheet'),
         )
     changed = {(row, column) for row in old.row_numbers for column in old.cells(row)}
     book.forget_calculation_order()
@@ -132,8 +137,8 @@ def require_unsigned(book: EditableWorkbook) -> None:
     if any(part.startswith("_xmlsignatures/") for part in book.package.parts):
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"{book.name} has a digital signature, which any change would break",
-            "remove the signature in a spreadsheet program, or write a new file",
+            msg("{name} has a digital signature, which any change would break", name=book.name),
+            msg("remove the signature in a spreadsheet program, or write a new file"),
         )
 
 
@@ -145,27 +150,35 @@ def release_cells(
         if covered := [each for each in _among(area, filled) if each != area[:2]]:
             first = address(area.top, area.left)
             raise _refusal(
-                covered[0], f"the merged cell {area}, where it would not show", f"set {first} instead"
+                covered[0],
+                msg("the merged cell {area}, where it would not show", area=area),
+                msg("set {first} instead", first=first),
             )
     for part in book.package.linked(sheet.part, "pivotTable"):
         area = CellArea.parse(markup.find(book.package.text(part), "location")["ref"])
         if inside := _among(area, changed):
-            raise _refusal(inside[0], f"the pivot table {area}", "change the cells that it is made from")
+            raise _refusal(
+                inside[0],
+                msg("the pivot table {area}", area=area),
+                msg("change the cells that it is made from"),
+            )
     formulas = formulas_of(sheet)
     replaced = [formula for formula in formulas if _among(formula.area, changed)]
     for formula in replaced:
         if len(inside := _among(formula.area, changed)) < formula.area.size:
-            hint = "set all of its cells in one call; null empties one"
-            raise _refusal(inside[0], f"the array formula {formula.area}", hint)
+            hint = msg("set all of its cells in one call; null empties one")
+            raise _refusal(inside[0], msg("the array formula {area}", area=formula.area), hint)
     if replaced:
         unshare(sheet, formulas, {formula.group for formula in replaced})
         book.forget_calculation_order()
     if markup.is_true(markup.find(sheet.tail, "sheetProtection").get("sheet")):
-        book.notes.append(f"the sheet {sheet.name} is protected against changes by hand, and stays so")
+        book.notes.append(
+            msg("the sheet {name} is protected against changes by hand, and stays so", name=sheet.name)
+        )
     caches = (book.package.text(part) for part in book.package.linked(book.part, "pivotCacheDefinition"))
     if any(markup.find(xml, "worksheetSource").get("sheet", sheet.name) == sheet.name for xml in caches):
         book.notes.append(
-            "a pivot table shows its old figures until it is refreshed in a spreadsheet program"
+            msg("a pivot table shows its old figures until it is refreshed in a spreadsheet program")
         )
 
 
@@ -229,7 +242,9 @@ def _among(area: CellArea, positions: Collection[Position]) -> list[Position]:
 
 
 def _refusal(position: Position, whole: str, hint: str) -> DeskhandError:
-    return DeskhandError(Code.UNSUPPORTED, f"{address(*position)} is a part of {whole}", hint)
+    return DeskhandError(
+        Code.UNSUPPORTED, msg("{address} is a part of {whole}", address=address(*position), whole=whole), hint
+    )
 
 
 def _rename_column(book: EditableWorkbook, table: ExcelTable, index: int, name: str) -> None:
@@ -244,11 +259,19 @@ def _rename_column(book: EditableWorkbook, table: ExcelTable, index: int, name: 
         f"[{old}]".casefold().replace("'", "") in text.casefold().replace("'", "") for text in texts
     )
     if is_used or not name.strip() or is_formula(name) or name.casefold() in others:
+        why = (
+            msg("formulas refer to it by its name") if is_used else msg("each column needs a text of its own")
+        )
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"the column {old!r} of the table {table.name} cannot be named {name!r}: "
-            + ("formulas refer to it by its name" if is_used else "each column needs a text of its own"),
-            "rename it in a spreadsheet program" if is_used else "choose another name",
+            msg(
+                "the column {old!r} of the table {table} cannot be named {new!r}: {why}",
+                old=old,
+                table=table.name,
+                new=name,
+                why=why,
+            ),
+            msg("rename it in a spreadsheet program") if is_used else msg("choose another name"),
         )
 
     def renamed(column: str) -> str:

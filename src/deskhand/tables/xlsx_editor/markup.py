@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 
+from deskhand.i18n import msg
+
 DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
 
 _IN_TAG = r"""(?:"[^"]*+"|'[^']*+'|[^>"'/])*+"""
@@ -134,7 +136,7 @@ def rich_text(xml: str) -> str:
 
 def _start_tag(xml: str) -> re.Match[str]:
     if not (tag := _START_TAG.search(xml)):
-        raise ValueError("a part is not XML")
+        raise ValueError(msg("a part is not XML"))
     return tag
 
 

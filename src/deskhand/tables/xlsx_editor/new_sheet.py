@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import IO
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.addresses import MAX_COLUMNS, MAX_ROWS, CellArea, column_letters
 from deskhand.tables.cell_types import GENERAL, CellValue, TypedCell, as_text, holds_codes, typed
 from deskhand.tables.xlsx_editor import markup
@@ -32,7 +33,7 @@ def write_sheet(
 ) -> int:
     """Fill a sheet with a table, in the place of all that it had. Returns the number of rows."""
     if len(columns) > MAX_COLUMNS:
-        raise over_limit(f"{MAX_COLUMNS:,} columns")
+        raise over_limit(msg("{limit:,} columns", limit=MAX_COLUMNS))
     widths = [text_width(name) + 1 for name in columns]  # bold letters are wider
     # The widths come before the rows in the XML, and are known only after them.
     with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as body:
@@ -77,7 +78,9 @@ def column_width(digits: int) -> float:
 def over_limit(limit: str) -> DeskhandError:
     """Return the error for a table that is larger than a sheet."""
     return DeskhandError(
-        Code.LIMIT, f"a sheet holds at most {limit}, and this table has more", "write a .csv file instead"
+        Code.LIMIT,
+        msg("a sheet holds at most {limit}, and this table has more", limit=limit),
+        msg("write a .csv file instead"),
     )
 
 
@@ -96,7 +99,7 @@ def _write_rows(
     number = 1
     for number, row in enumerate(chain(sample, remaining), 2):
         if number > MAX_ROWS:
-            raise over_limit(f"{MAX_ROWS - 1:,} rows under its header")
+            raise over_limit(msg("{limit:,} rows under its header", limit=MAX_ROWS - 1))
         cells, lines = [], 1
         for at, value in enumerate(row):
             cell = in_date_system(book, typed(value, is_code=codes[at]))

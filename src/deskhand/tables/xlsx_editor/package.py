@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from xml.parsers import expat
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.xlsx_editor import markup
 
 MAX_PART_BYTES = 300 * 2**20  # of one part that is read, unpacked
@@ -73,7 +74,7 @@ class XlsxPackage:
         """Return an XML part, with any change made to it so far."""
         if _key(part) not in self._changed:
             entry = self._entries[_key(part)]
-            self._limit(entry.file_size, MAX_PART_BYTES, f"{part} in {self.name}")
+            self._limit(entry.file_size, MAX_PART_BYTES, msg("{part} in {name}", part=part, name=self.name))
             xml = self._zip.read(entry).decode("utf-8-sig")
             return _COMMENT_OR_CDATA.sub(lambda found: markup.escape(found[1] or ""), xml)
         content = self._changed[_key(part)][1] or ""
@@ -131,7 +132,7 @@ class XlsxPackage:
                 if isinstance(content, str):
                     expat.ParserCreate().Parse(content, True)
             except expat.ExpatError as error:
-                raise ValueError(f"{part} is not XML: {error}") from None
+                raise ValueError(msg("{part} is not XML: {error}", part=part, error=error)) from None
         with zipfile.ZipFile(file, "w") as archive:
             archive.comment = self._zip.comment
             for key in self.parts:
@@ -159,8 +160,13 @@ class XlsxPackage:
         if size > most:
             raise DeskhandError(
                 Code.LIMIT,
-                f"{what} unpacks to {size // 2**20:,} MB; the limit for a change is {most // 2**20:,} MB",
-                "write a new file, for example with query_table and `output`",
+                msg(
+                    "{what} unpacks to {size:,} MB; the limit for a change is {limit:,} MB",
+                    what=what,
+                    size=size // 2**20,
+                    limit=most // 2**20,
+                ),
+                msg("write a new file, for example with query_table and `output`"),
             )
 
 

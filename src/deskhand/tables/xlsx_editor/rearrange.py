@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.addresses import MAX_COLUMNS, MAX_ROWS, CellArea, Position, address, column_letters
 from deskhand.tables.xlsx_editor import edit, markup, references
 from deskhand.tables.xlsx_editor.calculation import recalculate
@@ -17,7 +18,7 @@ from deskhand.tables.xlsx_editor.dependencies import formulas_of
 from deskhand.tables.xlsx_editor.sheet import SheetCell, SheetXml
 from deskhand.tables.xlsx_editor.workbook import EditableWorkbook
 
-_INSTEAD = "do it in a spreadsheet program, or write the result to a new file with query_table"
+_INSTEAD = msg("do it in a spreadsheet program, or write the result to a new file with query_table")
 _RANGES = {
     "mergeCell|autoFilter|sortState|sortCondition|table": "ref",
     "conditionalFormatting|dataValidation|ignoredError|protectedRange": "sqref",
@@ -46,7 +47,9 @@ class _Removal:
             if (named or home or "").casefold() != self.sheet.casefold():
                 return spelled
             if (new := self.area(old := CellArea.parse(spelled))) is None:
-                raise _refusal(f"a formula, name or chart uses {spelled}, which would be gone")
+                raise _refusal(
+                    msg("a formula, name or chart uses {cells}, which would be gone", cells=spelled)
+                )
             if new == old:
                 return spelled
             letters, numbers = iter((new.left, new.right)), iter((new.top, new.bottom))
@@ -65,7 +68,11 @@ class _Removal:
             old = markup.attributes(element).get(attribute, "").split()
             new = [str(area) for text in old if (area := self.area(CellArea.parse(text)))]
             if old and not new:
-                raise _refusal(f"a rule, filter or merged cell is only for {old[0]}, which would be gone")
+                raise _refusal(
+                    msg(
+                        "a rule, filter or merged cell is only for {cells}, which would be gone", cells=old[0]
+                    )
+                )
             return markup.with_attributes(element, **{attribute: " ".join(new)}) if old else element
 
         for names, attribute in _RANGES.items():
@@ -78,7 +85,7 @@ def sort_rows(book: EditableWorkbook, sheet: SheetXml, sources: Mapping[int, int
     """Give each row of `area` the cells of the row that `sources` names for it."""
     moves = {new: old for new, old in sources.items() if new != old}
     if merged := [it for it in sheet.merged_areas() if _overlap(it, area)]:
-        raise _refusal(f"the merged cell {merged[0]} is among the rows")
+        raise _refusal(msg("the merged cell {area} is among the rows", area=merged[0]))
     _prepare(book, sheet, area)
     columns = range(area.left, area.right + 1)
     cells = {(new, column): sheet.cell(old, column) for new, old in moves.items() for column in columns}
@@ -95,23 +102,28 @@ def remove(
     removal = _Removal(sheet.name, sorted(rows), sorted(columns))
     _prepare(book, sheet, CellArea(min(rows, default=1), min(columns, default=1), MAX_ROWS, MAX_COLUMNS))
     if re.search(r"<(?:\w+:)?sqref\b", sheet.tail):
-        raise _refusal("the sheet has sparklines or rules of a newer kind, which would not move")
+        raise _refusal(msg("the sheet has sparklines or rules of a newer kind, which would not move"))
     for it in book.tables(sheet.name):
         if any(it.area.left <= column <= it.area.right for column in columns):
-            raise _refusal(f"the column belongs to the Excel table {it.name}")
+            raise _refusal(msg("the column belongs to the Excel table {name}", name=it.name))
         left = removal.area(it.area)
         if not left or left.bottom - left.top < it.header_rows + it.total_rows:
-            raise _refusal(f"the Excel table {it.name} would have no rows")
+            raise _refusal(msg("the Excel table {name} would have no rows", name=it.name))
         book.package.put(it.part, removal.ranges(book.package.text(it.part)))
     if columns and "filterColumn" in sheet.tail:
-        raise _refusal("a filter is set on the sheet")
+        raise _refusal(msg("a filter is set on the sheet"))
     old = {(row, column): cell for row in sheet.row_numbers for column, cell in sheet.cells(row).items()}
     new: dict[Position, SheetCell] = {}
     for position, cell in old.items():
         if place := removal.area(CellArea(*position, *position)):
             new[place.top, place.left] = _with_formula(cell, partial(removal.formula, home=sheet.name))
         elif not (table.holds(*position) or book.is_empty(cell)):
-            raise _refusal(f"{address(*position)} is not a part of the table, and would be deleted with it")
+            raise _refusal(
+                msg(
+                    "{address} is not a part of the table, and would be deleted with it",
+                    address=address(*position),
+                )
+            )
     changed = [position for position in old.keys() | new.keys() if old.get(position) != new.get(position)]
     for position in changed:
         sheet.put(*position, new.get(position, SheetCell()))
@@ -125,11 +137,11 @@ def _prepare(book: EditableWorkbook, sheet: SheetXml, moving: CellArea) -> None:
     """Refuse if something that cannot move is tied to these cells. Gives each formula its own text."""
     edit.require_unsigned(book)
     formulas = formulas_of(sheet)
-    tied = [("an array formula", it.area) for it in formulas if it.kind in ("array", "dataTable")]
-    tied += [("a link", CellArea.parse(it["ref"])) for it in markup.find_all(sheet.tail, "hyperlink")]
+    tied = [(msg("an array formula"), it.area) for it in formulas if it.kind in ("array", "dataTable")]
+    tied += [(msg("a link"), CellArea.parse(it["ref"])) for it in markup.find_all(sheet.tail, "hyperlink")]
     for kind, element, what in (
-        ("comments", "comment", "a comment"),
-        ("pivotTable", "location", "a pivot table"),
+        ("comments", "comment", msg("a comment")),
+        ("pivotTable", "location", msg("a pivot table")),
     ):
         for part in book.package.linked(sheet.part, kind):
             tied += [
@@ -137,7 +149,7 @@ def _prepare(book: EditableWorkbook, sheet: SheetXml, moving: CellArea) -> None:
             ]
     for what, area in tied:
         if _overlap(area, moving):
-            raise _refusal(f"{area} has {what}, which would not move with its cell")
+            raise _refusal(msg("{area} has {what}, which would not move with its cell", area=area, what=what))
     edit.release_cells(book, sheet, (), ())  # for its notes on protection and pivot tables
     edit.unshare(sheet, formulas, {formula.group for formula in formulas})
     book.forget_calculation_order()
@@ -198,4 +210,4 @@ def _overlap(a: CellArea, b: CellArea) -> bool:
 
 
 def _refusal(reason: str) -> DeskhandError:
-    return DeskhandError(Code.UNSUPPORTED, f"nothing was changed, as {reason}", _INSTEAD)
+    return DeskhandError(Code.UNSUPPORTED, msg("nothing was changed, as {reason}", reason=reason), _INSTEAD)

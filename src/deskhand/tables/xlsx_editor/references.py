@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.addresses import MAX_COLUMNS, MAX_ROWS, column_letters, column_number
 
 MAX_FORMULA_CHARACTERS = 8192
@@ -94,7 +95,7 @@ def stored_formula(typed: str, place: str, defined_names: Collection[str], table
     tokens = list(TOKEN.finditer(typed.removeprefix("=").strip()))
     fault = next(_faults(tokens), None)
     if len(typed) > MAX_FORMULA_CHARACTERS:
-        fault = f"is over Excel's limit of {MAX_FORMULA_CHARACTERS:,} characters"
+        fault = msg("is over Excel's limit of {limit:,} characters", limit=MAX_FORMULA_CHARACTERS)
     if fault:
         raise refused_formula(place, fault)
     has_variables = any(each["function"] and function_name(each) in ("LET", "LAMBDA") for each in tokens)
@@ -120,8 +121,8 @@ def refused_formula(place: str, fault: str) -> DeskhandError:
     """Return the error for a formula that is not written."""
     return DeskhandError(
         Code.INVALID_ARGS,
-        f"the formula for {place} {fault}",
-        "write it in English with commas, as in =SUM(A1:A9,'Sheet 2'!B1); for text, put ' before the =",
+        msg("the formula for {place} {fault}", place=place, fault=fault),
+        msg("write it in English with commas, as in =SUM(A1:A9,'Sheet 2'!B1); for text, put ' before the ="),
     )
 
 
@@ -152,7 +153,7 @@ def _faults(tokens: list[re.Match[str]]) -> Iterator[str]:
         else:
             is_right = text in ("+", "-") or (after_operand and (text in OPERATORS or text == "%"))
         if not is_right:
-            yield f"cannot have {text!r} at character {token.start() + 2}"
+            yield msg("cannot have {text!r} at character {position}", text=text, position=token.start() + 2)
         previous = "operand" if token.lastgroup in _OPERANDS else text
     if closers or previous in OPERATORS:
-        yield f"lacks a {closers[-1]!r}" if closers else "is not finished"
+        yield msg("lacks a {closer!r}", closer=closers[-1]) if closers else msg("is not finished")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.addresses import CellArea, address, column_number
 from deskhand.tables.cell_types import TypedCell
 from deskhand.tables.xlsx_editor import markup
@@ -62,8 +63,12 @@ def value_xml(value: TypedCell) -> str:
     if len(text) * 2 > MAX_CHARACTERS and len(text.encode("utf-16-le")) > MAX_CHARACTERS * 2:
         raise DeskhandError(
             Code.LIMIT,
-            f"the cell that begins {text[:30]!r} is over Excel's limit of {MAX_CHARACTERS:,} characters",
-            "shorten it, or write a .csv file",
+            msg(
+                "the cell that begins {text!r} is over Excel's limit of {limit:,} characters",
+                text=text[:30],
+                limit=MAX_CHARACTERS,
+            ),
+            msg("shorten it, or write a .csv file"),
         )
     space = ' xml:space="preserve"' if "\n" in text or text != text.strip() else ""
     return f"<is><t{space}>{markup.escape_string(text)}</t></is>"
@@ -76,7 +81,7 @@ class SheetXml:
         self.name, self.part = name, part
         self._prefix = prefix = markup.prefix_of(xml)
         if not (start := re.search(rf"<{prefix}sheetData\b[^>]*?(/?)>", xml)):
-            raise ValueError(f"the sheet {name} has no cells")
+            raise ValueError(msg("the sheet {name} has no cells", name=name))
         end = start.end() if start[1] else xml.rindex(f"</{prefix}sheetData")
         self.head = xml[: start.start()]
         self.tail = xml[end if start[1] else xml.index(">", end) + 1 :]
@@ -92,7 +97,7 @@ class SheetXml:
             stated = _ROW_NUMBER.match(row[0])
             number = int(stated[1]) if stated else number + 1
             if number in self._rows:
-                raise ValueError(f"the sheet {name} has row {number} twice")
+                raise ValueError(msg("the sheet {name} has row {number} twice", name=name, number=number))
             self._rows[number] = row[0] if stated else markup.with_attributes(row[0], r=number)
 
     @property

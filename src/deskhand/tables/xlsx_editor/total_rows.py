@@ -4,6 +4,7 @@ import re
 from functools import partial
 from typing import NamedTuple
 
+from deskhand.i18n import msg
 from deskhand.tables.addresses import MAX_COLUMNS, MAX_ROWS, CellArea, Position, address
 from deskhand.tables.totals import is_total_label
 from deskhand.tables.xlsx_editor import edit, markup, references
@@ -53,7 +54,7 @@ def find_total_rows(book: EditableWorkbook, sheet: SheetXml, table: CellArea) ->
 def make_room(book: EditableWorkbook, sheet: SheetXml, area: CellArea, count: int) -> set[Position]:
     """Move an area down as if rows were inserted above it. Returns the cells that this changes."""
     if area.bottom + count > MAX_ROWS:
-        raise over_limit(f"{MAX_ROWS:,} rows")
+        raise over_limit(msg("{limit:,} rows", limit=MAX_ROWS))
     reach = area._replace(bottom=area.bottom + count)
     edit.release_cells(
         book, sheet, (), set(area._replace(top=area.bottom + 1, bottom=reach.bottom).positions())

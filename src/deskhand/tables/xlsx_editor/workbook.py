@@ -11,7 +11,8 @@ from functools import cached_property
 from itertools import count
 from typing import IO, NamedTuple
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, cause_of
+from deskhand.i18n import joined, msg
 from deskhand.tables.addresses import CellArea
 from deskhand.tables.cell_types import EPOCH, as_text
 from deskhand.tables.xlsx_editor import markup
@@ -24,7 +25,7 @@ LINK_NAMESPACE = "http://schemas.openxmlformats.org/officeDocument/2006/relation
 
 _DAYS_TO_1904 = 1462
 _SHEET_NAME = re.compile(r"(?!'|history\Z)[^\\/?*\[\]:\x00-\x1f]{1,31}(?<!')", re.I)
-_SAVE_AS_XLSX = "save it as XLSX in a spreadsheet program, or write a new .xlsx file"
+_SAVE_AS_XLSX = msg("save it as XLSX in a spreadsheet program, or write a new .xlsx file")
 
 
 class FormulaError(NamedTuple):
@@ -63,14 +64,20 @@ def open_workbook(data: bytes, name: str) -> Iterator["EditableWorkbook"]:
     if not data.startswith(b"PK"):
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"{name} has a password, or is not an XLSX workbook but an older kind, so it cannot be changed",
+            msg(
+                "{name} has a password, or is not an XLSX workbook but an older kind, "
+                "so it cannot be changed",
+                name=name,
+            ),
             _SAVE_AS_XLSX,
         )
     try:
         yield EditableWorkbook(XlsxPackage(data, name))
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, RuntimeError) as error:
         raise DeskhandError(
-            Code.UNREADABLE, f"{name} is damaged or unusual: {str(error)[:200]}", _SAVE_AS_XLSX
+            Code.UNREADABLE,
+            msg("{name} is damaged or unusual: {cause}", name=name, cause=cause_of(error)),
+            _SAVE_AS_XLSX,
         ) from error
 
 
@@ -95,7 +102,7 @@ class EditableWorkbook:
         if not main or main.target.endswith(".bin") or "sheets" not in package.text(main.target):
             raise DeskhandError(
                 Code.UNSUPPORTED,
-                f"{self.name} is not an XLSX workbook, and a change would lose a part of it",
+                msg("{name} is not an XLSX workbook, and a change would lose a part of it", name=self.name),
                 _SAVE_AS_XLSX,
             )
         self.part, self.xml = main.target, package.text(main.target)
@@ -124,9 +131,12 @@ class EditableWorkbook:
         entry = self.entry(name) or numbered.get(name)
         if not entry or not entry.has_cells:
             names = self.sheet_names
-            message = f"{self.name} has no sheet {name!r} with cells"
+            message = msg("{name} has no sheet {sheet!r} with cells", name=self.name, sheet=name)
             raise DeskhandError(
-                Code.NOT_FOUND, message, f"its sheets are: {', '.join(names)}", {"sheets": names}
+                Code.NOT_FOUND,
+                message,
+                msg("its sheets are: {names}", names=joined(", ", names)),
+                {"sheets": names},
             )
         if entry.name not in self._sheets:
             self._sheets[entry.name] = SheetXml(entry.name, entry.part, self.package.text(entry.part))
@@ -142,8 +152,10 @@ class EditableWorkbook:
         if is_checked and not (_SHEET_NAME.fullmatch(name) and name.strip()):
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f"Excel does not allow the sheet name {name[:60]!r}",
-                "use 1 to 31 characters, with none of \\ / ? * [ ] : and no ' at an end, and not History",
+                msg("Excel does not allow the sheet name {name!r}", name=name[:60]),
+                msg(
+                    "use 1 to 31 characters, with none of \\ / ? * [ ] : and no ' at an end, and not History"
+                ),
             )
         part = self._free_part("worksheets/sheet{}.xml")
         link = self._add_part(part, "worksheet")

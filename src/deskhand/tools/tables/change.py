@@ -13,6 +13,7 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Refers, WritablePath, tool
 from deskhand.gate.undo.file_diffs import content_diff
+from deskhand.i18n import joined, msg
 from deskhand.tools.files.save import paths_written, save_bytes
 from deskhand.tools.tables.sources import add_notes
 from deskhand.tools.tables.write import MAX_BYTES
@@ -20,13 +21,7 @@ from deskhand.tools.tables.write import MAX_BYTES
 if TYPE_CHECKING:
     from deskhand.tables.revisions import TableRevision
 
-_HEADLINES = {
-    "sort_by": "sorted {count} row(s) of {path}",
-    "delete_rows": "deleted {count} row(s) of {path}",
-    "delete_columns": "deleted {count} column(s) of {path}",
-    "set": "set values in {count} row(s) of {path}",
-    "add_rows": "added {count} row(s) to {path}",
-}
+_CHANGES = ("sort_by", "delete_rows", "delete_columns", "set", "add_rows")
 
 
 class ChangedTable(TypedDict):
@@ -52,10 +47,10 @@ class _TableChange:
 
     def name(self) -> str:
         """Return the one argument that says what to do."""
-        given = [name for name in _HEADLINES if getattr(self, name)]
+        given = [name for name in _CHANGES if getattr(self, name)]
         if len(given) != 1 or (self.where and not self.set):
-            message = f"give just one of: {', '.join(_HEADLINES)}"
-            raise DeskhandError(Code.INVALID_ARGS, message, "`where` goes with `set`")
+            message = msg("give just one of: {changes}", changes=joined(", ", _CHANGES))
+            raise DeskhandError(Code.INVALID_ARGS, message, msg("`where` goes with `set`"))
         return given[0]
 
     def revise(self, call: Call) -> tuple["TableRevision", int]:
@@ -101,7 +96,15 @@ def _intent(
 
 
 def _render(data: ChangedTable) -> str:
-    return _HEADLINES[data["change"]].format(**data)
+    count, path = data["count"], data["path"]
+    headlines = {
+        "sort_by": msg("sorted {count} row(s) of {path}", count=count, path=path),
+        "delete_rows": msg("deleted {count} row(s) of {path}", count=count, path=path),
+        "delete_columns": msg("deleted {count} column(s) of {path}", count=count, path=path),
+        "set": msg("set values in {count} row(s) of {path}", count=count, path=path),
+        "add_rows": msg("added {count} row(s) to {path}", count=count, path=path),
+    }
+    return headlines[data["change"]]
 
 
 @tool(effect=Effect.WRITE, intent=_intent, render=_render)

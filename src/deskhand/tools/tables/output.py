@@ -11,6 +11,7 @@ from deskhand.files.write import staged
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import NewPath
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from deskhand.tables.cell_types import CellValue
@@ -24,7 +25,12 @@ def output_intent(call: Call, output: Path | None, reads: Iterable[PathUse] = ()
     """State that a call reads some paths, and makes `output` if one is given. `source` is for the preview."""
     if output is None:
         return Intent(Effect.READ, tuple(reads))
-    preview = f"writes a new table, {call.workspace.show(output)}" + (f", from:\n{source}" if source else "")
+    name = call.workspace.show(output)
+    preview = (
+        msg("writes a new table, {name}, from:\n{source}", name=name, source=source)
+        if source
+        else msg("writes a new table, {name}", name=name)
+    )
     return Intent(Effect.WRITE, (*reads, PathUse(output, Access.CREATE)), preview=lambda: preview)
 
 
@@ -38,8 +44,8 @@ def check_output(call: Call, output: Path | None) -> None:
     if output.exists():
         raise DeskhandError(
             Code.CONFLICT,
-            f"{call.workspace.show(output)} already exists",
-            "choose another name, or delete it",
+            msg("{name} already exists", name=call.workspace.show(output)),
+            msg("choose another name, or delete it"),
         )
 
 

@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.i18n import msg
 from deskhand.redaction import passwords
 from deskhand.tools.tables.output import OutputPath, check_output, output_intent, save_table
 from deskhand.tools.tables.sources import (
@@ -50,17 +51,24 @@ class QueryRows(TypedDict):
 
 
 def _as_csv(data: QueryRows) -> str:
-    out = io.StringIO()
-    out.write(
-        f"{data['total_rows']} rows" + (f", written to {data['output']}\n" if "output" in data else "\n")
+    count = data["total_rows"]
+    heading = (
+        msg("{count} rows, written to {output}", count=count, output=data["output"])
+        if "output" in data
+        else msg("{count} rows", count=count)
     )
+    out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows([data["columns"], *data["rows"]])
-    return out.getvalue().removesuffix("\n")
+    return heading + "\n" + out.getvalue().removesuffix("\n")
 
 
 def _intent(call: Call, sql: str, tables: dict[str, str], sheet: str | None, output: Path | None) -> Intent:
     if len(tables) > MAX_TABLES:
-        raise DeskhandError(Code.LIMIT, f"a query takes at most {MAX_TABLES} tables", "a glob counts as one")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("a query takes at most {limit} tables", limit=MAX_TABLES),
+            msg("a glob counts as one"),
+        )
     # The files are listed once, so the query reads just those that the policy has seen.
     found = {name: find_files(call, given, sheet, output) for name, given in tables.items()}
     intent = output_intent(call, output, (use for it in found.values() for use in it.reads), sql)
@@ -88,8 +96,8 @@ def query_table(
     from deskhand.tables.values import Conventions
 
     if not tables or len(set(map(column_key, tables)) - {""}) < len(tables):
-        hint = 'pass {"sales": "sales.csv"}, and write FROM sales'
-        raise DeskhandError(Code.INVALID_ARGS, "`tables` needs a different name for each table", hint)
+        hint = msg('pass {{"sales": "sales.csv"}}, and write FROM sales')
+        raise DeskhandError(Code.INVALID_ARGS, msg("`tables` needs a different name for each table"), hint)
     found: dict[str, FoundFiles] = call.prepared
     files = {name: require_files(tables[name], it) for name, it in found.items()}
     check_output(call, output)
@@ -107,7 +115,10 @@ def query_table(
     if data["truncated"] and not output:
         shown = len(data["rows"])
         call.notes.append(
-            f"these are the first {shown:,} rows: pass `output` for all, or use LIMIT and OFFSET"
+            msg(
+                "these are the first {count:,} rows: pass `output` for all, or use LIMIT and OFFSET",
+                count=shown,
+            )
         )
     secret = (file for it in result.sources if passwords.is_label(it.name) for file in it.files)
     listed = {cell for row in data["rows"] for cell in row}

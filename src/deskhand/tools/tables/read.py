@@ -11,6 +11,7 @@ from deskhand import text
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, tool
+from deskhand.i18n import joined, msg
 from deskhand.redaction import passwords
 
 if TYPE_CHECKING:
@@ -39,10 +40,14 @@ class TableRows(TypedDict):
 def _as_csv(data: TableRows) -> str:
     out = io.StringIO()
     others = [name for name in data.get("sheets", ()) if name != data.get("sheet")]
-    also = f"; other sheets: {', '.join(others)}" if others else ""
-    out.write(f"{data['total_rows']} rows{also}\n")
+    count = data["total_rows"]
+    heading = (
+        msg("{count} rows; other sheets: {others}", count=count, others=joined(", ", others))
+        if others
+        else msg("{count} rows", count=count)
+    )
     csv.writer(out, lineterminator="\n").writerows([data["columns"], *data["rows"]])
-    return out.getvalue().removesuffix("\n")
+    return heading + "\n" + out.getvalue().removesuffix("\n")
 
 
 @tool(effect=Effect.READ, core=True, render=_as_csv)
@@ -87,7 +92,7 @@ def read_table(
             )
     call.notes += table.notes + remarks
     if result["truncated"]:
-        call.notes.append(f"{total - end} more rows: pass offset={end}")
+        call.notes.append(msg("{count} more rows: pass offset={end}", count=total - end, end=end))
     return result
 
 
@@ -112,14 +117,19 @@ def _read_page(
             break
     more, very_last = table.count_rest()
     total += more
-    notes = ["the first row looks like the columns' units, not a record"] if starts_with_units(first) else []
+    notes = (
+        [msg("the first row looks like the columns' units, not a record")] if starts_with_units(first) else []
+    )
     totals = {at + 1 for found in find_totals(first) for at in found}
     if total > len(first) and is_total(very_last or last):
         totals.add(total)
     if totals == {total}:
-        notes.append("the last row looks like a total, not a record")
+        notes.append(msg("the last row looks like a total, not a record"))
     elif totals:
         notes.append(
-            f"these rows look like totals, not records: {text.name_some([*map(str, sorted(totals))], 10)}"
+            msg(
+                "these rows look like totals, not records: {rows}",
+                rows=text.name_some([*map(str, sorted(totals))], 10),
+            )
         )
     return rows, total, notes

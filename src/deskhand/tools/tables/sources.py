@@ -13,6 +13,7 @@ from deskhand.files.globs import find_paths
 from deskhand.gate.intent import Access, PathUse
 from deskhand.gate.policy.sensitive import is_secret_link
 from deskhand.gate.run import Call
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from deskhand.tables.columns import TableFile
@@ -73,10 +74,14 @@ def _matches(call: Call, glob: str) -> list[Path]:
 def require_files(given: str, found: FoundFiles) -> list["TableFile"]:
     """Return a table's files. Raises if a glob fits none or too many."""
     if not found.files:
-        hint = "list_directory shows what is there; **/ also looks in the folders below"
-        raise DeskhandError(Code.NOT_FOUND, f"no file fits {given}", hint)
+        hint = msg("list_directory shows what is there; **/ also looks in the folders below")
+        raise DeskhandError(Code.NOT_FOUND, msg("no file fits {given}", given=given), hint)
     if len(found.files) > MAX_FILES:
-        raise DeskhandError(Code.LIMIT, f"{given} fits over {MAX_FILES:,} files", "narrow the glob")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("{given} fits over {limit:,} files", given=given, limit=MAX_FILES),
+            msg("narrow the glob"),
+        )
     return found.files
 
 
@@ -86,6 +91,9 @@ def add_notes(call: Call, notes: Iterable[str]) -> None:
     if len(distinct) > MOST_NOTES:
         half = MOST_NOTES // 2
         distinct[half:-half] = [
-            f"{len(distinct) - MOST_NOTES:,} more notes are left out; use fewer files to see them"
+            msg(
+                "{count:,} more notes are left out; use fewer files to see them",
+                count=len(distinct) - MOST_NOTES,
+            )
         ]
     call.notes += distinct

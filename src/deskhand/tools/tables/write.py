@@ -15,6 +15,7 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Refers, WritablePath, tool
 from deskhand.gate.undo.file_diffs import content_diff
+from deskhand.i18n import joined, msg
 from deskhand.tools.files.save import WriteMode, paths_written, save_bytes
 
 if TYPE_CHECKING:
@@ -40,13 +41,13 @@ def _or_else(fault: str) -> WrapValidator:
 
 GivenCell = Annotated[
     str | bool | int | float | None,
-    _or_else("a cell is text, a number or null"),
+    _or_else(msg("a cell is text, a number or null")),
     WithJsonSchema(_CELL_SCHEMA),
 ]
 # Models are shown only the list, which is shorter, but many write objects all the same.
 GivenRow = Annotated[
     list[GivenCell] | dict[str, GivenCell],
-    _or_else('each row is a list of texts and numbers, as in [["Bolt", 4]]'),
+    _or_else(msg('each row is a list of texts and numbers, as in [["Bolt", 4]]')),
     WithJsonSchema({"type": "array", "items": _CELL_SCHEMA}),
 ]
 
@@ -76,8 +77,13 @@ def _preview(call: Call, path: Path, revise: Callable[[], "TableRevision"]) -> C
     def preview() -> str:
         revision, name = revise(), call.workspace.show(path)
         shown = content_diff(name, _present(path), revision.data, call.gate.masker.text)
-        return "\n".join(
-            [shown or f"writes {name} ({previews.size_in_words(len(revision.data))})", *revision.notes]
+        return joined(
+            "\n",
+            [
+                shown
+                or msg("writes {name} ({size})", name=name, size=previews.size_in_words(len(revision.data))),
+                *revision.notes,
+            ],
         )
 
     return preview
@@ -97,8 +103,8 @@ def _written(
     if mode == "create" and path.exists():
         raise DeskhandError(
             Code.CONFLICT,
-            f"{name} already exists",
-            'pass mode "append" to add rows or a sheet, or "overwrite"',
+            msg("{name} already exists", name=name),
+            msg('pass mode "append" to add rows or a sheet, or "overwrite"'),
         )
     revise = revisions.appended if mode == "append" else revisions.overwritten
     return revise(_present(path), name, sheet, *_as_lists(columns, rows))
@@ -111,8 +117,10 @@ def _as_lists(
     keys = dict.fromkeys(key for row in rows if isinstance(row, dict) for key in row)
     names = columns or list(keys)
     if unknown := [repr(key) for key in keys if key not in names]:
-        message = f"the rows have {text.name_some(unknown)}, which `columns` does not name"
-        raise DeskhandError(Code.INVALID_ARGS, message, "add it, or leave `columns` out")
+        message = msg(
+            "the rows have {unknown}, which `columns` does not name", unknown=text.name_some(unknown)
+        )
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("add it, or leave `columns` out"))
     return names or None, [list(map(row.get, names)) if isinstance(row, dict) else row for row in rows]
 
 
@@ -136,7 +144,7 @@ def _write_intent(
     effect=Effect.WRITE,
     core=True,
     intent=_write_intent,
-    render=lambda data: f"wrote {data['rows']} rows to {data['path']}",
+    render=lambda data: msg("wrote {count} rows to {path}", count=data["rows"], path=data["path"]),
 )
 def write_table(
     call: Call,
@@ -160,10 +168,10 @@ def _edited(call: Call, path: Path, cells: dict[str, GivenCell], sheet: str | No
     from deskhand.tables import revisions
 
     if not cells:
-        raise DeskhandError(Code.INVALID_ARGS, "`cells` is empty", 'name a cell, as in {"B2": 5}')
+        raise DeskhandError(Code.INVALID_ARGS, msg("`cells` is empty"), msg('name a cell, as in {{"B2": 5}}'))
     if len(cells) > MAX_EDITED_CELLS:
-        message = f"one call sets at most {MAX_EDITED_CELLS:,} cells"
-        raise DeskhandError(Code.LIMIT, message, "use write_table, or several calls")
+        message = msg("one call sets at most {limit:,} cells", limit=MAX_EDITED_CELLS)
+        raise DeskhandError(Code.LIMIT, message, msg("use write_table, or several calls"))
     return revisions.edited(read_bytes(path, MAX_BYTES), call.workspace.show(path), sheet, cells)
 
 
@@ -176,9 +184,13 @@ def _edit_intent(call: Call, path: Path, cells: dict[str, GivenCell], sheet: str
 
 
 def _describe_edit(data: EditedTable) -> str:
-    place = f"{data['path']}, sheet {data['sheet']}" if "sheet" in data else data["path"]
+    place = (
+        msg("{path}, sheet {sheet}", path=data["path"], sheet=data["sheet"])
+        if "sheet" in data
+        else data["path"]
+    )
     values = [f"{cell} = {value}" for cell, value in data.get("values", {}).items()]
-    return "\n".join([f"set {data['cells']} cells in {place}", *values])
+    return joined("\n", [msg("set {count} cells in {place}", count=data["cells"], place=place), *values])
 
 
 @tool(effect=Effect.WRITE, intent=_edit_intent, render=_describe_edit)
