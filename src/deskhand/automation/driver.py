@@ -39,6 +39,7 @@ from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data
+from deskhand.i18n import joined, msg
 from deskhand.redaction import passwords
 
 Found = TypeVar("Found")
@@ -193,7 +194,9 @@ class Driver:
         field, cell = next(iter(due.items()))
         raise RowRefused(
             Code.NOT_VERIFIED,
-            f"{field.label} reads {field.value!r}, not {cell.text!r}",
+            msg(
+                "{label} reads {value!r}, not {text!r}", label=field.label, value=field.value, text=cell.text
+            ),
             "",
             {"field": field.label},
         )
@@ -227,7 +230,9 @@ class Driver:
         ):
             return
         if response is None:
-            raise RowRefused(Code.FAILED, f'the program said "{words}"', hint, {"words": words})
+            raise RowRefused(
+                Code.FAILED, msg('the program said "{words}"', words=words), hint, {"words": words}
+            )
         complaint = ProgramMessage(words, Tone.FAILURE, time.monotonic(), is_dialog=True)
         raise detector.refusal_error(complaint, response, hint)
 
@@ -279,7 +284,7 @@ class Driver:
             return NamedControl(name, root.window)
         if not _KEYS.fullmatch(name):
             return None
-        self.act.require_foreground(f"pressing {name} takes real input")
+        self.act.require_foreground(msg("pressing {name} takes real input", name=name))
         self.permit("ui_press", root.window.app)
         return NamedControl(name, root.window)
 
@@ -326,7 +331,9 @@ class Driver:
             seconds,
         ):
             raise DeskhandError(
-                Code.TIMEOUT, f'the dialog "{dialog.words}" does not close', "close it by hand"
+                Code.TIMEOUT,
+                msg('the dialog "{words}" does not close', words=dialog.words),
+                msg("close it by hand"),
             )
 
     def close_notices(self, dialogs: Sequence[Dialog], seconds: float, *, add_notes: bool = False) -> bool:
@@ -335,11 +342,13 @@ class Driver:
         for dialog in notices:
             if (button := dialog.dismiss_button) is None:
                 raise DeskhandError(
-                    Code.CONFLICT, f'a dialog is in the way: "{dialog.words}"', "answer it first"
+                    Code.CONFLICT,
+                    msg('a dialog is in the way: "{words}"', words=dialog.words),
+                    msg("answer it first"),
                 )
             self.close_dialog(dialog, button, seconds)
             if add_notes:
-                self._call.notes.append(f'closed a notice that was open: "{dialog.words}"')
+                self._call.notes.append(msg('closed a notice that was open: "{words}"', words=dialog.words))
         return bool(notices)
 
     def await_response(
@@ -403,8 +412,8 @@ class Driver:
         if not is_clear and (dialog := self.desktop.blocker(window)):
             raise DeskhandError(
                 Code.CONFLICT,
-                f"the modal {dialog} keeps {window} blocked",
-                'name the button that closes it first, as in ["Close", "File > Save"]',
+                msg("the modal {dialog} keeps {window} blocked", dialog=dialog, window=window),
+                msg('name the button that closes it first, as in ["Close", "File > Save"]'),
             )
 
     def _record_totals(self) -> None:
@@ -445,12 +454,22 @@ def no_such_button(name: str, root: Element) -> DeskhandError:
     names = list(dict.fromkeys(each.name for each in matching(root, "button") if each.name and each.showing))
     return DeskhandError(
         Code.NOT_FOUND,
-        f'"{root.window.title}" has no button {name!r}. Its buttons: {", ".join(names) or "none"}',
-        f'name one of them, a menu item as "File > Save", or keys as "{shortcuts.current().save}"',
+        msg(
+            '"{title}" has no button {name!r}. Its buttons: {buttons}',
+            title=root.window.title,
+            name=name,
+            buttons=joined(", ", names) or "none",
+        ),
+        msg(
+            'name one of them, a menu item as "File > Save", or keys as "{keys}"',
+            keys=shortcuts.current().save,
+        ),
         {"buttons": names},
     )
 
 
 def program_ended(window: Window) -> DeskhandError:
     """Make the error for a program that has ended. What a call into it reported says nothing."""
-    return DeskhandError(Code.NOT_VERIFIED, f"the program {window.app} has ended", "start it again")
+    return DeskhandError(
+        Code.NOT_VERIFIED, msg("the program {app} has ended", app=window.app), msg("start it again")
+    )

@@ -21,6 +21,7 @@ from deskhand.desktop.fields.values import could_be_thousands, is_blank, same_va
 from deskhand.desktop.vision.actions import takes_real_input
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.redaction import SECRET
+from deskhand.i18n import joined, msg
 
 _PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")
 _MOST_OPTIONS_NAMED = 30
@@ -34,7 +35,10 @@ class HiddenField(DeskhandError):
 
     def __init__(self, field: Field) -> None:
         super().__init__(
-            Code.NOT_FOUND, f"the field {field.label} is not showing", "", {"field": field.label}
+            Code.NOT_FOUND,
+            msg("the field {label} is not showing", label=field.label),
+            "",
+            {"field": field.label},
         )
         self.field = field
 
@@ -68,14 +72,21 @@ class CellWriter:
             if known.is_date and column.unclear_date:
                 raise DeskhandError(
                     Code.INVALID_ARGS,
-                    f"{column.name}: {column.unclear_date!r} leaves the order of day and month unclear",
-                    'say how the table writes its dates, as in date_format="DD/MM/YYYY"',
+                    msg(
+                        "{column}: {date!r} leaves the order of day and month unclear",
+                        column=column.name,
+                        date=column.unclear_date,
+                    ),
+                    msg('say how the table writes its dates, as in date_format="DD/MM/YYYY"'),
                 )
             if known.is_date and not known.format and field.kind != "date" and may_probe:
                 raise DeskhandError(
                     Code.INVALID_ARGS,
-                    f"the field {field.label} takes a date, but leaves the order of day and month unclear",
-                    'say how it writes its dates, as in date_format="DD/MM/YYYY"',
+                    msg(
+                        "the field {label} takes a date, but leaves the order of day and month unclear",
+                        label=field.label,
+                    ),
+                    msg('say how it writes its dates, as in date_format="DD/MM/YYYY"'),
                 )
             self._formats[_key(field)] = known
 
@@ -94,16 +105,18 @@ class CellWriter:
         if field.has("password"):
             return SECRET, ""
         if known and known.format:
-            return known.format.spellings(day)[0] if day else "", f"a date, as {known.format.pattern}"
+            return known.format.spellings(day)[0] if day else "", msg(
+                "a date, as {pattern}", pattern=known.format.pattern
+            )
         if known:
-            return str(day or ""), "a date, in the order that a trial will show"
+            return str(day or ""), msg("a date, in the order that a trial will show")
         if field.kind == "check":
-            return {True: "yes", False: "no", None: cell.text}[parse_switch(cell.text)], "yes or no"
+            return {True: "yes", False: "no", None: cell.text}[parse_switch(cell.text)], msg("yes or no")
         if field.kind != "text":
-            return cell.text, "a number" if field.is_typed else "one of its options"
+            return cell.text, msg("a number") if field.is_typed else msg("one of its options")
         if (example := spelled_like("1234.5", field.value)) != "1234.5":
-            return self._wanted(field, cell.text), f"an amount, as {example}"
-        how = "as written, unless a trial shows that it takes a date" if cell.column.has_dates else ""
+            return self._wanted(field, cell.text), msg("an amount, as {example}", example=example)
+        how = msg("as written, unless a trial shows that it takes a date") if cell.column.has_dates else ""
         return self._wanted(field, cell.text), how
 
     def avoid_batches(self, fields: Iterable[Field]) -> bool:
@@ -235,7 +248,7 @@ class CellWriter:
             if field.has("disabled") and is_empty:
                 return
             if self._set(field, cell) != "verified" and not field.has("password"):
-                raise DeskhandError(Code.TIMEOUT, "the program did not say whether it took the value")
+                raise DeskhandError(Code.TIMEOUT, msg("the program did not say whether it took the value"))
             self._entered.add(field.elements[0])
             is_seen_line = field.has("seen") and field.kind == "text" and not field.has("multiline")
             self._focused_by_sight = field.elements[0] if is_seen_line and not is_empty else None
@@ -268,7 +281,9 @@ class CellWriter:
 
     def _set_radio(self, field: Field, wanted: str) -> Delivery:
         if not wanted:
-            raise DeskhandError(Code.INVALID_ARGS, "the cell is empty, and radio buttons cannot be cleared")
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("the cell is empty, and radio buttons cannot be cleared")
+            )
         delivery = self._act.check(next(radio for radio in field.elements if radio.name == wanted))
         self._act.desktop.refresh(field.elements)
         for other in field.elements:
@@ -285,7 +300,9 @@ class CellWriter:
             return unicodedata.normalize("NFKC", text).strip()
         if field.kind == "check":
             if (is_on := parse_switch(text)) is None:
-                raise DeskhandError(Code.INVALID_ARGS, f"{text!r} is neither yes nor no; `values` can map it")
+                raise DeskhandError(
+                    Code.INVALID_ARGS, msg("{text!r} is neither yes nor no; `values` can map it", text=text)
+                )
             return "yes" if is_on else "no"
         return text if text == field.value and field.kind == "choice" else self._option(field, text)
 
@@ -302,8 +319,11 @@ class CellWriter:
             return alike[0]
         if not text.strip():
             return field.default
-        listed = ", ".join(options[:_MOST_OPTIONS_NAMED])
-        raise DeskhandError(Code.NOT_FOUND, f"{text!r} is not one of: {listed}; `values` can map it")
+        listed = joined(", ", options[:_MOST_OPTIONS_NAMED])
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            msg("{text!r} is not one of: {options}; `values` can map it", text=text, options=listed),
+        )
 
 
 @contextmanager
@@ -312,7 +332,7 @@ def attributed_to(label: str) -> Iterator[None]:
     try:
         yield
     except DeskhandError as error:
-        message, details = f"{label}: {error.message}", {"field": label}
+        message, details = msg("{subject}: {detail}", subject=label, detail=error.message), {"field": label}
         if error.code in _FAULTS_OF_A_ROW:
             raise RowRefused(Code.NOT_VERIFIED, message, "", details) from error
         raise DeskhandError(error.code, message, error.hint, details, arguments=error.arguments) from error

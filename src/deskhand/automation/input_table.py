@@ -13,6 +13,7 @@ from deskhand.automation.row_loop import TableRow
 from deskhand.desktop.fields.dates import LONGEST_DATE, DateFormat, column_formats, day_and_time
 from deskhand.desktop.fields.values import split_amount
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 Key = TypeVar("Key")
 
@@ -188,5 +189,5 @@ class InputTable:
         for candidate in sorted(self.columns, key=lambda each: each != name):
             if name_key(candidate) == name_key(name):
                 return candidate
-        hint = f"its columns are: {', '.join(self.columns)}"
-        raise DeskhandError(Code.INVALID_ARGS, f"the table has no column {name!r}", hint)
+        hint = msg("its columns are: {columns}", columns=joined(", ", self.columns))
+        raise DeskhandError(Code.INVALID_ARGS, msg("the table has no column {column!r}", column=name), hint)

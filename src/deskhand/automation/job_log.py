@@ -4,9 +4,11 @@ import json
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from deskhand.database import Database, Schema
 from deskhand.envelope import to_json
+from deskhand.i18n import outline, restore
 
 SCHEMA = Schema(
     "jobs",
@@ -53,18 +55,26 @@ class JobLog:
 
     def add(self, run: str, job: JobRecord, sheet: Path | None, digest: str) -> None:
         """Store a job, with the sheet of results that it wrote and the digest of that file's bytes."""
+        stored = asdict(job)
+        if messages := outline(stored):
+            stored["outline"] = messages
         self._database.query(
             "INSERT INTO row_jobs (run, job, sheet, sheet_digest) VALUES (?, ?, ?, ?)",
-            (run, to_json(asdict(job)), sheet and os.fsencode(sheet), digest),
+            (run, to_json(stored), sheet and os.fsencode(sheet), digest),
         )
 
     def of_run(self, run: str) -> list[JobRecord]:
         """Return a run's jobs in their order."""
         rows = self._database.query("SELECT job FROM row_jobs WHERE run = ? ORDER BY id", (run,))
-        jobs = (json.loads(row["job"]) for row in rows)
-        return [JobRecord(**job | {"faults": [RowFault(**each) for each in job["faults"]]}) for job in jobs]
+        return [_from_stored(json.loads(row["job"])) for row in rows]
 
     def has_written(self, sheet: Path, digest: str) -> bool:
         """Return whether a job wrote this file with just these bytes."""
         sql = "SELECT 1 FROM row_jobs WHERE sheet = ? AND sheet_digest = ?"
         return bool(self._database.query(sql, (os.fsencode(sheet), digest)))
+
+
+def _from_stored(stored: dict[str, Any]) -> JobRecord:
+    messages = stored.pop("outline", None)
+    job = restore(stored, messages)
+    return JobRecord(**job | {"faults": [RowFault(**each) for each in job["faults"]]})

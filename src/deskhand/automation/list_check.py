@@ -14,9 +14,10 @@ from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element
 from deskhand.desktop.wait import until
+from deskhand.i18n import msg
 
 AUTOSAVE_SECONDS = 1.0  # For a program that saves its document by itself.
-NEW_RECORD_HINT = 'name the button that starts a new record, as in before=["New"]'
+NEW_RECORD_HINT = msg('name the button that starts a new record, as in before=["New"]')
 
 _EARLY_CHECKS = 2  # A field that is lost, or a form that overwrites, shows within the first rows.
 _CATCH_UP_SECONDS = 2.0  # For a list that is brought up to date a little after the save.
@@ -86,14 +87,19 @@ class JobCheck:
             elif entry.status == RowStatus.SENT and is_shown and shown.has_form_columns and is_own:
                 is_unsaved = self._document.is_unsaved(entry.at)
                 ledger.mark(row.number, RowStatus.UNSAVED if is_unsaved else RowStatus.SAVED)
-                self._notes.append(f"{row} was unknown after an earlier run, and is in the program's list")
+                self._notes.append(
+                    msg("{row} was unknown after an earlier run, and is in the program's list", row=row)
+                )
             elif entry.status == RowStatus.UNVERIFIED and is_shown and is_own:
                 ledger.mark(row.number, RowStatus.SAVED)
             elif entry.status == RowStatus.SAVED and is_shown is False and is_own:
-                ledger.unknown_reasons[row.number] = "saved earlier, but no longer in the program's list"
+                ledger.unknown_reasons[row.number] = msg("saved earlier, but no longer in the program's list")
         if lost:
             self._notes.append(
-                f"{lost} rows were lost when their document was closed unsaved, and are due again"
+                msg(
+                    "{count} rows were lost when their document was closed unsaved, and are due again",
+                    count=lost,
+                )
             )
         if earlier and len(shown.found) == len(earlier):
             self.checked = "list"
@@ -132,7 +138,10 @@ class JobCheck:
         unsaved = len(self.unsaved()) if is_stopped else self.count_unsaved(0)
         if unsaved:
             self._notes.append(
-                f"{unsaved} rows are in a document that is still unsaved, so save it in the program"
+                msg(
+                    "{count} rows are in a document that is still unsaved, so save it in the program",
+                    count=unsaved,
+                )
             )
         return {"checked": self.checked} | ({"unsaved": unsaved} if unsaved else {})
 
@@ -168,7 +177,7 @@ class JobCheck:
             self._ledger.forget(row.number)
             return True
         if row.number in self._ledger.entries:
-            self._ledger.unknown_reasons[row.number] = (
+            self._ledger.unknown_reasons[row.number] = msg(
                 "entered into a document that may have been closed unsaved"
             )
         return False
@@ -214,17 +223,19 @@ class JobCheck:
         if result.missing and not is_early:
             if self._is_explained(match):
                 self._notes.append(
-                    "the program's list is filtered or paged, so not all rows were found in it"
+                    msg("the program's list is filtered or paged, so not all rows were found in it")
                 )
             else:
-                faults |= dict.fromkeys(result.missing, "it seemed saved, but is not in the program's list")
+                faults |= dict.fromkeys(
+                    result.missing, msg("it seemed saved, but is not in the program's list")
+                )
         is_overwritten = is_early and result.has_form_columns and self._seen_in_list & set(result.missing)
         self._seen_in_list.update(result.found)
         if self._only_adds and (result.replaced > self.has_open_draft or is_overwritten):
             hint = NEW_RECORD_HINT
             faults = dict.fromkeys(
                 self._entered,
-                "the program's list did not grow by every row, so the form has replaced a record",
+                msg("the program's list did not grow by every row, so the form has replaced a record"),
             )
         if faults:
             raise LateError([self._entered[number] for number in sorted(faults)], faults[min(faults)], hint)

@@ -16,6 +16,7 @@ from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.values import same_value, split_amount
 from deskhand.errors import Code, suppress_codes
+from deskhand.i18n import msg
 
 MOST_ROWS = 50_000  # A longer list is not read.
 
@@ -155,7 +156,9 @@ def _count_lines(result: Comparison, before: RecordList, after: RecordList, gain
     wanted = Counter(result.found.values())
     for number, line in list(result.found.items()):
         if gained[line] > wanted[line]:
-            result.wrong[number] = f"the program's list shows it {gained[result.found.pop(number)]} times"
+            result.wrong[number] = msg(
+                "the program's list shows it {count} times", count=gained[result.found.pop(number)]
+            )
     result.has_scrolled = _has_scrolled(before, after)
     if not _is_placeholder(before) and not result.has_scrolled:
         # Some programs list a new record, all but empty, before it is filled in.
@@ -241,10 +244,15 @@ def _difference(
         # An amount may stand in either of two columns, such as Expense and Income.
         is_other = at not in places and (is_named or not places) and lines.is_comparable(cell, line, at)
         if is_other or (is_named and not has_choice and _is_negated(cell.text, _cell(line, at))):
-            return f"the program's list shows {_cell(line, at)!r} for {label}, not {cell.text!r}"
+            return msg(
+                "the program's list shows {shown!r} for {label}, not {text!r}",
+                shown=_cell(line, at),
+                label=label,
+                text=cell.text,
+            )
     own = " ".join(cell.text for cell in record.values()).casefold()
     rest = " ".join(word for word in _WORD.findall(" ".join(line)) if word.casefold() not in own)
-    return f'the program\'s list says "{" ".join(line)}"' if is_rejection(rest) else ""
+    return msg('the program\'s list says "{line}"', line=" ".join(line)) if is_rejection(rest) else ""
 
 
 def _shows(cell: TableCell, shown: str, dates: Sequence[date]) -> bool:

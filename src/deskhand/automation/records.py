@@ -8,6 +8,7 @@ from deskhand.automation.input_table import Column, InputTable, identity
 from deskhand.automation.resume_ledger import KEY_LABEL
 from deskhand.automation.row_loop import TableRow
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 from deskhand.tables.grid import is_value
 from deskhand.tables.totals import is_total_label
 
@@ -33,14 +34,17 @@ class RecordLayout:
         if lines and not keys:
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                "`lines` needs `key`, to tell which rows belong to one record",
-                f"pass the column that names a record as `key`; the columns are: {', '.join(table.columns)}",
+                msg("`lines` needs `key`, to tell which rows belong to one record"),
+                msg(
+                    "pass the column that names a record as `key`; the columns are: {columns}",
+                    columns=joined(", ", table.columns),
+                ),
             )
         if both := [name for name in keys if name in in_lines]:
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f"column {both[0]!r} is in both `key` and `lines`",
-                "`key` names the whole record, and `lines` are the columns of the form's grid",
+                msg("column {column!r} is in both `key` and `lines`", column=both[0]),
+                msg("`key` names the whole record, and `lines` are the columns of the form's grid"),
             )
         header = [name for name in table.columns if name in keys or name not in {*in_lines, *ignored}]
         return cls(keys, in_lines, header)
@@ -111,17 +115,30 @@ def _record(rows: list[TableRow], layout: RecordLayout) -> TableRow:
     cells = dict(rows[0].cells)
     faults = []
     if not any(cells[name].strip() for name in layout.key):
-        faults.append(f"it has no {' or '.join(layout.key)}, and no record is above it")
+        faults.append(msg("it has no {key}, and no record is above it", key=joined(msg(" or "), layout.key)))
     for name in layout.header:
         first, *others = [row for row in rows if row.cells[name].strip()] or rows[:1]
         cells[name] = text = first.cells[name]
         if other := next((row for row in others if not _agree(row.cells[name], text)), None):
             faults.append(
-                f"its rows disagree on {name}: row {first.number} has {text!r} and row {other.number} has "
-                f"{other.cells[name]!r}. If that column belongs in the grid, add it to `lines`"
+                msg(
+                    "its rows disagree on {column}: row {row} has {text!r} and row {other_row} has "
+                    "{other_text!r}. If that column belongs in the grid, add it to `lines`",
+                    column=name,
+                    row=first.number,
+                    text=text,
+                    other_row=other.number,
+                    other_text=other.cells[name],
+                )
             )
     if len(rows) > MAX_LINES:
-        faults.append(f"it has {len(rows):,} lines, and a record may have at most {MAX_LINES:,}")
+        faults.append(
+            msg(
+                "it has {count:,} lines, and a record may have at most {limit:,}",
+                count=len(rows),
+                limit=MAX_LINES,
+            )
+        )
     return TableRow(rows[0].number, cells, lines=tuple(rows), fault=faults[0] if faults else "")
 
 

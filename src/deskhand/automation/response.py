@@ -14,6 +14,7 @@ from deskhand.automation.document_status import has_unsaved_mark
 from deskhand.automation.fields import Field
 from deskhand.automation.window_cache import Observation
 from deskhand.desktop.quirks import is_browser
+from deskhand.i18n import msg
 
 LONGEST_MESSAGE = 300  # A text with more characters is a document.
 
@@ -164,12 +165,12 @@ def is_question(text: str) -> bool:
 class SaveSignal(Enum):
     """Names a kind of evidence that a row was saved. The values are the words of the result."""
 
-    CLEARED = "the fields were cleared"
-    CLOSED = "the form closed"
-    LIST = "a list grew"
-    WRITTEN = "its document was saved"
-    MESSAGE = "it said"  # The words say that it has saved.
-    CHANGE = "it showed"  # Something that is neither plainly good nor bad.
+    CLEARED = msg("the fields were cleared")
+    CLOSED = msg("the form closed")
+    LIST = msg("a list grew")
+    WRITTEN = msg("its document was saved")
+    MESSAGE = msg("it said")  # The words say that it has saved.
+    CHANGE = msg("it showed")  # Something that is neither plainly good nor bad.
 
 
 @dataclass(frozen=True)

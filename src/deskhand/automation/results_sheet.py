@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from deskhand.automation.input_table import RESULT_COLUMNS, InputTable
 from deskhand.automation.resume_ledger import Ledger, RowStatus
+from deskhand.i18n import msg
 
 
 class SheetStatus(StrEnum):
@@ -28,11 +29,11 @@ class RowVerdict(NamedTuple):
 
 _BY_LEDGER = {
     RowStatus.SAVED: RowVerdict(SheetStatus.SAVED),
-    RowStatus.UNSAVED: RowVerdict(SheetStatus.SAVED, "the program's document is not saved yet"),
-    RowStatus.UNVERIFIED: RowVerdict(SheetStatus.UNVERIFIED, "the program gave no proof of a save"),
-    RowStatus.REPEAT: RowVerdict(SheetStatus.SKIPPED, "another table's job has saved it"),
-    RowStatus.SENT: RowVerdict(SheetStatus.UNKNOWN, "it was submitted; look for it in the program"),
-    None: RowVerdict(SheetStatus.NOT_ENTERED, "the job stopped before it"),
+    RowStatus.UNSAVED: RowVerdict(SheetStatus.SAVED, msg("the program's document is not saved yet")),
+    RowStatus.UNVERIFIED: RowVerdict(SheetStatus.UNVERIFIED, msg("the program gave no proof of a save")),
+    RowStatus.REPEAT: RowVerdict(SheetStatus.SKIPPED, msg("another table's job has saved it")),
+    RowStatus.SENT: RowVerdict(SheetStatus.UNKNOWN, msg("it was submitted; look for it in the program")),
+    None: RowVerdict(SheetStatus.NOT_ENTERED, msg("the job stopped before it")),
 }
 
 
@@ -50,9 +51,10 @@ def verdicts_of(
     The lines of a record share its verdict.
     """
     found = {
-        number: RowVerdict(SheetStatus.SKIPPED, f"it {fault}") for number, fault in table.left_out.items()
+        number: RowVerdict(SheetStatus.SKIPPED, msg("it {fault}", fault=fault))
+        for number, fault in table.left_out.items()
     }
-    past_limit = {row.number: "it is past the limit" for row in table.past_limit}
+    past_limit = {row.number: msg("it is past the limit") for row in table.past_limit}
     reasons = {**past_limit, **ledger.unknown_reasons, **reasons}
     for row in table.all_rows:
         verdict = _BY_LEDGER[ledger.status(row.number)]
@@ -63,7 +65,7 @@ def verdicts_of(
         elif row.number in reasons and verdict.status not in (SheetStatus.SAVED, SheetStatus.SKIPPED):
             verdict = RowVerdict(verdict.status, reasons[row.number])
         found |= dict.fromkeys((each.number for each in (row, *row.lines)), verdict)
-    no_record = RowVerdict(SheetStatus.SKIPPED, "it is no record")
+    no_record = RowVerdict(SheetStatus.SKIPPED, msg("it is not a record"))
     return [found.get(number, no_record) for number in range(1, len(table.source) + 1)]
 
 

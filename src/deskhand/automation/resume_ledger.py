@@ -19,6 +19,7 @@ from typing import Any
 
 from deskhand.database import Database, Schema
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 SCHEMA = Schema(
     "ledger",
@@ -432,6 +433,6 @@ def job_lock(database: Database, name: str, busy: str) -> Iterator[None]:
     try:
         held = filelock.FileLock(database.path.parent / "locks" / f"rows-{lock}", blocking=False).acquire()
     except filelock.Timeout:
-        raise DeskhandError(Code.CONFLICT, busy, "wait until it has finished") from None
+        raise DeskhandError(Code.CONFLICT, busy, msg("wait until it has finished")) from None
     with held:
         yield

@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from deskhand.automation.resume_ledger import Ledger, RowStatus
 from deskhand.errors import Code, DeskhandError, ToolArgument, explain
+from deskhand.i18n import joined, msg, plural
 from deskhand.text import name_some
 
 OnError = Literal["stop", "skip"]
@@ -21,7 +22,10 @@ Status = Literal["saved", "unverified", "skipped", "refused"]
 
 _MOST_NAMED = 10
 _SKIP_UNKNOWN = ToolArgument("unknown", "skip")
-_DECIDE = f'look in the program, then run this again with {_SKIP_UNKNOWN} if it is there, or "retry" if not'
+_DECIDE = msg(
+    'look in the program, then run this again with {skip} if it is there, or "retry" if not',
+    skip=_SKIP_UNKNOWN,
+)
 
 
 class TableRow(NamedTuple):
@@ -39,18 +43,22 @@ class TableRow(NamedTuple):
         return next((cell for cell in self.cells.values() if cell.strip()), "")[:40]
 
     def __str__(self) -> str:
-        return f"row {self.number} ({self.label})"
+        return msg("row {number} ({label})", number=self.number, label=self.label)
 
 
 class SaveOutcome(NamedTuple):
     """Says what is known of a row that the program has not refused."""
 
-    evidence: str = "no evidence was seen"
+    evidence: str = msg("no evidence was seen")
     is_proven: bool = False  # By the program's answer, or by the time that has passed without a complaint.
 
     def unless(self, doubt: str) -> "SaveOutcome":
         """Take the proof away, if there is a reason for doubt."""
-        return SaveOutcome(f"{self.evidence}, but {doubt}") if doubt and self.is_proven else self
+        return (
+            SaveOutcome(msg("{evidence}, but {doubt}", evidence=self.evidence, doubt=doubt))
+            if doubt and self.is_proven
+            else self
+        )
 
 
 class RowResult(TypedDict):
@@ -167,15 +175,15 @@ class RowLoop:
         try:
             for done, current in enumerate(rows, 1):
                 if status := self.ledger.status(current.number):
-                    detail = "saved before"
+                    detail = msg("saved before")
                     if status == RowStatus.UNVERIFIED:
-                        detail = "entered before, with no proof that it was saved"
+                        detail = msg("entered before, with no proof that it was saved")
                         summary["skipped_unverified"] = summary.get("skipped_unverified", 0) + 1
                     _count(summary, current, "skipped", detail)
                     continue
                 with _interrupt_deferred():
                     self._enter(destination, current._replace(is_last=current.number == last), summary)
-                self.progress(done, len(rows), f"row {current.number} {summary['rows'][-1]['status']}")
+                self.progress(done, len(rows), _progress_text(summary["rows"][-1]))
             current = None
             destination.verify()
             destination.finish()
@@ -188,7 +196,7 @@ class RowLoop:
         """Count the rows that are still without proof, now that the program's list has been read."""
         for each in summary["rows"]:
             if each["status"] == "unverified" and self.ledger.entries[each["row"]].list_name:
-                each["status"], each["detail"] = "saved", "the program's list shows it"
+                each["status"], each["detail"] = "saved", msg("the program's list shows it")
         if count := sum(each["status"] == "unverified" for each in summary["rows"]):
             summary["unverified"] = count
 
@@ -228,8 +236,15 @@ class RowLoop:
             skip, enter = ToolArgument("repeats", "skip"), ToolArgument("repeats", "enter")
             raise DeskhandError(
                 Code.CONFLICT,
-                f"an earlier job entered {name_rows(repeated)} here, along with rows that this table lacks",
-                f"pass {skip} if these are the same records, or {enter} if they are new ones",
+                msg(
+                    "an earlier job entered {rows} here, along with rows that this table lacks",
+                    rows=name_rows(repeated),
+                ),
+                msg(
+                    "pass {skip} if these are the same records, or {enter} if they are new ones",
+                    skip=skip,
+                    enter=enter,
+                ),
                 {"row": repeated[0].number, "saved": 0, "repeats": [row.number for row in repeated]},
                 arguments=(skip, enter),
             )
@@ -241,10 +256,18 @@ class RowLoop:
         unknown_rows = [row for row in rows if self.ledger.status(row.number) == RowStatus.SENT]
         if unknown_rows and self.unknown == "stop":
             first = unknown_rows[0].number
-            why = self.ledger.unknown_reasons.get(first, "sent earlier, and may or may not have been saved")
+            why = self.ledger.unknown_reasons.get(
+                first, msg("sent earlier, and may or may not have been saved")
+            )
             raise DeskhandError(
                 Code.NOT_VERIFIED,
-                f"{name_rows(unknown_rows)} {'were' if unknown_rows[1:] else 'was'} {why}",
+                plural(
+                    "{rows} was {why}",
+                    "{rows} were {why}",
+                    len(unknown_rows),
+                    rows=name_rows(unknown_rows),
+                    why=why,
+                ),
                 _DECIDE,
                 {"row": first, "saved": 0, "unknown": True},
                 arguments=(_SKIP_UNKNOWN,),
@@ -272,22 +295,24 @@ class RowLoop:
             row = error.rows[0]
         status = self.ledger.status(row.number) if row else None
         if not isinstance(error, LateError):
-            is_pending = row and status in (None, RowStatus.SENT)
-            where = str(row) if is_pending else f"after {row or 'the last row'}"
-            faults.insert(0, f"{where}: {error.message}")
+            if row and status in (None, RowStatus.SENT):
+                where = str(row)
+            else:
+                where = msg("after {row}", row=row) if row else msg("after the last row")
+            faults.insert(0, msg("{subject}: {detail}", subject=where, detail=error.message))
         is_unknown = bool(late_errors) or status == RowStatus.SENT
         if is_unknown:
             next_step = _DECIDE
         elif isinstance(error, RowRefused):
-            next_step = "mend the row and run this again, which enters only what is missing"
-            next_step += '; or pass on_error="skip"' if self.on_error else ""
+            next_step = msg("mend the row and run this again, which enters only what is missing")
+            next_step += msg('; or pass on_error="skip"') if self.on_error else ""
         else:
-            next_step = "running this again enters only what is missing"
+            next_step = msg("running this again enters only what is missing")
         place = {"row": row.number} if row else {}
         return DeskhandError(
             error.code,
-            f"{'; '.join(faults)} ({summary['saved']} saved by this call)",
-            "; ".join(filter(None, (error.hint, next_step))),
+            msg("{faults} ({saved} saved by this call)", faults=joined("; ", faults), saved=summary["saved"]),
+            joined("; ", filter(None, (error.hint, next_step))),
             {**error.details, **summary, **place, "unknown": is_unknown},
             arguments=(*error.arguments, _SKIP_UNKNOWN) if is_unknown else error.arguments,
         )
@@ -300,12 +325,22 @@ class RowLoop:
             self.ledger.mark(number, RowStatus.SENT)
         summary["rows"] = [each for each in summary["rows"] if each["row"] not in numbers]
         summary["saved"] -= len(numbers)
-        return f"{name_rows(rows)}: {error.message}" if rows else ""
+        return msg("{subject}: {detail}", subject=name_rows(rows), detail=error.message) if rows else ""
 
 
 def name_rows(rows: Sequence[TableRow]) -> str:
     """Name rows in a message, by their numbers and first cells."""
     return name_some([str(row) for row in rows], _MOST_NAMED)
+
+
+def _progress_text(result: RowResult) -> str:
+    row = result["row"]
+    return {
+        "saved": msg("row {row} saved", row=row),
+        "unverified": msg("row {row} unverified", row=row),
+        "skipped": msg("row {row} skipped", row=row),
+        "refused": msg("row {row} refused", row=row),
+    }[result["status"]]
 
 
 def _counted(rows: Sequence[TableRow]) -> dict[str, str]:

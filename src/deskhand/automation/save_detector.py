@@ -30,6 +30,7 @@ from deskhand.automation.resume_ledger import digest
 from deskhand.automation.row_loop import LateError, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.window_cache import Observation
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 LATE_SECONDS = 2.0  # For an answer that may still come.
 FIRST_AND_LAST_FACTOR = 1.5  # The first row shows how the program answers, and nothing follows the last.
@@ -125,7 +126,7 @@ class SaveDetector:
             signal = (
                 SaveSignal.MESSAGE if self.tone(words.text, response) == Tone.SUCCESS else SaveSignal.CHANGE
             )
-            found[signal] = f'{signal.value} "{words.text}"'
+            found[signal] = msg('{signal} "{words}"', signal=signal.value, words=words.text)
         if complaint := self._complaint(response, found.keys(), waited):
             if is_final:
                 raise self.refusal_error(complaint, response)
@@ -139,7 +140,7 @@ class SaveDetector:
             and not response.messages
             and self._usual_signals in (None, set())
         ):
-            found = {SaveSignal.CLEARED: "some fields were cleared"}
+            found = {SaveSignal.CLEARED: msg("some fields were cleared")}
         return self._outcome_if_proven(
             response, row, found, words, is_final=is_final, is_usual=is_usual, waited=waited
         )
@@ -164,11 +165,14 @@ class SaveDetector:
         is_proven = (waited and is_final) or self._is_conclusive(found.keys(), words, row, is_usual=is_usual)
         if not found or not (is_proven or self._accept_unverified):
             return None
-        evidence = ", ".join(found.values())
+        evidence = joined(", ", found.values())
         if words and _is_not_understood(words, response, found.keys()):
             if not (response.signals or response.has_own_number(words.text) or self._accept_unverified):
                 return None  # A refusal in another language would look just the same.
-            is_proven, evidence = False, f"{evidence}; pass `expect` if those words mean saved"
+            is_proven, evidence = (
+                False,
+                msg("{evidence}; pass `expect` if those words mean saved", evidence=evidence),
+            )
         if not waited and not (words and words.at and SaveSignal.MESSAGE in found):
             self._unconfirmed.append((row, time.monotonic() + LATE_SECONDS * FIRST_AND_LAST_FACTOR))
         elif is_silent:
@@ -191,13 +195,21 @@ class SaveDetector:
             self._flag_uncertain(awaiting, words)
         said = (each.text for each in (complaint, *response.messages) if each.text not in self.idle_texts)
         if save := next((each for each in said if admits_save(mask_cells(each, response.cells))), ""):
-            both = '" and "'.join(dict.fromkeys([save, words]))
-            return DeskhandError(Code.NOT_VERIFIED, f'the program said "{both}"', hint, {"words": words})
+            both = joined(msg('" and "'), dict.fromkeys([save, words]))
+            return DeskhandError(
+                Code.NOT_VERIFIED, msg('the program said "{words}"', words=both), hint, {"words": words}
+            )
         if not response.signals or (is_answer and is_plain and complaint.tone != Tone.NEUTRAL):
-            return RowRefused(Code.FAILED, f'the program refused it: "{words}"', hint, {"words": words})
+            return RowRefused(
+                Code.FAILED, msg('the program refused it: "{words}"', words=words), hint, {"words": words}
+            )
         return DeskhandError(
             Code.NOT_VERIFIED,
-            f'{next(iter(response.signals)).value}, yet the program said "{words}"',
+            msg(
+                '{signal}, yet the program said "{words}"',
+                signal=next(iter(response.signals)).value,
+                words=words,
+            ),
             hint,
             {"words": words},
         )
@@ -247,7 +259,7 @@ class SaveDetector:
 
     def _flag_uncertain(self, rows: Sequence[TableRow], words: str) -> None:
         self.late_error = self.late_error or LateError(
-            rows, f'it seemed saved, but then the program said "{words}"', words=words
+            rows, msg('it seemed saved, but then the program said "{words}"', words=words), words=words
         )
         self._attributed.add(words)
 

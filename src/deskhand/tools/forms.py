@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, Refers, tool
+from deskhand.i18n import msg
 from deskhand.tools.desktop.targets import (
     WindowName,
     desktop_of,
@@ -38,12 +39,26 @@ def _intent(
     dry_run: bool,
 ) -> Intent:
     def preview() -> str:
-        rows = "every row" if limit is None else f"the first {limit} rows"
-        sheet = f". The results go to {call.workspace.show(results)}" if results else ""
-        table = f"{rows} of {call.workspace.show(data)}"
+        name = call.workspace.show(data)
+        rows = (
+            msg("every row of {name}", name=name)
+            if limit is None
+            else msg("the first {limit} rows of {name}", limit=limit, name=name)
+        )
         if update:
-            return f"Change the record in {window!r} for {table}, then {submit}{sheet}"
-        return f"Enter {table} into {window!r}, then {submit}{sheet}"
+            job = msg(
+                "Change the record in {window!r} for {rows}, then {submit}",
+                window=window,
+                rows=rows,
+                submit=submit,
+            )
+        else:
+            job = msg("Enter {rows} into {window!r}, then {submit}", rows=rows, window=window, submit=submit)
+        return (
+            msg("{job}. The results go to {results}", job=job, results=call.workspace.show(results))
+            if results
+            else job
+        )
 
     paths = table_paths(data, results, dry_run)
     if dry_run:
@@ -111,7 +126,9 @@ def fill_form(
         repeats = "enter" if repeats == "stop" else repeats  # A change can be made twice with no harm.
     named = _form_window(call, window)
     if not (named.handle or dry_run):
-        require_foreground(foreground, f"work {named} by sight, as it has no accessibility tree")
+        require_foreground(
+            foreground, msg("work {window} by sight, as it has no accessibility tree", window=named)
+        )
     options = {
         "sheet": sheet,
         "date_format": date_format,
@@ -149,7 +166,7 @@ def fill_form(
         )
     else:
         job = FormJob(driver, call.gate.database, named, plan, call.notes)
-    busy = f"another job is filling in a form of {named.app}"
+    busy = msg("another job is filling in a form of {app}", app=named.app)
     lock = job_lock(call.gate.database, f"process {named.pid}", busy)
     with lock, cells_spared(update), driver.session() as checkpoint:
         job.start(may_act=not dry_run)
@@ -177,11 +194,13 @@ def fill_form(
 
 def _check_update(key: str | list[str] | None, lines: list[str] | None) -> None:
     if not key:
-        hint = "pass the column that names a record in the program's list, such as its number"
-        raise DeskhandError(Code.INVALID_ARGS, "`update` needs `key`", hint)
+        hint = msg("pass the column that names a record in the program's list, such as its number")
+        raise DeskhandError(Code.INVALID_ARGS, msg("`update` needs `key`"), hint)
     if lines:
-        hint = "leave out `lines`, and name those columns in `ignore`"
-        raise DeskhandError(Code.INVALID_ARGS, "`update` changes a record's fields, and not its lines", hint)
+        hint = msg("leave out `lines`, and name those columns in `ignore`")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("`update` changes a record's fields, and not its lines"), hint
+        )
 
 
 def _form_window(call: Call, name: str) -> Window:

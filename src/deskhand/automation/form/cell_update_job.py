@@ -22,6 +22,7 @@ from deskhand.desktop.lists.rows import click_row
 from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _CHECKED = "checked"  # How a list's line gives a ticked box.
 
@@ -72,7 +73,7 @@ class CellUpdateJob(UpdateJob):
         if not self._in_cells:
             return super().send(row)
         if self._cache.observe(whole=True).is_blocked and not self._earlier:
-            return SaveOutcome("the record has these values already", is_proven=True)
+            return SaveOutcome(msg("the record has these values already"), is_proven=True)
         try:
             outcome = FormJob.send(self, row)
         except RowRefused:
@@ -88,7 +89,10 @@ class CellUpdateJob(UpdateJob):
             self._search.await_list()
             self._read_back(row)
         except RowRefused as error:
-            raise DeskhandError(Code.NOT_VERIFIED, f"after {self._plan.submit}, {error.message}") from error
+            raise DeskhandError(
+                Code.NOT_VERIFIED,
+                msg("after {submit}, {reason}", submit=self._plan.submit, reason=error.message),
+            ) from error
         self._in_list.append(outcome.is_proven)
         return outcome
 
@@ -111,9 +115,13 @@ class CellUpdateJob(UpdateJob):
         """Judge a save that changed nothing on the screen. The words of the last one may still stand."""
         texts = self._cache.observe(whole=True).texts.values()
         if standing := [text for text in texts if tone_of(text) == Tone.SUCCESS]:
-            evidence = f'its cells hold the new values, and the program still says "{standing[0]}"'
+            evidence = msg(
+                'its cells hold the new values, and the program still says "{words}"', words=standing[0]
+            )
             return SaveOutcome(evidence, is_proven=any(self._in_list))
-        return SaveOutcome(f"its cells hold the new values, but {self._plan.submit} got no answer")
+        return SaveOutcome(
+            msg("its cells hold the new values, but {submit} got no answer", submit=self._plan.submit)
+        )
 
     def _has_editors(self, row: TableRow) -> bool:
         """Return whether the list is all the form that there is. It is tried on this row's own record."""
@@ -144,8 +152,8 @@ class CellUpdateJob(UpdateJob):
         if any(self._place(source) in keys for source in given):
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                "a key cannot be changed in the list's own cells",
-                "name the records by another column",
+                msg("a key cannot be changed in the list's own cells"),
+                msg("name the records by another column"),
             )
         return given
 
@@ -165,7 +173,9 @@ class CellUpdateJob(UpdateJob):
         number = self._search.find(row).number
         cells = self._driver.desktop.row_cells(self._search.view.table, number)
         if self._place(source) >= len(cells):
-            raise DeskhandError(Code.NOT_FOUND, f"the list's column {source.label!r} cannot be reached")
+            raise DeskhandError(
+                Code.NOT_FOUND, msg("the list's column {label!r} cannot be reached", label=source.label)
+            )
         return cells[self._place(source)]
 
     def _spelled(self, source: ValueSource, cell: TableCell) -> str:
@@ -174,8 +184,8 @@ class CellUpdateJob(UpdateJob):
         if not formats or (not cell.day and set(formats) == set(column_formats(cell.column.cells))):
             return cell.text
         if formats[1:] or not cell.day:
-            message = f"the order of day and month in {source.label} is unclear"
-            raise RowRefused(Code.NOT_VERIFIED, message, "write the dates as the program's list does")
+            message = msg("the order of day and month in {label} is unclear", label=source.label)
+            raise RowRefused(Code.NOT_VERIFIED, message, msg("write the dates as the program's list does"))
         return formats[0].spellings(cell.day)[0]
 
     def _held(self, row: TableRow, source: ValueSource, wanted: str) -> str:
@@ -208,13 +218,15 @@ class CellUpdateJob(UpdateJob):
                 self._editor.write(cell, text)
         self._search.note_edit()
         for dialog in self._windows.dialogs():
-            raise RowRefused(Code.FAILED, f'the program said "{dialog.words}"')
+            raise RowRefused(Code.FAILED, msg('the program said "{words}"', words=dialog.words))
 
     def _read_back(self, row: TableRow) -> None:
         for source in self._given(row):
             text = self._spelled(source, source.cell(row))
             if not self._is_same(source, text, shown := self._held(row, source, text)):
-                message = f"{source.label} reads {shown!r}, not {text!r}"
+                message = msg(
+                    "{label} reads {value!r}, not {text!r}", label=source.label, value=shown, text=text
+                )
                 raise RowRefused(Code.NOT_VERIFIED, message, "", {"field": source.label})
 
     def _restore(self, row: TableRow) -> None:
@@ -226,5 +238,9 @@ class CellUpdateJob(UpdateJob):
                     self._write(row, source, text)
                 if self._is_same(source, text, self._held(row, source, text)):
                     continue
-            message = f"the row did not go in, and its {source.label} could not be put back to {text!r}"
-            raise DeskhandError(Code.FAILED, message, "put it back by hand before the list is saved")
+            message = msg(
+                "the row did not go in, and its {label} could not be put back to {text!r}",
+                label=source.label,
+                text=text,
+            )
+            raise DeskhandError(Code.FAILED, message, msg("put it back by hand before the list is saved"))

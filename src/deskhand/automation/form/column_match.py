@@ -15,6 +15,7 @@ from deskhand.automation.row_loop import TableRow
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.text_entry import OUTSIDE_THE_TREE
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 WAIT_SECONDS = 10.0
 
@@ -52,7 +53,11 @@ class ValueSource:
         return TableCell(self.entered.cells[0 if self.is_constant else row.number - 1], self.entered)
 
     def __str__(self) -> str:
-        return f"the constant for {self.label!r}" if self.is_constant else f"column {self.column.name!r}"
+        return (
+            msg("the constant for {label!r}", label=self.label)
+            if self.is_constant
+            else msg("column {name!r}", name=self.column.name)
+        )
 
 
 class Binding(NamedTuple):
@@ -68,15 +73,26 @@ class MissingField(DeskhandError):
     def __init__(self, title: str, missing: Sequence[ValueSource], fields: Sequence[Field]) -> None:
         visible = visible_names(fields)
         first = json.dumps(missing[0].column.name, ensure_ascii=False)
-        hint = f'pass fields={{{first}: "its label"}}, or leave it out with ignore=[{first}]'
+        hint = msg(
+            'pass fields={{{column}: "its label"}}, or leave it out with ignore=[{column}]', column=first
+        )
         if fields and _shows_label(fields[0].control.root, missing[0].label):
-            hint += f". The window shows that label, but no field to type into: {OUTSIDE_THE_TREE}"
+            hint += msg(
+                ". The window shows that label, but no field to type into: {advice}", advice=OUTSIDE_THE_TREE
+            )
         if fields and (in_grid := _column_titles(fields[0].control.root, missing)):
             named = json.dumps(in_grid, ensure_ascii=False)
-            hint += f". If a record's rows go into the form's grid, pass `key` and lines={named}"
+            hint += msg(
+                ". If a record's rows go into the form's grid, pass `key` and lines={columns}", columns=named
+            )
         super().__init__(
             Code.NOT_FOUND,
-            f'"{title}" has no field for {", ".join(map(str, missing))}. {_listed(visible)}',
+            msg(
+                '"{title}" has no field for {missing}. {fields}',
+                title=title,
+                missing=joined(", ", map(str, missing)),
+                fields=_listed(visible),
+            ),
             hint,
             {"fields": visible, "columns": [source.column.name for source in missing]},
         )
@@ -117,7 +133,9 @@ def sources_of(
         for label, value in constants.items()
     ]
     if not sources:
-        raise DeskhandError(Code.INVALID_ARGS, "there is no column to enter", "check the table and `ignore`")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("there is no column to enter"), msg("check the table and `ignore`")
+        )
     return sources
 
 
@@ -134,9 +152,25 @@ def bind_fields(sources: Sequence[ValueSource], fields: Sequence[Field], title: 
     for source in sources:
         first, *others = found[source]
         if others:
-            raise _ambiguous(f"{source} fits {len(others) + 1} fields", title, fields)
+            raise _ambiguous(
+                msg(
+                    '{source} fits {count} fields of "{title}"',
+                    source=source,
+                    count=len(others) + 1,
+                    title=title,
+                ),
+                fields,
+            )
         if first in taken:
-            raise _ambiguous(f"{taken[first]} and {source} fit one field", title, fields)
+            raise _ambiguous(
+                msg(
+                    '{taken} and {source} fit one field of "{title}"',
+                    taken=taken[first],
+                    source=source,
+                    title=title,
+                ),
+                fields,
+            )
         taken[first] = source
     bindings = [Binding(taken[each], each) for each in fields if each in taken]
     showing = sum(field.is_visible for field in taken)
@@ -258,18 +292,18 @@ def _by_content(source: ValueSource, fields: Sequence[Field]) -> list[Field]:
     return found
 
 
-def _ambiguous(fault: str, title: str, fields: Sequence[Field]) -> DeskhandError:
+def _ambiguous(fault: str, fields: Sequence[Field]) -> DeskhandError:
     visible = visible_names(fields)
     return DeskhandError(
         Code.AMBIGUOUS_TARGET,
-        f'{fault} of "{title}". {_listed(visible)}',
-        'pass fields={"column": "Group > Label"}, or ignore=["column"]',
+        msg("{fault}. {fields}", fault=fault, fields=_listed(visible)),
+        msg('pass fields={{"column": "Group > Label"}}, or ignore=["column"]'),
         {"fields": visible},
     )
 
 
 def _listed(names: Sequence[str]) -> str:
-    return f"Its fields: {', '.join(names) or 'none'}"
+    return msg("Its fields: {fields}", fields=joined(", ", names) or msg("none"))
 
 
 @dataclass(frozen=True)
@@ -294,9 +328,9 @@ class FormPlan:
         by_name = {each.column.name: each for each in self.sources if not each.is_constant}
         keys = [by_name[name] for name in columns]
         if not (changes := [each for each in self.sources if each not in keys]):
-            hint = "add a column with the new values, or pass `constants`"
+            hint = msg("add a column with the new values, or pass `constants`")
             raise DeskhandError(
-                Code.INVALID_ARGS, "the table has only its key, so nothing would change", hint
+                Code.INVALID_ARGS, msg("the table has only its key, so nothing would change"), hint
             )
         return dataclasses.replace(self, sources=changes, keys=keys)
 

@@ -19,6 +19,7 @@ from deskhand.desktop.fields.grid_cells import CellEditor, cell_text
 from deskhand.desktop.fields.values import parse_number, same_value, split_amount
 from deskhand.desktop.quirks import is_browser
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import msg
 
 _DATE_TRIALS = ("YYYY-MM-DD", "MM/DD/YYYY", "DD/MM/YYYY", "DD.MM.YYYY")
 
@@ -174,7 +175,7 @@ class LineGrid:
 
     def _cell(self, row: int, column: int) -> GridCell:
         if row >= len(self):
-            raise DeskhandError(Code.FAILED, "the grid has lost a line", "look at the window")
+            raise DeskhandError(Code.FAILED, msg("the grid has lost a line"), msg("look at the window"))
         target = self.found.rows[row][column]
         if isinstance(target, Field):
             target.label = self.found.titles[column]
@@ -209,8 +210,8 @@ class LineGrid:
         if self._dates[column] and cell.column.unclear_date:
             raise DeskhandError(
                 Code.CONFLICT,
-                f"{cell.column.unclear_date!r} leaves the order of day and month unclear",
-                'say how the table writes its dates, as in date_format="DD/MM/YYYY"',
+                msg("{date!r} leaves the order of day and month unclear", date=cell.column.unclear_date),
+                msg('say how the table writes its dates, as in date_format="DD/MM/YYYY"'),
             )
         return self._dates[column]
 

@@ -13,6 +13,7 @@ from deskhand.desktop.element import CELLS, Element, plain
 from deskhand.desktop.fields.grid_cells import cell_text
 from deskhand.desktop.quirks import is_browser
 from deskhand.errors import Code, suppress_codes
+from deskhand.i18n import joined, msg
 from deskhand.tables.totals import is_total_label
 
 GridCell = Field | Element  # A field of its own, or a table's cell that opens an editor.
@@ -51,14 +52,18 @@ class MissingGrid(MissingField):
         missing = [each for each in sources if len(_places(each, closest)) != 1] or sources
         super().__init__(title, missing, ())
         listed = ["; ".join(filter(None, titles)) for titles in tables[:_MOST_TABLES_NAMED]]
-        self.message = f'"{title}" has no grid with {", ".join(map(str, missing))}'
+        self.message = msg(
+            '"{title}" has no grid with {missing}', title=title, missing=joined(", ", map(str, missing))
+        )
         if listed:
-            self.message += f". Its tables have the columns: {' | '.join(listed)}"
-            self.hint = 'pass fields={"column": "its title in the grid"}, or take the column out of `lines`'
+            self.message += msg(". Its tables have the columns: {columns}", columns=" | ".join(listed))
+            self.hint = msg(
+                'pass fields={{"column": "its title in the grid"}}, or take the column out of `lines`'
+            )
         else:
-            self.hint = (
-                "if the form shows one, its program draws it without telling its cells, so they could not be "
-                "read back: use the program's import instead"
+            self.hint = msg(
+                "if the form shows one, its program does not expose its cells, "
+                "so they could not be read back: use the program's import instead"
             )
         self.details = {"columns": [each.column.name for each in missing], "grids": [*map(list, tables)]}
 

@@ -36,6 +36,7 @@ from deskhand.desktop.element import Window
 from deskhand.desktop.fields.values import same_value
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 from deskhand.system.liveness import has_ended
 
 ACCEPT_SECONDS = 0.5  # For evidence that the caller does not expect to come.
@@ -107,7 +108,9 @@ class FormJob:
             if not self._plan.before:
                 raise
             if not may_act:
-                fault.hint = f"a dry run presses nothing, so open the form first; or {fault.hint}"
+                fault.hint = msg(
+                    "a dry run presses nothing, so open the form first; or {hint}", hint=fault.hint
+                )
                 raise
             self._detector.idle_texts = self._locator.background_texts
             self._driver.close_notices(windows.dialogs(), self._plan.seconds, add_notes=True)
@@ -270,7 +273,9 @@ class FormJob:
         if plan.accept_unverified and response.last.is_open and not response.is_busy:
             return SaveOutcome()
         if not self._windows.all():
-            raise DeskhandError(Code.NOT_VERIFIED, "the program closed before it showed a save", "start it")
+            raise DeskhandError(
+                Code.NOT_VERIFIED, msg("the program closed before it showed a save"), msg("start it")
+            )
         raise _no_evidence_error(response, plan.seconds)
 
     def _answer(self, dialog: Dialog, response: ProgramResponse) -> None:
@@ -290,7 +295,8 @@ class FormJob:
         button = dialog.button(step) if step and is_meant else dialog.closer
         if button is None:
             raise _question_error(
-                dialog, "answer it; a button named in `after` answers a question that comes with every row"
+                dialog,
+                msg("answer it; a button named in `after` answers a question that comes with every row"),
             )
         if step:
             self._pending.remove(step)
@@ -311,12 +317,12 @@ class FormJob:
             if dialog.is_error():
                 raise DeskhandError(
                     Code.FAILED,
-                    f'the program said "{dialog.words}", so its document may not be saved',
-                    "save it by hand",
+                    msg('the program said "{words}", so its document may not be saved', words=dialog.words),
+                    msg("save it by hand"),
                     {"words": dialog.words},
                 )
             if is_last and not dialog.closer:
-                raise _question_error(dialog, "answer it, since the document is not saved until then")
+                raise _question_error(dialog, msg("answer it, since the document is not saved until then"))
             if is_last:
                 self._driver.close_notices([dialog], self._plan.seconds)
 
@@ -391,8 +397,11 @@ class FormJob:
         if held and not (is_unfinished or was_kept):
             raise DeskhandError(
                 Code.CONFLICT,
-                f"the form's grid holds lines already ({held[0][:40]!r}), which a record would overwrite",
-                f"{NEW_RECORD_HINT}, or empty the grid",
+                msg(
+                    "the form's grid holds lines already ({line!r}), which a record would overwrite",
+                    line=held[0][:40],
+                ),
+                msg("{hint}, or empty the grid", hint=NEW_RECORD_HINT),
             )
         lines.clear(has_leftovers=is_unfinished or was_kept)
         return self._cache.observe()
@@ -407,7 +416,12 @@ class FormJob:
         check(observation)
         for field, value in header.items():
             if not same_value(value, field.value):
-                message = f"{field.label} reads {field.value!r} after the lines, not {value!r}"
+                message = msg(
+                    "{label} reads {value!r} after the lines, not {wanted!r}",
+                    label=field.label,
+                    value=field.value,
+                    wanted=value,
+                )
                 raise RowRefused(Code.NOT_VERIFIED, message, "", {"field": field.label})
         return observation
 
@@ -428,7 +442,10 @@ class FormJob:
                     self._driver.close_notices([dialog], self._plan.seconds)
                 elif dialog.is_search and (cancel := dialog.button("cancel")):
                     self._driver.close_dialog(dialog, cancel, self._plan.seconds)
-                    message = f'the program opened "{dialog.window.title}": a value matches none or several'
+                    message = msg(
+                        'the program opened "{title}": a value matches none or several',
+                        title=dialog.window.title,
+                    )
                     raise RowRefused(Code.NOT_VERIFIED, message)
                 else:
                     may_be_late = was_submitted and (not self._is_confirmed or self._detector.may_answer_late)
@@ -460,8 +477,10 @@ class FormJob:
         observation = self._cache.observe(whole=True)
         if observation.is_blocked:
             news = [text for key, text in observation.texts.items() if text and text != blank.texts.get(key)]
-            said = f': "{news[0]}"' if news else ""
-            raise RowRefused(Code.FAILED, f"{self._cache.button} stays disabled{said}")
+            message = msg("{button} stays disabled", button=self._cache.button)
+            if news:
+                message = msg('{fault}: "{words}"', fault=message, words=news[0])
+            raise RowRefused(Code.FAILED, message)
 
     def _submit(self) -> None:
         try:
@@ -478,20 +497,20 @@ def _question_error(dialog: Dialog, hint: str) -> DeskhandError:
     buttons = [each.name for each in dialog.buttons]
     return DeskhandError(
         Code.NOT_VERIFIED,
-        f'the program asks "{dialog.words}" ({", ".join(buttons)})',
+        msg('the program asks "{words}" ({buttons})', words=dialog.words, buttons=joined(", ", buttons)),
         hint,
         {"words": dialog.words, "buttons": buttons},
     )
 
 
 def _no_evidence_error(response: ProgramResponse, seconds: float) -> DeskhandError:
-    message = f"it was submitted, but {seconds:g} s brought no evidence of a save"
+    message = msg("it was submitted, but {seconds:g} s brought no evidence of a save", seconds=seconds)
     if response.messages:
-        message += f'; it said "{response.messages[0].text}"'
+        message += msg('; it said "{words}"', words=response.messages[0].text)
     elif SaveSignal.CLEARED in response.signals:
-        message += f"; only {SaveSignal.CLEARED.value}"
+        message += msg("; only {signal}", signal=SaveSignal.CLEARED.value)
     return DeskhandError(
         Code.NOT_VERIFIED,
         message,
-        "`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on",
+        msg("`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on"),
     )

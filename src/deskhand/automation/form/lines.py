@@ -22,8 +22,9 @@ from deskhand.desktop.element import Element, Window
 from deskhand.desktop.fields.values import parse_number
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import msg
 
-_ADD_LINE_HINT = 'name the button or the key that adds a line, as in add_line="Enter"'
+_ADD_LINE_HINT = msg('name the button or the key that adds a line, as in add_line="Enter"')
 _PASSES = 2  # One cell may overwrite another, as an item fills in its price.
 _KEYS = {"tab": "tab", "down": "down", "enter": "enter", "return": "enter", "insert": "insert"}
 _KEY_SECONDS = 0.5  # For a key that is only being tried to add a row.
@@ -150,7 +151,9 @@ class LineEntry:
         if needs_a_row and (dialog := self._add_row()):
             self._fill_dialog(dialog, line)
             if not until(lambda: grid.reread() > count, self._plan.seconds):
-                raise RowRefused(Code.NOT_VERIFIED, "its dialog closed, but the grid did not gain a line")
+                raise RowRefused(
+                    Code.NOT_VERIFIED, msg("its dialog closed, but the grid did not gain a line")
+                )
         row = len(places)
         if needs_a_row and places and self._is_on_top():
             places[:], row = [each + 1 for each in places], 0
@@ -218,7 +221,9 @@ class LineEntry:
                 shown = grid.differs(row, column, cell)
             if shown is not None:
                 title = grid.found.titles[column]
-                message = f"{title} reads {shown!r}, not {cell.text!r}"
+                message = msg(
+                    "{label} reads {value!r}, not {text!r}", label=title, value=shown, text=cell.text
+                )
                 raise RowRefused(Code.NOT_VERIFIED, message, "", {"field": title})
 
     def _name_of(self, row: int) -> str:
@@ -275,7 +280,9 @@ class LineEntry:
         self._check_dialogs()
         if not is_answered:
             fault = RowRefused if count or self._new_line else DeskhandError
-            raise fault(Code.FAILED, f"{self._button} added no line to the grid", _ADD_LINE_HINT)
+            raise fault(
+                Code.FAILED, msg("{button} added no line to the grid", button=self._button), _ADD_LINE_HINT
+            )
         return None
 
     def _add_by_key(self) -> None:
@@ -297,7 +304,7 @@ class LineEntry:
                 self._key = key
                 return
             self._check_dialogs()
-        message = f"the grid has {count} rows, and no way to add another was found"
+        message = msg("the grid has {count} rows, and no way to add another was found", count=count)
         raise (RowRefused if count else DeskhandError)(Code.NOT_FOUND, message, _ADD_LINE_HINT)
 
     def _remove(self, row: int) -> bool:
@@ -320,7 +327,7 @@ class LineEntry:
         """Get rid of a line that is not this record's. One that the program has added refuses the record."""
         grid = self._grid
         if row >= self._leftovers or not is_last:
-            message = f"the grid has a line that the table lacks: {self._name_of(row)!r}"
+            message = msg("the grid has a line that the table lacks: {line!r}", line=self._name_of(row))
             raise RowRefused(Code.NOT_VERIFIED, message)
         if (self._button or self._key) and self._remove(row):
             return
@@ -354,7 +361,9 @@ class LineEntry:
             until(lambda: not self._is_open(window) or self._windows.dialogs(), seconds)
             self._check_dialogs()
             if self._is_open(window):
-                raise RowRefused(Code.FAILED, f"its dialog stays open after {confirm.name}")
+                raise RowRefused(
+                    Code.FAILED, msg("its dialog stays open after {button}", button=confirm.name)
+                )
         except RowRefused:
             self._driver.close_notices(self._windows.dialogs(), seconds)
             self._cancel(Dialog.read(self._driver.desktop, window))
@@ -397,13 +406,15 @@ def _about(line: TableRow) -> Iterator[None]:
     try:
         yield
     except HiddenField as error:
-        raise RowRefused(error.code, f"the line in row {line.number}: {error.message}") from None
+        raise RowRefused(
+            error.code, msg("the line in row {number}: {reason}", number=line.number, reason=error.message)
+        ) from None
     except RowRefused as error:
-        error.message = f"the line in row {line.number}: {error.message}"
+        error.message = msg("the line in row {number}: {reason}", number=line.number, reason=error.message)
         error.details["line"] = line.number
         raise
 
 
 def _leftover_error() -> DeskhandError:
-    message = "the grid still holds lines of a record that was not saved, and they could not be removed"
-    return DeskhandError(Code.CONFLICT, message, "discard that record in the program")
+    message = msg("the grid still holds lines of a record that was not saved, and they could not be removed")
+    return DeskhandError(Code.CONFLICT, message, msg("discard that record in the program"))

@@ -33,6 +33,7 @@ from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.selectors import called
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import msg
 
 _LEAVE_SECONDS = 1.0  # For a link to start loading another page, if it does.
 _CANCELS = ("Cancel", "Close", "Abbrechen", "Annuler", "Cancelar", "取消")
@@ -152,7 +153,9 @@ class FormLocator:
         if previous and any(each and each.role == "link" for each in pressed):
             self._await_reload(previous)
         faults = [
-            DeskhandError(Code.NOT_FOUND, "the form did not reopen", 'name what opens it: before=["New"]')
+            DeskhandError(
+                Code.NOT_FOUND, msg("the form did not reopen"), msg('name what opens it: before=["New"]')
+            )
         ]
 
         def is_found() -> bool:
@@ -296,7 +299,7 @@ def _bind(
         if not has_tabs or len(fault.missing) == len(sources) > 2:
             raise
         if not may_act:
-            fault.hint += "; a dry run opens no tab, and some show their labels only when open"
+            fault.hint += msg("; a dry run opens no tab, and some show their labels only when open")
             raise
     driver.permit("ui_select", window.app)
     fields = find_form_fields(driver.desktop.read_every_tab(window, driver.act.select))

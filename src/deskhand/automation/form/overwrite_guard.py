@@ -26,6 +26,7 @@ from deskhand.desktop.element import Element, plain
 from deskhand.desktop.fields.values import is_blank, parse_number
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 
 def _starting(words: str) -> re.Pattern[str]:
@@ -43,9 +44,9 @@ _NEXT = _starting(r"next\b last\b nächst suivant siguiente 下一条 [>▶]+$")
 _MOVE_SECONDS = 2.0
 _BLANK_SECONDS = 1.0  # How long a form gets to move on to a new record.
 
-_MAY_HAVE_REPLACED = (
-    "the form still showed the row before, and may have replaced it: "
-    "if so, name the step that starts a new record in `before`, and pass `again`"
+_MAY_HAVE_REPLACED = msg(
+    "the form still showed the row before, and may have replaced it: if so, "
+    "name the step that starts a new record in `before`, and pass `again`"
 )
 
 
@@ -176,7 +177,10 @@ class OverwriteGuard:
             return False
         self._driver.press(self._driver.control(button))
         until(lambda: self._cache.observe() and not self.holds_draft(), _BLANK_SECONDS)
-        note = f"{button.name} was pressed between rows, since the form stays on the record that it has saved"
+        note = msg(
+            "{button} was pressed between rows, since the form stays on the record that it has saved",
+            button=button.name,
+        )
         if note not in self._notes:
             self._notes.append(note)
         return True
@@ -261,16 +265,16 @@ def refuse_to_overwrite(desktop: Desktop, cache: WindowCache, own_cells: Sequenc
     draft.begin("", own_cells)
     has_new = any(_STARTS_NEW.match(each.name) for each in cache.root.walk() if each.role == "button")
     if has_new and _classify(desktop, cache, draft, was_opened=False) == FormContent.LISTED_RECORD:
-        raise _overwrite_error(cache.fields, "begin the flow with the button that starts a new record")
+        raise _overwrite_error(cache.fields, msg("begin the flow with the button that starts a new record"))
 
 
 def _overwrite_error(fields: Sequence[Field], hint: str) -> DeskhandError:
     """Make the error for a form that is showing a record."""
-    shown = ", ".join(repr(field.value[:40]) for field in filled_fields(fields)[:3])
+    shown = joined(", ", (repr(field.value[:40]) for field in filled_fields(fields)[:3]))
     return DeskhandError(
         Code.CONFLICT,
-        f"the form is showing a record ({shown}), which a row would overwrite",
-        f"{hint}, or empty the form",
+        msg("the form is showing a record ({shown}), which a row would overwrite", shown=shown),
+        msg("{hint}, or empty the form", hint=hint),
     )
 
 

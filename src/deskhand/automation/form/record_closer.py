@@ -12,6 +12,7 @@ from deskhand.desktop.element import COLLECTIONS, Element
 from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _DISCARDS = ("Discard", "Don't Save", "Close without Saving", "Verwerfen", "不保存")
 _CANCELS = ("Cancel", "Abbrechen", "Annuler", "Cancelar", "取消")
@@ -51,8 +52,8 @@ class RecordCloser:
         parts = (part for window in self.windows.all() for part in desktop.read(window, hidden=True).walk())
         lists = (RecordList.read(desktop, part) for part in parts if part.role in COLLECTIONS)
         if not any(whole and find_record(whole, record) for whole in lists):
-            message = f"{form.window} is open, and may hold changes that are not saved"
-            raise DeskhandError(Code.CONFLICT, message, "save or cancel it, and run this again")
+            message = msg("{window} is open, and may hold changes that are not saved", window=form.window)
+            raise DeskhandError(Code.CONFLICT, message, msg("save or cancel it, and run this again"))
 
     def cancel(self) -> None:
         """Close the form unsaved. If the program asks about the changes, they are discarded."""
@@ -65,5 +66,5 @@ class RecordCloser:
             return not self.locator.cache.observe().is_open
 
         if not until(has_closed, self.seconds):
-            hint = "close it in the program, and run this again"
-            raise DeskhandError(Code.FAILED, "the record's form could not be closed unsaved", hint)
+            hint = msg("close it in the program, and run this again")
+            raise DeskhandError(Code.FAILED, msg("the record's form could not be closed unsaved"), hint)

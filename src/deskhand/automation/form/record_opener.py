@@ -21,13 +21,14 @@ from deskhand.desktop.lists.rows import click_row
 from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 SHOW_SECONDS = 3.0  # For an open form to show the record that was chosen.
 
 _OPENS = re.compile(r"(edit|modify|change|open|bearbeiten|modifier|editar)\b.*|编辑|修改|✎|✏️?")
 _EDITS = re.compile(r"(edit|modify|bearbeiten|modifier|editar)( \w+)?|编辑|修改")
 _DOUBLE_CLICK = "doubleclick"
-_OPEN_HINT = 'name what opens the selected record, as in before=["Edit"]'
+_OPEN_HINT = msg('name what opens the selected record, as in before=["Edit"]')
 
 
 class RecordOpener:
@@ -72,7 +73,7 @@ class RecordOpener:
                 return None
         # A window that has every field, and only lacks the button, comes first.
         closest = min(faults, key=lambda each: len(getattr(each, "missing", ())), default=None)
-        return closest or next(iter(buttonless), DeskhandError(Code.NOT_FOUND, "no form shows"))
+        return closest or next(iter(buttonless), DeskhandError(Code.NOT_FOUND, msg("no form is showing")))
 
     def open(self, row: TableRow, record: ListedRecord) -> None:
         """Open a record. Refuses the row if the form then shows another."""
@@ -109,12 +110,18 @@ class RecordOpener:
         if not until(has_opened, self._plan.seconds) and (fault := faults[-1]):
             has_new_window = any(window.id not in earlier for window in self._windows.all())
             if not has_new_window:
-                fault.hint = f"if the record did not open, {_OPEN_HINT}; or {fault.hint}"
+                fault.hint = msg(
+                    "if the record did not open, {advice}; or {hint}", advice=_OPEN_HINT, hint=fault.hint
+                )
             raise fault
         if self.difference(row, record) and not self._comes_to_show(row, record):
             raise RowRefused(
                 Code.NOT_VERIFIED,
-                f"the record with {self._search.name(row)} was chosen, but {self.difference(row, record)}",
+                msg(
+                    "the record with {key} was chosen, but {difference}",
+                    key=self._search.name(row),
+                    difference=self.difference(row, record),
+                ),
                 "" if self._steps else _OPEN_HINT,
             )
 
@@ -170,7 +177,7 @@ class RecordOpener:
         shown = {key: self._field_for(key, fields) for key in self._plan.keys}
         for key, field in shown.items():
             if field and not shows_value(key.cell(row), field.value):
-                return f"the form shows {field.value!r} for {field.label}"
+                return msg("the form shows {value!r} for {label}", value=field.value, label=field.label)
         unseen = [key for key, field in shown.items() if not field]
         texts = _captions(root)
         if all(any(has_part(key.cell(row), text) for text in texts) for key in unseen):
@@ -192,12 +199,17 @@ class RecordOpener:
             listed = record.line[at].strip()
             is_cut = listed.endswith(("…", "...")) or "\n" in field.value
             if not (is_cut or same_value(field.value, listed) or same_value(listed, field.value)):
-                return f"the form shows {field.value!r} for {field.label}, and the list {listed!r}"
+                return msg(
+                    "the form shows {value!r} for {label}, and the list {listed!r}",
+                    value=field.value,
+                    label=field.label,
+                    listed=listed,
+                )
         own = [record.line[at].strip() for at in pairs]
         alike = sum([index.text(n, at) for at in pairs] == own for n in range(len(index.lines)))
         # A form that has just opened for the selected row is not still showing the record before it.
         is_told = any(own) and (alike <= 1 or not self.is_beside_list)
-        return "" if is_told or not must_tell else "nothing in the form tells which record it shows"
+        return "" if is_told or not must_tell else msg("nothing in the form tells which record it shows")
 
     def _field_for(self, key: ValueSource, fields: Sequence[Field]) -> Field | None:
         """Find the form's field for a part of the key, in the smallest part of the window that has one."""
@@ -224,8 +236,12 @@ class RecordOpener:
             if not (field and same_value(writer.preview(field, cell)[0], field.value)):
                 raise RowRefused(
                     Code.NOT_VERIFIED,
-                    f"the program's {listed.text!r} may be another day than {cell.text!r}",
-                    "write the key's dates as the program's list does",
+                    msg(
+                        "the program's {listed!r} may be another day than {text!r}",
+                        listed=listed.text,
+                        text=cell.text,
+                    ),
+                    msg("write the key's dates as the program's list does"),
                 )
 
 

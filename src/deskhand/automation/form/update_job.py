@@ -31,6 +31,7 @@ from deskhand.desktop.lists import stale_lines
 from deskhand.desktop.lists.rows import click_row
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import msg
 from deskhand.redaction import passwords
 
 _UPDATED = re.compile(r"\b(updated|aktualisiert|mise? à jour|actualizad)|已更新", re.IGNORECASE)
@@ -130,7 +131,7 @@ class UpdateJob(FormJob):
         ):
             self._closer.require_no_edit(self._draft)
             self._closer.cancel()
-            self._notes.append("a record's form was open, and was closed unsaved")
+            self._notes.append(msg("a record's form was open, and was closed unsaved"))
             is_open = False
         self._choose_list()
         table = self._search.view.table
@@ -175,7 +176,7 @@ class UpdateJob(FormJob):
             self._read_list()
             with suppress(RowRefused):
                 if not self._agrees(row, self._search.index.lines[self._search.only_match(row)]):
-                    reason = "saved earlier, but the program's list has other values now"
+                    reason = msg("saved earlier, but the program's list has other values now")
                     ledger.unknown_reasons[row.number] = reason
 
     def _read_list(self) -> None:
@@ -199,8 +200,10 @@ class UpdateJob(FormJob):
         for other, source in product(rivals, self._plan.sources):
             texts = {source.cell(each).text for each in (row, other)}
             if is_given(source, row) and is_given(source, other) and len(set(map(identity, texts))) > 1:
-                message = f"row {other.number} gives the same record another {source.label}"
-                raise RowRefused(Code.CONFLICT, message, "keep one of these rows")
+                message = msg(
+                    "row {row} gives the same record another {label}", row=other.number, label=source.label
+                )
+                raise RowRefused(Code.CONFLICT, message, msg("keep one of these rows"))
 
     def _agrees(self, row: TableRow, line: Sequence[str]) -> bool:
         """Return whether a line shows each of a row's cells that the list has a column for."""
@@ -220,13 +223,13 @@ class UpdateJob(FormJob):
                 self._require_one_record(each)
             except RowRefused as error:
                 unmatched.append({"row": each.number, "detail": error.message})
-        self._notes.append("a dry run looks for the keys only in the rows that the list has loaded")
+        self._notes.append(msg("a dry run looks for the keys only in the rows that the list has loaded"))
         given = [source for source in self._plan.sources if row and is_given(source, row)]
         self._changes = dict.fromkeys(given, "")
         if self._opener.has_form:
             found = super().preview(row)
         else:
-            self._notes.append("no record's form is open, so the columns were not matched to its fields")
+            self._notes.append(msg("no record's form is open, so the columns were not matched to its fields"))
             shown = {s.label: s.cell(row).text for s in given if row and not passwords.is_label(s.label)}
             found = {"formats": {}, "first_record": shown}
         return found | {"unmatched": unmatched[:_MOST_LISTED], "unmatched_rows": len(unmatched)}
@@ -264,7 +267,7 @@ class UpdateJob(FormJob):
             if not self._changes or self._is_unchanged(row):
                 self._changes = {}
                 self._leave_record()
-                return SaveOutcome("the record has these values already", is_proven=True)
+                return SaveOutcome(msg("the record has these values already"), is_proven=True)
             self._search.note_edit()
             try:
                 outcome = super().send(row)
@@ -273,7 +276,7 @@ class UpdateJob(FormJob):
                     raise
                 self._in_list.append(False)
                 self._plan = self._plan.with_timeout(SILENT_MS)
-                return SaveOutcome("it has the new values when it is opened again", is_proven=True)
+                return SaveOutcome(msg("it has the new values when it is opened again"), is_proven=True)
             list(self._locator.press_each(self._pending))
             return self._confirm(row, outcome)
 
@@ -309,7 +312,9 @@ class UpdateJob(FormJob):
         except DeskhandError as error:
             for dialog in self._windows.dialogs():
                 if dialog.closer:  # The program has said why it does not open the record.
-                    raise RowRefused(Code.FAILED, f'the program said "{dialog.words}"') from error
+                    raise RowRefused(
+                        Code.FAILED, msg('the program said "{words}"', words=dialog.words)
+                    ) from error
             raise
 
     def _is_silence(self, error: DeskhandError) -> bool:
@@ -356,10 +361,10 @@ class UpdateJob(FormJob):
         now = self._listed_now(row)
         self._in_list.append(bool(now and self._is_listed(row, now)))
         if self._in_list[-1]:
-            return SaveOutcome("the program's list shows the new values", is_proven=True)
+            return SaveOutcome(msg("the program's list shows the new values"), is_proven=True)
         if self._look_again(row):
             self._note_stale_line(row)
-            return SaveOutcome("it has the new values when it is opened again", is_proven=True)
+            return SaveOutcome(msg("it has the new values when it is opened again"), is_proven=True)
         return outcome
 
     def _note_stale_line(self, row: TableRow) -> None:
@@ -381,7 +386,7 @@ class UpdateJob(FormJob):
         keys = [at for part in self._search.columns.places for at in part]
         if stale := [at for at in stale if at not in keys]:
             stale_lines.remember(self._database, self._search.view.table.window, now.line, keys + stale)
-            note = "the program's list does not tell these changes until it is reopened or refreshed"
+            note = msg("the program's list does not show these changes until it is reopened or refreshed")
             self._notes += [note] if note not in self._notes else []
 
     def _require_no_addition(self) -> None:
@@ -390,8 +395,8 @@ class UpdateJob(FormJob):
         if len(self._search.index.lines) > before:
             raise DeskhandError(
                 Code.NOT_VERIFIED,
-                "the program's list has grown, so the row may have been saved as a new record",
-                "delete it if so, and name the button that saves changes as `submit`",
+                msg("the program's list has grown, so the row may have been saved as a new record"),
+                msg("delete it if so, and name the button that saves changes as `submit`"),
             )
 
     def _look_again(self, row: TableRow) -> bool:
@@ -425,7 +430,12 @@ class UpdateJob(FormJob):
             self._leave_record()
             return True
         source, label, shown = wrong[0]
-        message = f"when the record is opened again, {label} shows {shown!r}, not {self._entered[source]!r}"
+        message = msg(
+            "when the record is opened again, {label} shows {shown!r}, not {entered!r}",
+            label=label,
+            shown=shown,
+            entered=self._entered[source],
+        )
         changed = [each for each, value in self._entered.items() if value != self._changes[each]]
         is_as_before = [(s, value) for s, _, value in wrong] == [(s, self._changes[s]) for s in changed]
         raise (RowRefused if is_as_before else DeskhandError)(Code.NOT_VERIFIED, message)

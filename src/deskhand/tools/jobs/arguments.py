@@ -11,6 +11,7 @@ from deskhand.errors import Code, DeskhandError, ToolArgument
 from deskhand.gate.intent import Access, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import WritablePath
+from deskhand.i18n import msg
 from deskhand.text import name_some
 from deskhand.tools.jobs.summary import MAX_ROWS_SHOWN
 
@@ -66,7 +67,9 @@ def read_rows(
     call.notes += read.get("notes", [])
     if (at := find_status_column(header, cells)) is not None:
         header, *cells = (without_verdict(row, at) for row in (header, *cells))
-        call.notes.append("the table is a sheet of results, so its `status` and `reason` are not entered")
+        call.notes.append(
+            msg("the table is a sheet of results, so its `status` and `reason` are not entered")
+        )
     table = replace(InputTable.of(header, cells, None, given.get("date_format")), status_column=at)
     rows = table.rows
     layout = layout_of(table) if layout_of else RecordLayout.of(table, key, lines, table.present(ignore))
@@ -78,7 +81,12 @@ def read_rows(
         kept = [row for row in rows if row.number in damaged or row.number not in found]
         table = group_records(replace(table, rows=kept), layout)
     if limit is not None and len(table.rows) < limit:
-        call.notes.append(f"the table has only {len(table.rows)} {'records' if layout.lines else 'rows'}")
+        count = len(table.rows)
+        call.notes.append(
+            msg("the table has only {count} records", count=count)
+            if layout.lines
+            else msg("the table has only {count} rows", count=count)
+        )
     if limit is not None and len(table.rows) > limit:
         table = replace(table, rows=table.rows[:limit], past_limit=table.rows[limit:])
         last = max((each.number for row in table.rows for each in (row, *row.lines)), default=0)
@@ -89,14 +97,19 @@ def read_rows(
     left_out = {*found, *(each.number for row in broken for each in row.lines)}
     named = name_some([str(rows[number - 1]) for number in sorted(left_out)], MAX_ROWS_SHOWN)
     if non_records == "skip":
-        call.notes.append(f"not entered, as they are no records: {named}")
-        faults = dict.fromkeys(left_out, "belongs to a record with a damaged line") | found
+        call.notes.append(msg("not entered, as they are no records: {rows}", rows=named))
+        faults = dict.fromkeys(left_out, msg("belongs to a record with a damaged line")) | found
         return replace(table, rows=[row for row in table.rows if row.number not in faults], left_out=faults)
     skip, enter = ToolArgument("non_records", "skip"), ToolArgument("non_records", "enter")
     raise DeskhandError(
         Code.INVALID_ARGS,
-        f"row {min(found)} of the table {found[min(found)]}",
-        f"pass {skip} to leave out {named}, or {enter} to enter every row as it is",
+        msg("row {row} of the table {fault}", row=min(found), fault=found[min(found)]),
+        msg(
+            "pass {skip} to leave out {rows}, or {enter} to enter every row as it is",
+            skip=skip,
+            rows=named,
+            enter=enter,
+        ),
         {"rows_in_doubt": list(found)},
         arguments=(skip, enter),
     )

@@ -15,6 +15,7 @@ from deskhand.database import StorageError
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data
+from deskhand.i18n import msg
 from deskhand.tools.jobs.results_file import ResultsFile
 
 MAX_PICTURES = 100  # For each call.
@@ -66,7 +67,9 @@ class JobOutcome:
                 keep_picture(row, error)
             error.details |= self._conclude(loop, error.details, {row: error.message} if row else {})
             if "results" in error.details:
-                self._call.notes.append(f"{error.details['results']} says what became of each row")
+                self._call.notes.append(
+                    msg("{results} says what became of each row", results=error.details["results"])
+                )
             raise
         return result | self._conclude(loop, result, {})
 
@@ -100,8 +103,12 @@ class JobOutcome:
             self._file.write(verdicts)
         except (DeskhandError, OSError) as error:
             self._call.notes.append(
-                f"the results were not written to {name}: {explain(error).message}. "
-                "Running this again writes them, and enters no row twice"
+                msg(
+                    "the results were not written to {name}: {reason}. Running this again writes them, "
+                    "and enters no row twice",
+                    name=name,
+                    reason=explain(error).message,
+                )
             )
             return None
         return name

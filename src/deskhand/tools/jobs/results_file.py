@@ -13,6 +13,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
+from deskhand.i18n import msg, translate
 from deskhand.tables.addresses import address
 from deskhand.tables.reader import open_table
 from deskhand.tables.revisions import edited, require_table_suffix, write_new_table
@@ -40,14 +41,15 @@ class ResultsFile:
         if self._before is not None and not self._may_take(self._before):
             raise DeskhandError(
                 Code.CONFLICT,
-                f"{self._name} already exists",
-                "choose another name for `results`, or delete it",
+                msg("{name} already exists", name=self._name),
+                msg("choose another name for `results`, or delete it"),
             )
         if self._is_source:  # A workbook that cannot be edited is refused before any row goes in.
             self._updated([RowVerdict(SheetStatus.NOT_ENTERED)] * len(table.source))
 
     def write(self, verdicts: Sequence[RowVerdict]) -> None:
         """Write the file as a step that can be undone. It does so even if the call has been cancelled."""
+        verdicts = [RowVerdict(status, translate(reason)) for status, reason in verdicts]
         data = self._updated(verdicts) if self._is_source else self._new(verdicts)
         is_new = self._before is None
         intent = Intent(Effect.WRITE, (PathUse(self.path, Access.CREATE if is_new else Access.WRITE),))
@@ -61,7 +63,7 @@ class ResultsFile:
 
     def _require_unchanged(self) -> None:
         if self._read() != self._before:
-            raise DeskhandError(Code.CONFLICT, f"{self._name} was changed while the job ran")
+            raise DeskhandError(Code.CONFLICT, msg("{name} was changed while the job ran", name=self._name))
 
     def _may_take(self, data: bytes) -> bool:
         """Return whether the existing file can be written with nothing lost."""
