@@ -458,7 +458,7 @@ def no_such_button(name: str, root: Element) -> DeskhandError:
             '"{title}" has no button {name!r}. Its buttons: {buttons}',
             title=root.window.title,
             name=name,
-            buttons=joined(", ", names) or "none",
+            buttons=joined(", ", names) or msg("none"),
         ),
         msg(
             'name one of them, a menu item as "File > Save", or keys as "{keys}"',

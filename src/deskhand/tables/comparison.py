@@ -74,7 +74,7 @@ class _ComparedTable:
                 msg("{name} has no column {column!r}", name=self.label, column=name),
                 msg(
                     "its columns are: {columns}; query_table with AS and `output` can rename one",
-                    columns=text.name_some(self.names, 100) or "none",
+                    columns=text.name_some(self.names, 100) or msg("none"),
                 ),
             )
         return at

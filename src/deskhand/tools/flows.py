@@ -12,12 +12,13 @@ from deskhand import text
 from deskhand.automation.resume_ledger import Ledger, job_lock
 from deskhand.automation.row_loop import Repeats, RowLoop, TableRow, Unknown
 from deskhand.envelope import to_json
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files.read import read_bytes
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, tool
+from deskhand.i18n import joined, msg
 from deskhand.tools.desktop.targets import desktop_of
 from deskhand.tools.jobs.arguments import NonRecords, ResultsPath, read_rows, table_paths
 from deskhand.tools.jobs.summary import summary
@@ -63,7 +64,9 @@ def _load(call: Call, flow: str) -> "Flow":
 
     path = _path(call, flow)
     if saved_flow(call.gate, flow) and not path.exists():
-        raise DeskhandError(Code.NOT_FOUND, f"no saved flow is named {flow!r}", "list_flows shows them")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("no saved flow is named {flow!r}", flow=flow), msg("list_flows shows them")
+        )
     name = flow if saved_flow(call.gate, flow) else call.workspace.show(path)
     return parse_flow(text.read(read_bytes(path, MAX_BYTES), name=name).text, name, call.gate.find)
 
@@ -92,7 +95,7 @@ def _intent(
     def preview() -> str:
         from deskhand.automation.flow.steps import outline
 
-        return "\n".join(outline(_load(call, flow).body))
+        return joined("\n", outline(_load(call, flow).body))
 
     return Intent(effect=Effect.READ if dry_run else None, paths=paths, edits=True, preview=preview)
 
@@ -101,13 +104,17 @@ def render_run(data: Data) -> str:
     """Render a flow's result: the calls of a dry run, a table's counts, or the number of steps."""
     if "calls" in data:
         mapping = [f"{column} -> {place}" for column, place in data.get("mapping", {}).items()]
-        rows = [f"Then the same for each row; {data['missing']} are to do."] if "missing" in data else []
-        return "\n".join([*mapping, *map(_call_line, data["calls"]), *rows])
+        rows = (
+            [msg("Then the same for each row; {count} are to do.", count=data["missing"])]
+            if "missing" in data
+            else []
+        )
+        return joined("\n", [*mapping, *map(_call_line, data["calls"]), *rows])
     if "rows" in data:
         return summary(data)
-    skip = [f"The rest was skipped: {data['skip']}"] if "skip" in data else []
+    skip = [msg("The rest was skipped: {reason}", reason=data["skip"])] if "skip" in data else []
     kept = [f"{name}: {value}" for name, value in data.get("kept", {}).items()]
-    return "\n".join([f"Ran {data['steps']} steps.", *skip, *kept])
+    return joined("\n", [msg("Ran {steps} steps.", steps=data["steps"]), *skip, *kept])
 
 
 def _call_line(call: Data) -> str:
@@ -153,7 +160,9 @@ def run_flow(
 
     _limit_depth(call)
     if results and not data:
-        raise DeskhandError(Code.INVALID_ARGS, "`results` lists the rows of a table", "pass one as `data`")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("`results` lists the rows of a table"), msg("pass one as `data`")
+        )
     loaded = _load(call, flow)
     options = {
         "sheet": sheet,
@@ -185,7 +194,7 @@ def run_flow(
     state, path, earlier = call.gate.database, _path(call, flow), EarlierReadings(data, options)
     outcome = JobOutcome(call, data, table, options, results)
     with (
-        job_lock(state, f"{path} {data}", f"{loaded.name} is already running on this table"),
+        job_lock(state, f"{path} {data}", msg("{name} is already running on this table", name=loaded.name)),
         session as checkpoint,
     ):
         ledger = Ledger(
@@ -206,7 +215,7 @@ def run_flow(
         if dry_run:
             first = loop.first_due(table.rows) or next(iter(table.rows), None)
             if first and first.fault:
-                call.notes.append(f"{first} would be refused: {first.fault}")
+                call.notes.append(msg("{row} would be refused: {fault}", row=first, fault=first.fault))
             return result | loop.preview(table.rows) | replay.preview(first)
         return result | outcome.run(loop, replay) | replay.repair_offer()
 
@@ -215,7 +224,7 @@ def _render_list(data: Data) -> str:
     lines = [
         f"{flow['name']}({', '.join(flow['parameters'])}) {flow['description']}" for flow in data["flows"]
     ]
-    return "\n".join(lines) or "No flow is saved."
+    return joined("\n", lines) or msg("No flow is saved.")
 
 
 @tool(effect=Effect.READ, render=_render_list)
@@ -227,7 +236,9 @@ def list_flows(call: Call) -> Data:
             flow = _load(call, path.stem)
             flows.append({"name": flow.name, "description": flow.description, "parameters": flow.parameters})
         except (DeskhandError, OSError) as error:
-            call.notes.append(f"{path.name} cannot be used: {getattr(error, 'message', error)}")
+            call.notes.append(
+                msg("{name} cannot be used: {reason}", name=path.name, reason=explain(error).message)
+            )
     return {"flows": flows}
 
 
@@ -236,4 +247,8 @@ def _limit_depth(call: Call) -> None:
     for _ in range(MAX_DEPTH):
         outer = outer.parent if outer else None
     if outer:
-        raise DeskhandError(Code.LIMIT, f"flows are nested over {MAX_DEPTH} deep", "does one run itself?")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("flows are nested over {limit} deep", limit=MAX_DEPTH),
+            msg("does one run itself?"),
+        )

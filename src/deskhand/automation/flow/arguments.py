@@ -23,6 +23,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
 from deskhand.gate.redaction import SECRET
 from deskhand.gate.tool import Data, Refers
+from deskhand.i18n import joined, msg
 
 
 class FlowArguments:
@@ -41,8 +42,10 @@ class FlowArguments:
         if unused := [name for name in given if name_key(name) not in parameters]:
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f"{flow.name} has no {{{{ {unused[0]} }}}}",
-                f"it takes: {', '.join(flow.parameters) or 'no values'}",
+                msg("{name} has no {{{{ {parameter} }}}}", name=flow.name, parameter=unused[0]),
+                msg("it takes: {parameters}", parameters=joined(", ", flow.parameters))
+                if flow.parameters
+                else msg("it takes no values"),
             )
 
     def require_values(self, columns: Sequence[str], key: Sequence[str]) -> list[str]:
@@ -53,16 +56,27 @@ class FlowArguments:
         for use in (use for use in self._flow.uses if name_key(use.name) not in self.given):
             name = use.name
             if keys.count(name_key(name)) > 1:
-                raise self._error(use, f"{name} fits two columns", "rename one")
+                raise self._error(use, msg("{name} fits two columns", name=name), msg("rename one"))
             if name_key(name) not in (*keys, *self._flow.defaults):
-                listed = f"; the columns are: {', '.join(columns)}" if keys else ""
-                raise self._error(use, f"{{{{ {name} }}}} has no value", f"pass --set {name}=VALUE{listed}")
+                hint = msg("pass --set {name}=VALUE", name=name)
+                if keys:
+                    hint = joined(
+                        "; ", [hint, msg("the columns are: {columns}", columns=joined(", ", columns))]
+                    )
+                raise self._error(use, msg("{{{{ {name} }}}} has no value", name=name), hint)
             if name_key(name) not in keys and spare:
                 raise self._error(
                     use,
-                    f"{{{{ {name} }}}} has no column, and the column {spare[0]!r} is not used",
-                    f"rename one of them, as `deskhand flow match` does, or give every row one value with "
-                    f"--set {name}=VALUE",
+                    msg(
+                        "{{{{ {name} }}}} has no column, and the column {column!r} is not used",
+                        name=name,
+                        column=spare[0],
+                    ),
+                    msg(
+                        "rename one of them, as `deskhand flow match` does, "
+                        "or give every row one value with --set {name}=VALUE",
+                        name=name,
+                    ),
                 )
         return spare
 
@@ -110,8 +124,8 @@ class FlowArguments:
             raise flow_error(
                 self._flow.name,
                 step.line,
-                f"{{{{ {name} }}}} starts with -, so the command would take it for an option",
-                f"put -- before it, or join it to its option, as in --name={{{{ {name} }}}}",
+                msg("{{{{ {name} }}}} starts with -, so the command would take it for an option", name=name),
+                msg("put -- before it, or join it to its option, as in --name={{{{ {name} }}}}", name=name),
             )
 
     def refuse_moving_keys(self, values: Mapping[str, str]) -> None:
@@ -119,8 +133,18 @@ class FlowArguments:
         for step in self._typed_among_cells:
             for name in step.names:
                 if set(values.get(name_key(name), "")) & set("\t\r\n"):
-                    message = f"{name} holds a tab or a line break, which would move on to another cell"
-                    raise RowRefused(Code.INVALID_ARGS, f"{self._flow.name}, line {step.line}: {message}")
+                    message = msg(
+                        "{name} holds a tab or a line break, which would move on to another cell", name=name
+                    )
+                    raise RowRefused(
+                        Code.INVALID_ARGS,
+                        msg(
+                            "{name}, line {line}: {message}",
+                            name=self._flow.name,
+                            line=step.line,
+                            message=message,
+                        ),
+                    )
 
     @cached_property
     def _typed_among_cells(self) -> list[FlowStep]:
@@ -202,13 +226,15 @@ def record_layout(flow: Flow, given: Iterable[str], key: Sequence[str], table: I
     lines = [name for name in table.columns if name_key(name) in used & flow.line_parameters]
     lines = [name for name in lines if name_key(name) not in map(name_key, key)]
     for loop in flow.loops[:1]:
-        columns = f"the columns are: {', '.join(table.columns)}"
+        columns = msg("the columns are: {columns}", columns=joined(", ", table.columns))
         if not key:
-            message = "`for_each_line` needs a `key`, to tell which rows belong to one record"
-            hint = f"name the column that does, as `key` in the file or in the call; {columns}"
+            message = msg("`for_each_line` needs a `key`, to tell which rows belong to one record")
+            hint = msg(
+                "name the column that does, as `key` in the file or in the call; {columns}", columns=columns
+            )
             raise flow_error(flow.name, loop.line, message, hint)
         if not lines:
-            message = "no column is used by the steps of `for_each_line` alone, so a record has no lines"
+            message = msg("no column is used by the steps of `for_each_line` alone, so a record has no lines")
             raise flow_error(flow.name, loop.line, message, columns)
     return RecordLayout.of(table, key, lines, [name for name in table.columns if name_key(name) not in used])
 

@@ -11,6 +11,7 @@ from deskhand.desktop.fields.values import same_value, split_amount
 from deskhand.desktop.selectors import Selector, is_in_reach, matching
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.tables.totals import is_total_label
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
@@ -40,8 +41,8 @@ class CellChecks:
         elif shown and shown != self._blank and same_value(self._entered, shown):
             raise DeskhandError(
                 Code.CONFLICT,
-                f"the grid's first line still reads {shown!r}, from the record before",
-                "add a step that starts a new record, or one that empties the grid",
+                msg("the grid's first line still reads {shown!r}, from the record before", shown=shown),
+                msg("add a step that starts a new record, or one that empties the grid"),
             )
         self._entered = value
 
@@ -56,8 +57,8 @@ class CellChecks:
         if any(texts) and set(texts) != {self._blank}:
             raise DeskhandError(
                 Code.CONFLICT,
-                f"the grid has a line that is not this record's: {max(texts, key=len)[:80]!r}",
-                "remove the lines that an earlier record left, or add a step that starts a new record",
+                msg("the grid has a line that is not this record's: {line!r}", line=max(texts, key=len)[:80]),
+                msg("remove the lines that an earlier record left, or add a step that starts a new record"),
             )
 
     def before_typing(self, window: Window, text: str, is_own_formula: bool) -> bool:
@@ -70,10 +71,12 @@ class CellChecks:
         if cell is None:
             return any(each.role in FIELDS for each in focused)
         if text.lstrip().startswith(_STARTS_A_FORMULA) and not (is_own_formula or split_amount(text)):
-            raise RowRefused(Code.INVALID_ARGS, f"the sheet would take {text[:80]!r} for a formula")
+            raise RowRefused(
+                Code.INVALID_ARGS, msg("the sheet would take {text!r} for a formula", text=text[:80])
+            )
         if cell.value and not (self.was_cell_chosen or self._typed):
-            message = f"the cursor is on {cell}, which holds {cell.value[:80]!r}"
-            hint = "put the cursor on an empty cell, or begin with a step that clicks the cell"
+            message = msg("the cursor is on {cell}, which holds {value!r}", cell=cell, value=cell.value[:80])
+            hint = msg("put the cursor on an empty cell, or begin with a step that clicks the cell")
             raise DeskhandError(Code.CONFLICT, message, hint)
         self._typed = None if is_own_formula or self._typed else (cell, text)
         return True
@@ -89,9 +92,9 @@ class CellChecks:
             return "gone" in cell.states or same_value(text, cell.value or "")
 
         if not until(holds, READ_BACK_SECONDS):
-            message = f"{cell} reads {cell.value!r}, not {text!r}"
+            message = msg("{cell} reads {value!r}, not {text!r}", cell=cell, value=cell.value, text=text)
             raise DeskhandError(
-                Code.NOT_VERIFIED, message, "the program completed or changed it; mend that cell"
+                Code.NOT_VERIFIED, message, msg("the program completed or changed it; mend that cell")
             )
 
 

@@ -12,6 +12,7 @@ from deskhand.automation.flow.writer import inline
 from deskhand.automation.input_table import Column, TableCell, name_key
 from deskhand.desktop.fields.values import same_value
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 _ALIKE = 0.8
 _WORD = re.compile(r"[^\W_]+")
@@ -113,21 +114,30 @@ def _check(flow: Flow, chosen: Mapping[str, str]) -> None:
     in_code = {name_key(name) for step in quoted for name in step.names}
     for name, column in chosen.items():
         if name not in names:
-            raise _refusal(f"{flow.name} has no {{{{ {name} }}}}", f"it takes: {', '.join(names.values())}")
+            raise _refusal(
+                msg("{name} has no {{{{ {parameter} }}}}", name=flow.name, parameter=name),
+                msg("it takes: {parameters}", parameters=joined(", ", names.values())),
+            )
         if column and not _can_be_a_name(column):
-            raise _refusal(f"the column {column!r} cannot name a parameter", "take its quotes or braces away")
+            raise _refusal(
+                msg("the column {column!r} cannot name a parameter", column=column),
+                msg("take its quotes or braces away"),
+            )
         if not column and (name not in flow.defaults or name in in_code):
             raise _refusal(
-                f"{names[name]} cannot be fixed in the file", f"run it with --set {names[name]}=VALUE"
+                msg("{name} cannot be fixed in the file", name=names[name]),
+                msg("run it with --set {name}=VALUE", name=names[name]),
             )
         if column and name_key(column) in names.keys() - chosen.keys():
             raise _refusal(
-                f"the column {column!r} is another parameter's", "choose a column for that one too"
+                msg("the column {column!r} is another parameter's", column=column),
+                msg("choose a column for that one too"),
             )
     taken = [name_key(column) for column in chosen.values() if column]
     if twice := next((column for column in chosen.values() if taken.count(name_key(column)) > 1), None):
         raise _refusal(
-            f"the column {twice!r} was chosen for two parameters", "choose another for one of them"
+            msg("the column {column!r} was chosen for two parameters", column=twice),
+            msg("choose another for one of them"),
         )
 
 

@@ -30,6 +30,7 @@ from deskhand.desktop.selectors import Selector
 from deskhand.errors import DeskhandError
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Data, Refers, Tool
+from deskhand.i18n import joined, msg
 
 VERSION = 2  # It added `keep`, `if`, `skip`, `for_each_line`, `key` and selectors with several parts.
 MAX_STEPS = 50_000
@@ -43,14 +44,16 @@ LOOP = "for_each_line"
 _ANCHOR_PARTS = ("label", "after", "before", "text", "image")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9]\d{0,17})(\.\d+)?")
 
-_QUOTE_IT = 'put quotes around a value that holds {{, a colon or a #, as in value: "{{ customer }}"'
+_QUOTE_IT = msg(
+    'put quotes around a value that holds {{{{, a colon or a #, as in value: "{{{{ customer }}}}"'
+)
 _ODD_SPACE = re.compile("[\u00a0\u202f\u3000]")
 _YAML_HINTS = {
-    "not a plain one": "type its spaces again",
-    "'`'": "take out the ``` lines around it",
-    "escape": r"put single quotes around a value that holds a backslash, as in 'C:\Users'",
-    r"'\t'": "indent with spaces, not tabs",
-    "block": "indent the line as its neighbours are; or " + _QUOTE_IT,
+    "not a plain one": msg("type its spaces again"),
+    "'`'": msg("take out the ``` lines around it"),
+    "escape": msg("put single quotes around a value that holds a backslash, as in 'C:\\Users'"),
+    r"'\t'": msg("indent with spaces, not tabs"),
+    "block": msg("indent the line as its neighbours are; or ") + _QUOTE_IT,
 }
 
 ToolLookup = Callable[[str], tuple[Tool, Data]]
@@ -61,7 +64,7 @@ def parse_flow(text: str, name: str, find: ToolLookup) -> Flow:
     try:
         return _FlowParser(name, find).flow(_compose(text, name), text)
     except RecursionError:
-        raise flow_error(name, 1, "it is nested too deeply, or refers to itself") from None
+        raise flow_error(name, 1, msg("it is nested too deeply, or refers to itself")) from None
 
 
 def _compose(text: str, name: str) -> yaml.Node | None:
@@ -70,15 +73,20 @@ def _compose(text: str, name: str) -> yaml.Node | None:
         return loader.get_single_node()
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise flow_error(name, line, "it holds a control character", "type that line again") from None
+        raise flow_error(
+            name, line, msg("it holds a control character"), msg("type that line again")
+        ) from None
     except yaml.MarkedYAMLError as error:
         line, problem = error.problem_mark.line if error.problem_mark else 0, str(error.problem)
         if error.context_mark and error.context_mark.line < line and "flow" in str(error.context):
-            line, problem = error.context_mark.line, f"a bracket or quote is not closed ({problem})"
+            line, problem = (
+                error.context_mark.line,
+                msg("a bracket or quote is not closed ({problem})", problem=problem),
+            )
     except (ValueError, OverflowError):  # PyYAML does not check the number after \U
-        line, problem = loader.line, "an escape names no character"
+        line, problem = loader.line, msg("an escape names no character")
     if odd := _ODD_SPACE.search("\n".join(text.split("\n")[max(line - 1, 0) : line + 1])):
-        problem += f", near a space that is not a plain one ({odd[0]!r})"
+        problem += msg(", near a space that is not a plain one ({space!r})", space=odd[0])
     hint = next((hint for clue, hint in _YAML_HINTS.items() if clue in problem), _QUOTE_IT)
     raise flow_error(name, line + 1, problem, hint)
 
@@ -114,16 +122,18 @@ class _FlowParser:
     def flow(self, root: yaml.Node | None, text: str) -> Flow:
         """Build the flow from the file's root node."""
         if root is None:
-            raise flow_error(self._name, 1, "it is empty", "a flow has a list of `steps`")
+            raise flow_error(self._name, 1, msg("it is empty"), msg("a flow has a list of `steps`"))
         top = self._mapping(root)
         if "version" in top and (version := self._text(top["version"])) not in ("1", str(VERSION)):
-            message = f"this deskhand reads versions 1 and {VERSION}, not {version}"
-            raise self._at(top["version"], message, "upgrade it")
+            message = msg(
+                "this deskhand reads versions 1 and {newest}, not {version}", newest=VERSION, version=version
+            )
+            raise self._at(top["version"], message, msg("upgrade it"))
         self._only(root, ("version", "description", "key", "defaults", "secrets", "steps", "windows"))
         defaults = self._mapping(top["defaults"]) if "defaults" in top else {}
         body = self._entries(top.get("steps"))
         if not body:
-            raise self._at(top.get("steps", root), "it has no steps", "list them under `steps:`")
+            raise self._at(top.get("steps", root), msg("it has no steps"), msg("list them under `steps:`"))
         windows = self._mapping(top["windows"]) if "windows" in top else {}
         key = [top["key"]] if isinstance(top.get("key"), yaml.ScalarNode) else self._list(top.get("key"))
         return Flow(
@@ -147,8 +157,8 @@ class _FlowParser:
         for each in self._list(node):
             self._count += 1
             if self._count > MAX_STEPS:
-                raise self._at(each, f"it holds more than {MAX_STEPS:,} steps")
-            self._step_name = f"step {self._count}"
+                raise self._at(each, msg("it holds more than {limit:,} steps", limit=MAX_STEPS))
+            self._step_name = msg("step {number}", number=self._count)
             entries.append(self._entry(each))
         self._step_name = around
         return entries
@@ -160,15 +170,23 @@ class _FlowParser:
             self._step_name += " (if)" if "if" in parts and not names else ""
             raise self._at(
                 node,
-                f"a step names one tool, and this has {', '.join(names) or 'none'}",
-                "indent a tool's arguments; beside it go only `if`, `keep`, `fallbacks` and `expect`. "
-                "An `if` with several steps lists them under `then`",
+                msg("a step names one tool, and this has {names}", names=joined(", ", names))
+                if names
+                else msg("a step names one tool, and this has none"),
+                msg(
+                    "indent a tool's arguments; beside it go only `if`, `keep`, `fallbacks` and `expect`. "
+                    "An `if` with several steps lists them under `then`"
+                ),
             )
         (name,) = names
         self._step_name += f" ({'if' if name == 'then' else name})"
         if "if" not in parts:
             if stray := next((word for word in ("then", "else") if word in parts), None):
-                raise self._at(node, f"`{stray}` has no `if`", "put both in one step, equally far indented")
+                raise self._at(
+                    node,
+                    msg("`{word}` has no `if`", word=stray),
+                    msg("put both in one step, equally far indented"),
+                )
             return self._action(node, name)
         condition = self._condition(parts["if"])
         with self._scope.branch() as then_keeps:
@@ -181,7 +199,9 @@ class _FlowParser:
     def _block(self, node: yaml.Node, name: str) -> list[FlowEntry]:
         self._only(node, ("if", name, "else"))
         if not (entries := self._entries(self._mapping(node)[name])):
-            raise self._at(node, f"`{name}` has no steps", "list them below it, each with a dash")
+            raise self._at(
+                node, msg("`{name}` has no steps", name=name), msg("list them below it, each with a dash")
+            )
         return entries
 
     def _action(self, node: yaml.Node, name: str) -> FlowEntry:
@@ -189,7 +209,9 @@ class _FlowParser:
         if name == LOOP:
             if self._scope.is_in_loop:
                 raise self._at(
-                    node, f"`{LOOP}` cannot stand inside another", "a line has no lines of its own"
+                    node,
+                    msg("`{loop}` cannot stand inside another", loop=LOOP),
+                    msg("a line has no lines of its own"),
                 )
             with self._scope.loop():
                 return LineLoop(line, self._block(node, LOOP))
@@ -208,14 +230,14 @@ class _FlowParser:
         return step
 
     def _condition(self, node: yaml.Node) -> FlowStep:
-        hint = 'it says what a window shows, as in if: {window: Orders, text: "already exists"}'
+        hint = msg('it says what a window shows, as in if: {{window: Orders, text: "already exists"}}')
         if not isinstance(node, yaml.MappingNode):
-            raise self._at(node, "`if` takes no expression", hint)
+            raise self._at(node, msg("`if` takes no expression"), hint)
         tool = self._find("ui_wait")[0]
         args = self._arguments(node, tool, {})
         if not args.keys() & {"window", "target", "text"} or ("state" in args and "target" not in args):
             raise self._at(
-                node, "`if` needs a `window`, a `text` or a `target`, and a `state` a `target`", hint
+                node, msg("`if` needs a `window`, a `text` or a `target`, and a `state` a `target`"), hint
             )
         condition = FlowStep(node.start_mark.line + 1, "if", tool, args)
         self._scope.use(condition.names, condition.line, self._step_name, "if")
@@ -225,14 +247,18 @@ class _FlowParser:
         """Return what a step keeps as a pattern. A bare name stands for the whole text."""
         if tool.effect == Effect.DESKTOP:
             raise self._at(
-                node, "there is nothing to keep, as it reads nothing", "add a ui_get step, and keep that"
+                node,
+                msg("there is nothing to keep, as it reads nothing"),
+                msg("add a ui_get step, and keep that"),
             )
         text = self._text(node)
         pattern = text if any(placeholders.names_in(text)) else f"{{{{ {text} }}}}"
         names = list(map(name_key, placeholders.names_in(pattern)))
         if not names or len(set(names)) < len(names) or not all(placeholders.between(pattern)[1:-1]):
-            hint = 'write keep: total, or keep: "Saved order {{ number }} for {{ customer }}"'
-            raise self._at(node, "`keep` takes a name, or a text with different {{ names }} in it", hint)
+            hint = msg('write keep: total, or keep: "Saved order {{{{ number }}}} for {{{{ customer }}}}"')
+            raise self._at(
+                node, msg("`keep` takes a name, or a text with different {{{{ names }}}} in it"), hint
+            )
         return pattern
 
     def _step(self, node: yaml.Node, name: str) -> FlowStep:
@@ -245,7 +271,9 @@ class _FlowParser:
             self._mention(self._mapping(entries[name])["target"], window)
         fallbacks = [self._fallback(each, window) for each in self._list(entries.get("fallbacks"))]
         if fallbacks and "target" not in args:
-            raise self._at(entries["fallbacks"], "fallbacks stand in for a `target`, and this step has none")
+            raise self._at(
+                entries["fallbacks"], msg("fallbacks stand in for a `target`, and this step has none")
+            )
         line = node.start_mark.line + 1
         if "expect" not in entries:
             return FlowStep(line, name, tool, args, fallbacks)
@@ -255,7 +283,7 @@ class _FlowParser:
         self._only(entries["expect"], ("exit_code",))
         status = self._mapping(entries["expect"])["exit_code"]
         if not re.fullmatch("[0-9]{1,3}", self._text(status)):
-            raise self._at(status, "exit_code is not a number")
+            raise self._at(status, msg("exit_code is not a number"))
         return FlowStep(line, name, tool, args, exit_code=int(self._text(status)))
 
     def _expectation(self, node: yaml.Node, tool: Tool) -> tuple[Data, bool]:
@@ -263,7 +291,7 @@ class _FlowParser:
             return self._arguments(node, self._find("ui_wait")[0], {}), False
         self._only(node, ("changed", "timeout_ms"))
         if coerce(self._text(changed), {"type": "boolean"}) is not True or tool.effect != Effect.DESKTOP:
-            raise self._at(changed, "only a step in a window can expect a change, as `changed: true`")
+            raise self._at(changed, msg("only a step in a window can expect a change, as `changed: true`"))
         rest = yaml.MappingNode(node.tag, [pair for pair in node.value if pair[1] is not changed])
         return self._arguments(rest, self._find("ui_wait")[0], {}), True
 
@@ -273,7 +301,11 @@ class _FlowParser:
         self._only(node, _ANCHOR_PARTS)
         parts = self._mapping(node)
         if not any(map(self._text, parts.values())):
-            raise self._at(node, "this fallback says nothing", f"give it one of: {', '.join(_ANCHOR_PARTS)}")
+            raise self._at(
+                node,
+                msg("this fallback says nothing"),
+                msg("give it one of: {parts}", parts=joined(", ", _ANCHOR_PARTS)),
+            )
         for part, each in parts.items():
             if part in ("after", "before") and self._text(each):
                 self._mention(each, window)
@@ -298,13 +330,16 @@ class _FlowParser:
         for fault in jsonschema.validators.validator_for(schema)(schema).iter_errors(args | preset):
             name = str(fault.path[0]) if fault.path else ""
             if not (name and isinstance(fault.instance, str) and any(placeholders.names_in(fault.instance))):
-                raise self._at(nodes.get(name, node), f"{name or tool.name}: {fault.message}")
+                raise self._at(
+                    nodes.get(name, node),
+                    msg("{subject}: {detail}", subject=name or tool.name, detail=fault.message),
+                )
         for name, mark in tool.marked(Refers).items():
             if mark == Refers.TARGET and name in nodes:
                 self._selector(nodes[name])
         if (name := COMMAND_ARGUMENTS.get(tool.name, "")) and any(placeholders.names_in(args[name])):
             if sys.platform == "win32":
-                raise self._at(nodes[name], "a value can be put into a bash command only")
+                raise self._at(nodes[name], msg("a value can be put into a bash command only"))
             with self._placed(nodes[name]):
                 placeholders.command_quotings(args[name])
         return args
@@ -312,7 +347,9 @@ class _FlowParser:
     def _selector(self, node: yaml.Node) -> str:
         text = self._text(node)
         if text.startswith("@"):
-            raise self._at(node, "a ref does not outlast its window", 'use a selector, such as "button:Save"')
+            raise self._at(
+                node, msg("a ref does not outlast its window"), msg('use a selector, such as "button:Save"')
+            )
         if "{{" not in text.partition(":")[0]:
             with self._placed(node):
                 Selector.parse(placeholders.filled(text, defaultdict(lambda: "1")))
@@ -321,37 +358,43 @@ class _FlowParser:
     def _value(self, node: yaml.Node) -> Any:
         self._values += 1
         if self._values > MAX_VALUES:
-            raise self._at(node, f"it holds more than {MAX_VALUES:,} values")
+            raise self._at(node, msg("it holds more than {limit:,} values", limit=MAX_VALUES))
         if isinstance(node, yaml.MappingNode):
             return {name: self._value(each) for name, each in self._mapping(node).items()}
         if isinstance(node, yaml.SequenceNode):
             return [self._value(each) for each in node.value]
         if "{{" in placeholders.literal_parts(node.value):
             raise self._at(
-                node, "a {{ is not closed", 'write {{ name }}, or {{ "{{" }} for the braces themselves'
+                node,
+                msg("a {{{{ is not closed"),
+                msg('write {{{{ name }}}}, or {{{{ "{{{{" }}}} for the braces themselves'),
             )
         return node.value
 
     def _mapping(self, node: yaml.Node) -> dict[str, yaml.Node]:
         if not isinstance(node, yaml.MappingNode):
-            raise self._at(node, "expected `name: value` pairs here")
+            raise self._at(node, msg("expected `name: value` pairs here"))
         entries: dict[str, yaml.Node] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                raise self._at(key, "a value that starts with {{ needs quotes", 'write "{{ name }}"')
+                raise self._at(key, msg("a value that starts with {{{{ needs quotes"), 'write "{{ name }}"')
             if key.value in entries:
-                raise self._at(key, f"{key.value} is given twice")
+                raise self._at(key, msg("{name} is given twice", name=key.value))
             entries[key.value] = value
         return entries
 
     def _only(self, node: yaml.Node, known: Collection[str]) -> None:
         for key, _ in node.value:
             if key.value not in known:
-                raise self._at(key, f"{key.value!r} is not known here", f"use: {', '.join(known)}")
+                raise self._at(
+                    key,
+                    msg("{name!r} is not known here", name=key.value),
+                    msg("use: {known}", known=joined(", ", known)),
+                )
 
     def _list(self, node: yaml.Node | None) -> list[yaml.Node]:
         if node is not None and not isinstance(node, yaml.SequenceNode):
-            raise self._at(node, "expected a list here", "start each item with a dash")
+            raise self._at(node, msg("expected a list here"), msg("start each item with a dash"))
         return list(node.value) if node else []
 
     def _text(self, node: yaml.Node) -> str:
@@ -361,7 +404,7 @@ class _FlowParser:
     def _plain(self, node: yaml.Node) -> str:
         """Return a scalar's text, in which braces are no placeholders."""
         if not isinstance(node, yaml.ScalarNode):
-            raise self._at(node, "expected text here")
+            raise self._at(node, msg("expected text here"))
         return str(node.value)
 
     def _at(self, node: yaml.Node, message: str, hint: str = "") -> DeskhandError:

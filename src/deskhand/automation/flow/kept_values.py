@@ -6,6 +6,7 @@ from deskhand.automation.flow import placeholders
 from deskhand.automation.input_table import name_key
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.tool import Data
+from deskhand.i18n import msg
 
 MAX_CHARACTERS = 1_000_000
 
@@ -16,7 +17,9 @@ def read_values(pattern: str, result: Data) -> dict[str, str]:
     """Return the values of a pattern's placeholders, by `name_key`. A lone one takes the whole text."""
     text, names = _text_of(result), list(map(name_key, placeholders.names_in(pattern)))
     if len(text) > MAX_CHARACTERS:
-        raise DeskhandError(Code.LIMIT, f"it read more than {MAX_CHARACTERS:,} characters to keep")
+        raise DeskhandError(
+            Code.LIMIT, msg("it read more than {limit:,} characters to keep", limit=MAX_CHARACTERS)
+        )
     literals = placeholders.between(pattern)
     if not "".join(literals).strip():
         return {names[0]: text}
@@ -24,10 +27,16 @@ def read_values(pattern: str, result: Data) -> dict[str, str]:
     if len(found) == 1:
         return dict(zip(names, found.pop(), strict=True))
     if found:
-        message = f'{len(found)} different lines of what it read fit "{pattern}"'
-        raise DeskhandError(Code.AMBIGUOUS_TARGET, message, "add words to `keep` that only one of them has")
-    message = f'it read "{text[:200]}", which does not fit "{pattern}"'
-    raise DeskhandError(Code.NOT_FOUND, message, "the words around each {{ name }} in `keep` must be there")
+        message = msg(
+            '{count} different lines of what it read fit "{pattern}"', count=len(found), pattern=pattern
+        )
+        raise DeskhandError(
+            Code.AMBIGUOUS_TARGET, message, msg("add words to `keep` that only one of them has")
+        )
+    message = msg('it read "{text}", which does not fit "{pattern}"', text=text[:200], pattern=pattern)
+    raise DeskhandError(
+        Code.NOT_FOUND, message, msg("the words around each {{{{ name }}}} in `keep` must be there")
+    )
 
 
 def _match(literals: list[str], line: str) -> tuple[str, ...]:
@@ -46,24 +55,29 @@ def _match(literals: list[str], line: str) -> tuple[str, ...]:
 def _text_of(result: Data) -> str:
     """Return the text that a tool's result stands for."""
     if result.get("truncated") and "rows" not in result:
-        raise DeskhandError(Code.LIMIT, "it read only a part of the text", "have the step read less")
+        raise DeskhandError(
+            Code.LIMIT, msg("it read only a part of the text"), msg("have the step read less")
+        )
     element = result.get("element", result)
     if "role" in element:
         if element["role"] in ("checkbox", "radio", "switch"):
             return "yes" if "checked" in element["states"] else "no"
         if "password" in element["states"]:
-            raise DeskhandError(Code.UNSUPPORTED, "a password field is never read out")
+            raise DeskhandError(Code.UNSUPPORTED, msg("a password field is never read out"))
         return str(element["name"] if element["value"] is None else element["value"])
     if isinstance(rows := result.get("rows"), list):
         if len(rows) != 1 or not isinstance(rows[0], list) or len(rows[0]) != 1:
             code = Code.AMBIGUOUS_TARGET if rows else Code.NOT_FOUND
-            found = f"{len(rows)} rows" if len(rows) != 1 else "several columns"
-            raise DeskhandError(code, f"`keep` takes one cell, and it read {found}")
+            if len(rows) == 1:
+                raise DeskhandError(code, msg("`keep` takes one cell, and it read several columns"))
+            raise DeskhandError(code, msg("`keep` takes one cell, and it read {count} rows", count=len(rows)))
         return str(rows[0][0])
     if isinstance(result.get("result"), bool):
         return "yes" if result["result"] else "no"
     for name in (*_TEXT_FIELDS, "result"):
         if isinstance(result.get(name), str):
             return str(result[name]).rstrip("\r\n")
-    hint = "keep the result of ui_get, ui_wait with a target or a text, read_file, query_table or a command"
-    raise DeskhandError(Code.INVALID_ARGS, "its result has no text to keep", hint)
+    hint = msg(
+        "keep the result of ui_get, ui_wait with a target or a text, read_file, query_table or a command"
+    )
+    raise DeskhandError(Code.INVALID_ARGS, msg("its result has no text to keep"), hint)

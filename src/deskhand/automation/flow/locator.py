@@ -18,6 +18,7 @@ from deskhand.desktop.locator import Refs
 from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.wait import until
 from deskhand.gate.run import Call
+from deskhand.i18n import msg
 
 GRACE_SECONDS = 1.0  # A window that is still being built gets this long, before a fallback is tried.
 
@@ -226,7 +227,14 @@ class StepLocator:
             self._driver.invoke("ui_scroll_to", args | {"target": refs.of([element])[0]})
 
     def _note(self, step: FlowStep, written: tuple[str, str], element: Element) -> None:
-        self._call.notes.append(f'line {step.line}: "{written[1]}" is gone; used "{selector_of(element)}"')
+        self._call.notes.append(
+            msg(
+                'line {line}: "{old}" is gone; used "{new}"',
+                line=step.line,
+                old=written[1],
+                new=selector_of(element),
+            )
+        )
         if len(same_named(element)) == 1:
             self.renamed[written] = selector_of(element)
 

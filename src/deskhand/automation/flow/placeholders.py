@@ -12,6 +12,7 @@ from typing import Any
 from deskhand.automation.input_table import name_key
 from deskhand.desktop.selectors import escaped
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.shell.bash_syntax import RUNS_INPUT, CommandPart
 from deskhand.shell.command_parts import parts
 from deskhand.tables.csv_writer import quoted
@@ -157,8 +158,8 @@ def command_quotings(command: str) -> list[Quoting]:
         if quoting is None or is_piped_in:
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f"{{{{ {name} }}}} stands where its value could be run as code",
-                f"make it a plain argument, as in: python3 script.py {{{{ {name} }}}}",
+                msg("{{{{ {name} }}}} stands where its value could be run as code", name=name),
+                msg("make it a plain argument, as in: python3 script.py {{{{ {name} }}}}", name=name),
             )
         quotings.append(quoting)
     return quotings

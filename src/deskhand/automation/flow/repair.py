@@ -19,6 +19,7 @@ from deskhand.errors import DeskhandError
 from deskhand.files.previews import diff
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data
+from deskhand.i18n import msg
 
 INPUTS = FIELDS | CHECKABLE - MENU_ITEMS
 
@@ -182,7 +183,10 @@ def suggest_selector(call: Call, flow: Flow, step: FlowStep, root: Element) -> s
         label = json.loads(consult(call, prompt, purpose="repair", schema=schema))["label"]
     except (DeskhandError, ValueError, LookupError, TypeError) as error:
         call.notes.append(
-            f"the model suggested no repair: {getattr(error, 'message', 'its answer had no label')}"
+            msg(
+                "the model suggested no repair: {reason}",
+                reason=getattr(error, "message", "its answer had no label"),
+            )
         )
         return None
     return f"{wanted.role}:{label}" if label in choices else None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
+from operator import methodcaller
 from pathlib import Path
 
 from deskhand.automation.dialogs import find_window, read_dialogs
@@ -33,6 +34,7 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.redaction import SECRET
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data
+from deskhand.i18n import edited, joined, msg
 from deskhand.system.liveness import has_ended
 
 # A step that fails with one of these has not acted.
@@ -77,7 +79,7 @@ class Replay:
     def require_values(self, columns: Sequence[str], key: Sequence[str]) -> None:
         """Raise unless every parameter has a value, a default or exactly one column."""
         if spare := self._arguments.require_values(columns, key):
-            self._call.notes.append(f"no step uses these columns: {', '.join(spare)}")
+            self._call.notes.append(msg("no step uses these columns: {columns}", columns=joined(", ", spare)))
 
     def preview(self, row: TableRow | None) -> Data:
         """Return where each column goes, and the calls that this row may make."""
@@ -105,7 +107,7 @@ class Replay:
             if step.tool.name == "ui_press" and not self._driver.foreground:
                 raise DeskhandError(
                     Code.NEEDS_FOREGROUND,
-                    f"{self._flow.name}, line {step.line}: it presses real keys",
+                    msg("{name}, line {line}: it presses real keys", name=self._flow.name, line=step.line),
                     "pass --foreground",
                     {"line": step.line},
                 )
@@ -149,7 +151,7 @@ class Replay:
         if on_desktop and not is_checked:
             return SaveOutcome()
         not_left = self._driver.desktop.editing.not_left if on_desktop else ""
-        return SaveOutcome("every step passed", is_proven=True).unless(not_left or _blind_entry(taken))
+        return SaveOutcome(msg("every step passed"), is_proven=True).unless(not_left or _blind_entry(taken))
 
     def after_row(self, row: TableRow) -> None:
         """Raise a late error about an earlier row, or have this row checked against the list."""
@@ -256,10 +258,14 @@ class Replay:
         step, window, values = bound.step, self._locator.windows.get(bound.window or ""), current.values
         if window and error.code != Code.INTERRUPTED and has_ended(window.pid):
             error = program_ended(window)
-        which = f", for the record's line {current.line_number}" if current.line_number else ""
-        message = f"{self._flow.name}, line {step.line}, {step.name}{which}: {error.message}"
+        where = msg("{flow}, line {line}, {step}", flow=self._flow.name, line=step.line, step=step.name)
+        if current.line_number:
+            where = msg(
+                "{where}, for the record's line {line_number}", where=where, line_number=current.line_number
+            )
+        message = msg("{subject}: {detail}", subject=where, detail=error.message)
         for name in self._flow.secrets & {name for name, value in values.items() if value}:
-            message = message.replace(values[name], SECRET)
+            message = edited(message, methodcaller("replace", values[name], SECRET))
         stop = self._error_class(current, bound, error)(
             error.code, message, error.hint, error.details, arguments=error.arguments
         )
@@ -268,7 +274,9 @@ class Replay:
             with suppress(DeskhandError):
                 image = self._call.invoke("ui_screenshot", {"window": bound.window})["image"]
                 stop.details["screenshot"] = image
-                stop.hint = "; ".join(filter(None, (stop.hint, f"the window as it was: {image}")))
+                stop.hint = joined(
+                    "; ", filter(None, (stop.hint, msg("the window as it was: {image}", image=image)))
+                )
         if self._may_ask_model and bound.window and "nearest" in error.details:
             stop.details |= self._suggested(step, bound.window)
         return stop
@@ -299,7 +307,7 @@ def _blind_entry(taken: Sequence[BoundStep]) -> str:
         awaited = [each.args if each.step.tool.name == "ui_wait" else each.expect for each in taken[at:]]
         is_seen = any(bound.args.get("text", "") in each.get("text", "") for each in awaited)
         if bound.is_blind and bound.step.names and not is_seen:
-            return f"{bound.step.names[0]} was typed where it cannot be read back"
+            return msg("{name} was typed where it cannot be read back", name=bound.step.names[0])
     return ""
 
 

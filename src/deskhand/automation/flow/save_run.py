@@ -18,6 +18,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.redaction import SECRET
 from deskhand.gate.tool import Data, Refers
+from deskhand.i18n import msg
 from deskhand.redaction.keys import MASK
 from deskhand.shell.command_parts import parts
 
@@ -31,7 +32,11 @@ def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[s
     record = gate.audit.run(run)
     calls = [call for call in gate.audit.calls(run) if _is_work(call)]
     if not calls:
-        raise DeskhandError(Code.NOT_FOUND, f"run {run} changed nothing", "`deskhand history` lists the runs")
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            msg("run {run} changed nothing", run=run),
+            msg("`deskhand history` lists the runs"),
+        )
     windows: list[Window] = []
     if any(call.effect == Effect.DESKTOP for call in calls):
         with suppress(DeskhandError):
@@ -104,7 +109,7 @@ def _stable_arguments(gate: Gate, call: CallRecord, titles: dict[str, str]) -> D
     """Return a call's arguments, with selectors and titles in place of short-lived refs and ids."""
     args = {name: value for name, value in call.args.items() if value is not None and name != "foreground"}
     if call.tool in _TIED_TO_ITS_RUN or any(isinstance(v, str) and v.endswith(CUT) for v in args.values()):
-        raise _unsavable(call, "it refers to that run, or was too long to be recorded whole")
+        raise _unsavable(call, msg("it refers to that run, or was too long to be recorded whole"))
     tool = gate.tools.get(call.tool) or (call.tool.startswith("ui_") and gate.find(call.tool)[0])
     if not tool:
         return args
@@ -117,11 +122,15 @@ def _stable_arguments(gate: Gate, call: CallRecord, titles: dict[str, str]) -> D
         if titles.get(window):
             args["window"] = titles[window]
         elif "window" in tool.input_schema.get("required", ()) or "target" not in args:
-            raise _unsavable(call, "it names its window by an id, and that window has closed")
+            raise _unsavable(call, msg("it names its window by an id, and that window has closed"))
         else:
             del args["window"]  # A selector then finds it, as long as one window alone has a match.
     return args
 
 
 def _unsavable(call: CallRecord, why: str) -> DeskhandError:
-    return DeskhandError(Code.UNSUPPORTED, f"step {call.step}, {call.tool}: {why}", "write this flow by hand")
+    return DeskhandError(
+        Code.UNSUPPORTED,
+        msg("step {step}, {tool}: {why}", step=call.step, tool=call.tool, why=why),
+        msg("write this flow by hand"),
+    )

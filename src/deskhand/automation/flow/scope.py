@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from deskhand.automation.flow.steps import LINE_NUMBER, ParameterUse, flow_error
 from deskhand.automation.input_table import name_key
+from deskhand.i18n import msg
 
 
 @dataclass
@@ -70,9 +71,11 @@ class ValueScope:
                 raise flow_error(
                     flow,
                     use.line,
-                    f"{{{{ {use.name} }}}} may not have been kept yet",
-                    "keep it in an earlier step, and not only in one branch or for one line; or give it a "
-                    "value under `defaults`",
+                    msg("{{{{ {name} }}}} may not have been kept yet", name=use.name),
+                    msg(
+                        "keep it in an earlier step, and not only in one branch or for one line; "
+                        "or give it a value under `defaults`"
+                    ),
                     step=use.step,
                 )
         return [use for use in self._uses if name_key(use.name) not in self._anywhere]

@@ -29,6 +29,7 @@ from deskhand.errors import Code, DeskhandError, suppress_codes
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data
+from deskhand.i18n import msg
 
 EXPECT_MS = 10_000
 CONDITION_MS = 500  # What the step before has caused may take a moment to show.
@@ -135,8 +136,8 @@ class StepRunner:
                 raise
             name = condition.args.get("window")
             if name and (window := self._driver.desktop.find_window(name)) and not window.responding:
-                message = f"{window} does not answer, so what it shows is not known"
-                raise DeskhandError(Code.TIMEOUT, message, "wait until its program is free") from error
+                message = msg("{window} does not answer, so what it shows is not known", window=window)
+                raise DeskhandError(Code.TIMEOUT, message, msg("wait until its program is free")) from error
             return False
         return True
 
@@ -230,7 +231,7 @@ class StepRunner:
             return
         if step.changes and not (data.get("changes") or data.get("opened") or bound.secrets):
             raise DeskhandError(
-                Code.NOT_VERIFIED, "no change was seen", "if it did work, change its `expect`"
+                Code.NOT_VERIFIED, msg("no change was seen"), msg("if it did work, change its `expect`")
             )
         if watched and response and not data:
             self._watch_for_error(bound, watched, response)
@@ -267,8 +268,13 @@ class StepRunner:
             if window.last_observation().window and field.value != value and not field.has("gone"):
                 raise DeskhandError(
                     Code.CONFLICT,
-                    f"{field.label} was set to {value!r}, but now reads {field.value!r}",
-                    "set it after the field that overwrites it",
+                    msg(
+                        "{label} was set to {value!r}, but now reads {shown!r}",
+                        label=field.label,
+                        value=value,
+                        shown=field.value,
+                    ),
+                    msg("set it after the field that overwrites it"),
                 )
 
     def _watched(self, bound: BoundStep, window: FlowWindow | None) -> FlowWindow | None:
@@ -301,7 +307,14 @@ class StepRunner:
                 misses.append(error)
                 continue
             if at != last:
-                self._call.notes.append(f'line {step.line}: "{targets[last]}" is gone; used "{targets[at]}"')
+                self._call.notes.append(
+                    msg(
+                        'line {line}: "{old}" is gone; used "{new}"',
+                        line=step.line,
+                        old=targets[last],
+                        new=targets[at],
+                    )
+                )
             self._used[step.line] = at
             return data
         raise misses[0]
@@ -310,14 +323,17 @@ class StepRunner:
         if bound.step.tool.name == "execute_command" and data["exit_code"] != bound.step.exit_code:
             raise DeskhandError(
                 Code.FAILED,
-                f"it exited with {data['exit_code']}",
-                f"if that is as it should be, add `expect: {{exit_code: {data['exit_code']}}}`",
+                msg("it exited with {exit_code}", exit_code=data["exit_code"]),
+                msg(
+                    "if that is as it should be, add `expect: {{exit_code: {exit_code}}}`",
+                    exit_code=data["exit_code"],
+                ),
                 {"output": data["output"]},
             )
         if bound.step.tool.effect != Effect.DESKTOP:
             return
         if data.get("delivery") == "uncertain":
-            raise DeskhandError(Code.NOT_VERIFIED, "it was sent, but the program has not answered")
+            raise DeskhandError(Code.NOT_VERIFIED, msg("it was sent, but the program has not answered"))
         if opened := {each["id"] for each in data.get("opened", ())}:
             windows = [each for each in self._driver.desktop.windows() if each.id in opened]
             self._check_dialogs(bound, read_dialogs(self._driver.desktop, windows), response)
@@ -331,10 +347,13 @@ class StepRunner:
             if bound.is_unexpected_error(dialog):
                 if bound.done and not response and admits_save(mask_cells(dialog.words, bound.cells)):
                     # No window was watched, so only these words tell that the row may be in.
-                    message, details = f'the program said "{dialog.words}"', {"words": dialog.words}
-                    raise DeskhandError(Code.NOT_VERIFIED, message, "close its dialog", details)
+                    message, details = (
+                        msg('the program said "{words}"', words=dialog.words),
+                        {"words": dialog.words},
+                    )
+                    raise DeskhandError(Code.NOT_VERIFIED, message, msg("close its dialog"), details)
                 self._driver.judge_error_dialog(
-                    dialog.words, bound.cells, detector, response, hint="close its dialog"
+                    dialog.words, bound.cells, detector, response, hint=msg("close its dialog")
                 )
                 self._driver.raise_late_error()
             if response and detector.expect and detector.tone(dialog.words, response) == Tone.SUCCESS:
@@ -425,13 +444,16 @@ def _reports_failure(detector: SaveDetector, response: ProgramResponse) -> bool:
 def _expectation_error(
     window: FlowWindow, response: ProgramResponse, text: str | None, seconds: float
 ) -> DeskhandError:
-    what = "has not changed"
-    if text is not None:
-        is_stale = any(text.casefold() in each.casefold() for each in response.unchanged_texts)
-        what = f'shows "{text}" only from before' if is_stale else f'shows no "{text}"'
-    said = "".join(f'; it said "{each.text}"' for each in response.messages[:1])
+    if text is None:
+        seen = msg("{window} has not changed", window=window.window)
+    elif any(text.casefold() in each.casefold() for each in response.unchanged_texts):
+        seen = msg('{window} shows "{text}" only from before', window=window.window, text=text)
+    else:
+        seen = msg('{window} shows no "{text}"', window=window.window, text=text)
+    if response.messages:
+        seen += msg('; it said "{words}"', words=response.messages[0].text)
     return DeskhandError(
         Code.TIMEOUT,
-        f"after {seconds:g} s {window.window} {what}{said}",
-        "if the step did work, change its `expect`",
+        msg("after {seconds:g} s {seen}", seconds=seconds, seen=seen),
+        msg("if the step did work, change its `expect`"),
     )

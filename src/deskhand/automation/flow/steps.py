@@ -11,6 +11,7 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Data, Tool
+from deskhand.i18n import msg
 
 LINE_NUMBER = name_key("line_number")  # Inside `for_each_line`, it counts the record's lines from 1.
 
@@ -156,5 +157,7 @@ class Flow:
 
 def flow_error(name: str, line: int, message: str, hint: str = "", *, step: str = "") -> DeskhandError:
     """Make the error for a mistake on one line of a flow file."""
-    where = f"{name}, line {line}: " + (f"in {step}, " if step else "")
-    return DeskhandError(Code.INVALID_ARGS, where + message, hint, {"line": line})
+    if step:
+        message = msg("in {step}, {message}", step=step, message=message)
+    message = msg("{name}, line {line}: {message}", name=name, line=line, message=message)
+    return DeskhandError(Code.INVALID_ARGS, message, hint, {"line": line})

@@ -8,6 +8,7 @@ from deskhand.automation.fields import Field
 from deskhand.automation.recorder.program_view import CellPlace, ProgramView
 from deskhand.automation.response import Tone, tone_of, without_time
 from deskhand.desktop.element import Element, Window
+from deskhand.i18n import msg
 
 
 @dataclass
@@ -24,8 +25,8 @@ class RecordedEdit:
         return self.field.elements[0].window
 
     def __str__(self) -> str:
-        value = "a secret" if self.secret else repr(self.field.value[:60])
-        return f"set {self.field.label or 'the text'} to {value}"
+        value = msg("a secret") if self.secret else repr(self.field.value[:60])
+        return msg("set {field} to {value}", field=self.field.label or msg("the text"), value=value)
 
 
 @dataclass
@@ -51,9 +52,9 @@ class RecordedEntry:
         return self.shown is not None or self.in_editor is not None
 
     def __str__(self) -> str:
-        return f"enter {self.value[:60]!r}" + (
-            f" under {self.place.title}" if self.place and self.place.title else ""
-        )
+        if self.place and self.place.title:
+            return msg("enter {value!r} under {title}", value=self.value[:60], title=self.place.title)
+        return msg("enter {value!r}", value=self.value[:60])
 
 
 @dataclass
@@ -99,9 +100,9 @@ class RecordedCommand:
 
     def __str__(self) -> str:
         if self.kind == "unknown":
-            return f"something in {self.window}"
+            return msg("something in {window}", window=self.window)
         if self.kind == "close":
-            return f"close {self.window}"
+            return msg("close {window}", window=self.window)
         return f"{self.kind} {self.args.get('path') or self.args.get('keys') or self.element}"
 
 

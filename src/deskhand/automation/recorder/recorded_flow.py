@@ -23,6 +23,7 @@ from deskhand.automation.recorder.session import Recording
 from deskhand.automation.recorder.targets import cell_selector, naming_column, numbered
 from deskhand.automation.response import Tone, tone_of
 from deskhand.desktop.element import Element, Window, plain
+from deskhand.i18n import msg
 from deskhand.text import name_some
 
 StepData = dict[str, Any]
@@ -76,31 +77,46 @@ class RecordedFlow:
         """Tell the user what the flow lacks, and what its replay will need."""
         recording, actions = self._recording, self._actions
         if recording.cut_short:
-            self.warnings.append(f"the recording ended early: {recording.cut_short}")
+            self.warnings.append(msg("the recording ended early: {reason}", reason=recording.cut_short))
         if recording.left_out:
-            inputs = [each.args.get("keys") or f"input to {each.window}" for each in recording.left_out]
-            self.warnings.append(f"left out, as nothing was seen to change: {name_some(inputs, _MOST_NAMED)}")
+            inputs = [
+                each.args.get("keys") or msg("input to {window}", window=each.window)
+                for each in recording.left_out
+            ]
+            self.warnings.append(
+                msg(
+                    "left out, as nothing was seen to change: {inputs}", inputs=name_some(inputs, _MOST_NAMED)
+                )
+            )
         if any(
             "ui_press" in step or "target" not in step.get("ui_type", {"target": ""}) for step in self.steps
         ):
-            self.warnings.append("it presses real keys, so it needs --foreground and cannot be scheduled")
+            self.warnings.append(
+                msg("it presses real keys, so it needs --foreground and cannot be scheduled")
+            )
         typed = [each for each in actions if isinstance(each, RecordedEntry) and each.is_typed_in_place]
         if any(each.shown is None for each in typed):
             self.warnings.append(
-                f"{typed[0].window} does not tell what is typed into a part of it, so a replay types there "
-                "blind: a value that the program completes or refuses goes unnoticed"
+                msg(
+                    "{window} does not tell what is typed into a part of it, so a replay types there blind: "
+                    "a value that the program completes or refuses goes unnoticed",
+                    window=typed[0].window,
+                )
             )
         if typed:
             self.warnings.append(
-                "a replay types from wherever the cursor is, so put it where it was at the start"
+                msg("a replay types from wherever the cursor is, so put it where it was at the start")
             )
         if actions and any(
             isinstance(it, RecordedCommand) and it.closed and it.window.id == actions[0].window.id
             for it in actions
         ):
             self.warnings.append(
-                f"it closes {actions[0].window} and has no step that opens it, so it can enter only one row. "
-                "For a table, record it again from the click that opens that window"
+                msg(
+                    "it closes {window} and has no step that opens it, so it can enter only one row. "
+                    "For a table, record it again from the click that opens that window",
+                    window=actions[0].window,
+                )
             )
 
     def _steps_of(self, actions: Sequence[RecordedAction]) -> list[StepData | str]:
@@ -124,16 +140,16 @@ class RecordedFlow:
         if not is_loop:
             if not lines.row:
                 self.warnings.append(
-                    "the same steps were taken again with other values, and are written once"
+                    msg("the same steps were taken again with other values, and are written once")
                 )
             return steps
         self._of_lines = self.defaults.keys() - earlier
         if lines.row and not lines.adder:
             self.warnings.append(
-                "no row was added to the grid, so a record can have only as many lines as it offers"
+                msg("no row was added to the grid, so a record can have only as many lines as it offers")
             )
         self.warnings.append(
-            "its lines are under `for_each_line`, so a table needs --key to name each record"
+            msg("its lines are under `for_each_line`, so a table needs --key to name each record")
         )
         return [{LOOP: steps}]
 
@@ -167,7 +183,11 @@ class RecordedFlow:
             return [self._entry(action)]
         if action.kind == "unknown":
             self.warnings.append(
-                f"step {self._count + 1} is missing: input to {action.window} could not be read"
+                msg(
+                    "step {step} is missing: input to {window} could not be read",
+                    step=self._count + 1,
+                    window=action.window,
+                )
             )
             return [f"Missing: input to {action.window} that could not be read. Add its step here."]
         if action.kind == "click" and action.element:
@@ -178,7 +198,11 @@ class RecordedFlow:
                     action.landed if place_of(action.landed) and action.landed else action.element
                 )
                 self.warnings.append(
-                    f"step {self._count + 1} goes to {action.element} for every row of a table"
+                    msg(
+                        "step {step} goes to {element} for every row of a table",
+                        step=self._count + 1,
+                        element=action.element,
+                    )
                 )
             step = self._targeted_step(tool, action.element, action.args)
             return [step if tool == "ui_select" else step | self._expectation(action)]
@@ -197,7 +221,10 @@ class RecordedFlow:
         where, place = self._where(entry.window), entry.place
         if not (entry.is_whole or entry.was_seen):
             self.warnings.append(
-                f"step {self._count + 1} lacks characters that the keys did not tell: mend its default"
+                msg(
+                    "step {step} lacks characters that could not be read from the keys: correct its default",
+                    step=self._count + 1,
+                )
             )
         label = place.title if place else ""
         if entry.is_typed_in_place or not place:
@@ -221,7 +248,11 @@ class RecordedFlow:
             edited = {each.column for each in places if (key_of(each.table), each.row) == row}
             if (column := naming_column(place, edited)) is None:
                 self.warnings.append(
-                    f"step {self._count + 1} changes row {place.row + 1} of a grid, whatever that holds"
+                    msg(
+                        "step {step} changes row {row} of a grid, whatever that holds",
+                        step=self._count + 1,
+                        row=place.row + 1,
+                    )
                 )
                 self._rows[row] = f"row >> nth={place.row + 1}"
             else:
@@ -262,7 +293,9 @@ class RecordedFlow:
                         {"ui_press": self._where(edit.window) | {"keys": keys}},
                         self._targeted_step("ui_type", element, {}, text=self._parameter(field.label, added)),
                     ]
-            self.warnings.append(f"step {self._count + 1} replaces the whole text of {element}")
+            self.warnings.append(
+                msg("step {step} replaces the whole text of {element}", step=self._count + 1, element=element)
+            )
         value = self._parameter(field.label, None if edit.secret else field.value)
         return [
             self._targeted_step(
@@ -307,7 +340,9 @@ class RecordedFlow:
             fallbacks.append({"image": icon})
         target = literal(selector_of(element))
         if len(same_named(element)) > 1 and element.showing and not fallbacks:
-            self.warnings.append(f"only its place tells {element} from others of its name")
+            self.warnings.append(
+                msg("only its place tells {element} from others of its name", element=element)
+            )
             target = literal(numbered(element))
         where = self._where(element.window)
         if fallbacks and where:

@@ -22,6 +22,7 @@ from deskhand.desktop.geometry import Rect
 from deskhand.desktop.input_capture import ClickEvent, InputEvent, InputSource, KeyEvent
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError, explain, suppress_codes
+from deskhand.i18n import msg
 from deskhand.system.liveness import has_ended
 
 log = logging.getLogger(__name__)
@@ -134,8 +135,8 @@ def _platform_source() -> InputSource:
         return listen
     raise DeskhandError(
         Code.UNSUPPORTED,
-        "only X11 and Windows let one program capture another's input",
-        "have the agent do it once, then use `flow save`",
+        msg("only X11 and Windows let one program capture another's input"),
+        msg("have the agent do it once, then use `flow save`"),
     )
 
 
@@ -158,14 +159,14 @@ class Recorder:
         if is_terminal(window.app):
             raise DeskhandError(
                 Code.UNSUPPORTED,
-                "a terminal does not say what is a password",
-                "write its commands as execute_command steps",
+                msg("a terminal does not say what is a password"),
+                msg("write its commands as execute_command steps"),
             )
         if window.pid is None or desktop.why_empty(desktop.read(window)):
             raise DeskhandError(
                 Code.UNSUPPORTED,
-                f"{window} does not tell what is in it",
-                "start it with accessibility on (`deskhand ui launch`), or write the flow by hand",
+                msg("{window} does not tell what is in it", window=window),
+                msg("start it with accessibility on (`deskhand ui launch`), or write the flow by hand"),
             )
         self._desktop, self._pid = desktop, window.pid
         self._inputs = InputQueue()
@@ -204,7 +205,9 @@ class Recorder:
         if inputs.failure:
             self._recording.cut_short = explain(inputs.failure).message
         elif len(actions) >= MAX_ACTIONS:
-            self._recording.cut_short = f"it holds {MAX_ACTIONS:,} actions, which is the most"
+            self._recording.cut_short = msg(
+                "it holds {limit:,} actions, which is the most", limit=MAX_ACTIONS
+            )
         return self._recording
 
     def _take(self, captured: CapturedEvent) -> None:
