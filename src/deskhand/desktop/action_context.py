@@ -16,11 +16,12 @@ from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
 from deskhand.desktop.quirks import element_quirks
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, ToolArgument, suppress_codes
+from deskhand.i18n import msg
 
 READY_SECONDS = 5.0
 READ_BACK_SECONDS = 2.0
 FOREGROUND = ToolArgument("foreground", True)
-FOREGROUND_HINT = f"pass {FOREGROUND} to use the real mouse and keyboard"
+FOREGROUND_HINT = msg("pass {foreground} to use the real mouse and keyboard", foreground=FOREGROUND)
 
 
 class ElementActions(Protocol):
@@ -100,7 +101,7 @@ class ActionContext(ABC):
         self.desktop.editing.refocus = None  # the work has moved on from the field that was left
         outcome = self.desktop.backend_for(element).act(element, action, value)
         if outcome is ActionOutcome.UNAVAILABLE and otherwise:
-            why = f"{element} does not take this through its program's tree"
+            why = msg("{element} does not take this through its program's tree", element=element)
             with self.real_input(element.window, why) as session:
                 otherwise(session)
             return ActionOutcome.DONE
@@ -133,8 +134,12 @@ class ActionContext(ABC):
             return "verified"
         if "gone" in element.states:
             return "unverified"
-        message = f"it should be {meant}, but reads back as {snapshot.describe(element)}"
-        hint = "the program refused it or changed it; look at the window"
+        message = msg(
+            "it should be {meant}, but reads back as {element}",
+            meant=meant,
+            element=snapshot.describe(element),
+        )
+        hint = msg("the program refused it or changed it; look at the window")
         raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": element.value})
 
 
@@ -145,9 +150,11 @@ def unchecked_delivery(outcome: ActionOutcome) -> Delivery:
 
 def unsupported(element: Element, what: str, hint: str) -> DeskhandError:
     """Make the error for an action that does not suit this element."""
-    return DeskhandError(Code.UNSUPPORTED, f"{element} {what}", hint)
+    return DeskhandError(Code.UNSUPPORTED, msg("{element} {fault}", element=element, fault=what), hint)
 
 
 def focus_needs_a_click(element: Element) -> DeskhandError:
     """Make the error for an element that could be focused only by a click, which would also press it."""
-    return unsupported(element, "can get the focus only by being clicked", "use ui_click, or press Tab")
+    return unsupported(
+        element, msg("can get the focus only by being clicked"), msg("use ui_click, or press Tab")
+    )

@@ -25,6 +25,7 @@ from deskhand.desktop.quirks import Focusing, element_quirks, quirks_of
 from deskhand.desktop.vision.actions import SightActions, choose_menu_item
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _CHOICES = ITEMS | {"radio", "cell", "listitem"}
 _SPRING_SECONDS = 0.3  # a toggle button that serves as a key comes up by itself within this time
@@ -42,8 +43,10 @@ class Actions(ActionContext):
         if until(lambda: not self.desktop.blocker(window), action_context.READY_SECONDS, self.checkpoint):
             return
         if dialog := self.desktop.blocker(window):
-            message = f"the modal {dialog} kept {window} blocked, so nothing was done"
-            raise DeskhandError(Code.TIMEOUT, message, f"answer it first: its id is {dialog.id}")
+            message = msg(
+                "the modal {dialog} kept {window} blocked, so nothing was done", dialog=dialog, window=window
+            )
+            raise DeskhandError(Code.TIMEOUT, message, msg("answer it first: its id is {id}", id=dialog.id))
 
     def click(self, element: Element, button: MouseButton = "left", count: int = 1) -> Delivery:
         """Click an element, through its tree where that does all that the mouse would."""
@@ -63,7 +66,7 @@ class Actions(ActionContext):
             return unchecked_delivery(self.send(element, Action.CONTEXT_MENU, otherwise=with_mouse))
         if (button, count) == ("left", 2) and _is_row(element):
             return unchecked_delivery(self.send(element, Action.OPEN, otherwise=with_mouse))
-        with self.real_input(element.window, "this kind of click needs the real mouse") as session:
+        with self.real_input(element.window, msg("this kind of click needs the real mouse")) as session:
             with_mouse(session)
         return "unverified"
 
@@ -75,21 +78,21 @@ class Actions(ActionContext):
     def check(self, element: Element, on: bool | None = True) -> Delivery:
         """Turn a check box, a switch or a radio button on or off. With None, turn it to what it is not."""
         if element.role not in CHECKABLE | {"button", "cell", "menuitem"} or not _may_toggle(element):
-            raise unsupported(element, "cannot be checked", "use ui_click, or choose a checkbox")
+            raise unsupported(element, msg("cannot be checked"), msg("use ui_click, or choose a checkbox"))
         if element.is_bare_place:
             raise unsupported(
-                element, "is only a place, which does not tell if it is checked", "use ui_click"
+                element, msg("is only a place, which does not tell if it is checked"), msg("use ui_click")
             )
         if "checked-unknown" in element.states:
-            hint = "look with ui_screenshot, and use ui_click"
-            raise unsupported(element, "does not tell if it is checked", hint)
+            hint = msg("look with ui_screenshot, and use ui_click")
+            raise unsupported(element, msg("does not tell if it is checked"), hint)
         self.ready(element)
         is_on = "checked" in element.states
         on = not is_on if on is None else on
         if is_on == on and "mixed" not in element.states:
             return "verified"
         if element.role in ("radio", "menuitemradio") and not on:
-            raise unsupported(element, "cannot be unchecked", "check another of its group")
+            raise unsupported(element, msg("cannot be unchecked"), msg("check another of its group"))
         was_mixed = "mixed" in element.states
         outcome = self._press(element)
         if was_mixed and self.wait_for(element, lambda: "mixed" not in element.states):
@@ -102,7 +105,7 @@ class Actions(ActionContext):
         """Expand or collapse an element, unless it is so already."""
         self.ready(element)
         if not element.states & {"expanded", "collapsed"}:
-            raise unsupported(element, "does not say that it can be expanded", "use ui_click")
+            raise unsupported(element, msg("does not say that it can be expanded"), msg("use ui_click"))
         if ("expanded" in element.states) == on:
             return "verified"
 
@@ -132,7 +135,9 @@ class Actions(ActionContext):
             element = element.children[0]
         if element.role not in _CHOICES:
             raise DeskhandError(
-                Code.INVALID_ARGS, f"{element} is not a choice", "pass `value`: the choice's name"
+                Code.INVALID_ARGS,
+                msg("{element} is not a choice", element=element),
+                msg("pass `value`: the choice's name"),
             )
         self.ready(element)
         if "selected" in element.states and element.role == "tab":
@@ -197,7 +202,7 @@ class Actions(ActionContext):
         outcome = ActionOutcome.UNAVAILABLE if self._prefers_mouse(item) else self.send(item, Action.SELECT)
         if outcome is not ActionOutcome.UNAVAILABLE:
             return self.verify(item, outcome, lambda: "selected" in item.states, "selected")
-        why = f"{item} does not take a click through its program's tree"
+        why = msg("{item} does not take a click through its program's tree", item=item)
         with self.real_input(item.window, why) as session:
             self.mouse_click(session, item)
         # A row that acts as a button is never selected, and its click has counted all the same.
@@ -210,7 +215,9 @@ class Actions(ActionContext):
             return ActionOutcome.DONE
         if not self._prefers_mouse(element):
             return self.send(element, Action.CLICK, otherwise=with_mouse)
-        with self.real_input(element.window, f"{element} needs the real mouse") as session:
+        with self.real_input(
+            element.window, msg("{element} needs the real mouse", element=element)
+        ) as session:
             with_mouse(session)
         return ActionOutcome.DONE
 
@@ -252,9 +259,13 @@ class TreeActions:
         if self.context.wait_for(element, lambda: "disabled" not in element.states, seconds):
             return
         if "gone" in element.states:
-            raise stale_ref(f"{element} is gone")
-        message = f"{element} stayed disabled for {seconds:g} s, so nothing was done"
-        raise DeskhandError(Code.TIMEOUT, message, "do first what enables it", {"disabled": True})
+            raise stale_ref(msg("{element} is gone", element=element))
+        message = msg(
+            "{element} stayed disabled for {seconds:g} s, so nothing was done",
+            element=element,
+            seconds=seconds,
+        )
+        raise DeskhandError(Code.TIMEOUT, message, msg("do first what enables it"), {"disabled": True})
 
     def click_point(self, element: Element) -> Point:
         """Scroll the element into view, and return the middle of the part that shows."""
@@ -278,7 +289,10 @@ class TreeActions:
             outcome = ActionOutcome.DONE if is_focused else context.send(element, Action.FOCUS)
             if outcome is not ActionOutcome.UNAVAILABLE:
                 return context.verify(element, outcome, lambda: has_focus(element), "focused")
-        why = f"{element} can get the focus only by taking it from where it is, or by a real click"
+        why = msg(
+            "{element} can get the focus only by taking it from where it is, or by a real click",
+            element=element,
+        )
         with context.real_input(element.window, why) as session:
             needs_a_click = quirks_of(element.window).focusing is Focusing.REAL_INPUT
             if needs_a_click and element.role not in ("textbox", "spinbutton"):

@@ -17,12 +17,13 @@ from deskhand.desktop.screen import Screen
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import WindowFinder, frozen
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _PAGE_SECONDS = 2.0
-_NO_PAGE = (
+_NO_PAGE = msg(
     "no page can be read: it is still loading, or this program's accessibility is off. To turn it on, close "
-    "the program and start it with ui_launch, or with ACCESSIBILITY_ENABLED=1 "
-    "and --force-renderer-accessibility"
+    "the program and start it with ui_launch, or with ACCESSIBILITY_ENABLED=1 and "
+    "--force-renderer-accessibility"
 )
 
 
@@ -145,13 +146,14 @@ class Desktop(WindowFinder):
         if may_need_a_flag(window):
             return _NO_PAGE
         if is_browser(window):
-            return "no page can be read yet: the browser is still starting, and ui_wait waits for it"
-        cause = "its tree is empty" if window.handle else "it offers no accessibility tree"
-        return (
-            f"{cause}: its accessibility is off, or it draws its own controls, as Tk and games do. ui_launch "
+            return msg("no page can be read yet: the browser is still starting, and ui_wait waits for it")
+        cause = msg("its tree is empty") if window.handle else msg("it offers no accessibility tree")
+        return msg(
+            "{cause}: its accessibility is off, or it draws its own controls, as Tk and games do. ui_launch "
             "starts a program with accessibility on (Electron needs --force-renderer-accessibility). "
-            f"{self.sight.why_unseen()}; ui_screenshot, and ui_mouse_click and ui_type with foreground, "
-            "work in any window"
+            "{why_unseen}; ui_screenshot, and ui_mouse_click and ui_type with foreground, work in any window",
+            cause=cause,
+            why_unseen=self.sight.why_unseen(),
         )
 
     def read_usable(self, window: Window, *, hidden: bool, foreground: bool) -> Element:
@@ -233,8 +235,8 @@ class Desktop(WindowFinder):
         """Return where an element is on the screen, or raise NOT_FOUND."""
         if box := self.screen_boxes([element])[0]:
             return box
-        hint = "ui_scroll_to brings it into view"
-        raise DeskhandError(Code.NOT_FOUND, f"{element} is not on the screen", hint)
+        hint = msg("ui_scroll_to brings it into view")
+        raise DeskhandError(Code.NOT_FOUND, msg("{element} is not on the screen", element=element), hint)
 
     def screen_boxes(self, elements: Sequence[Element]) -> list[Rect | None]:
         """Return where the elements of one tree are on the screen, with None for those that are not on it."""

@@ -13,12 +13,15 @@ from deskhand.desktop.protocols import FocusGuard, FocusWatch
 from deskhand.desktop.quirks import Focusing, quirks_of
 from deskhand.desktop.windows import WindowFinder
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _SEARCH = re.compile(r"(?:search|find|filter)(?: for| what)?|suchen?|rechercher?|buscar|cerca|搜索|查找|検索")
 _MOST_WATCHES = 4
-_TAKEN = "the keyboard focus was taken to enter the values"
-_UNGUARDED = "this desktop cannot keep the person's keys out of a field while it is being filled"
-_NOT_LEFT = "the fields were set but not left, so a program that takes a value on leaving may have missed it"
+_TAKEN = msg("the keyboard focus was taken to enter the values")
+_UNGUARDED = msg("this desktop cannot keep the person's keys out of a field while it is being filled")
+_NOT_LEFT = msg(
+    "the fields were set but not left, so a program that takes a value on leaving may have missed it"
+)
 
 
 def focus_warning(desktop: WindowFinder, window: Window) -> str | None:
@@ -27,7 +30,7 @@ def focus_warning(desktop: WindowFinder, window: Window) -> str | None:
         return None
     if window.native and window.native.focused:
         return None
-    return "it may take the keyboard focus to enter values; it gives it back, and stops if you type"
+    return msg("it may take the keyboard focus to enter values; it gives it back, and stops if you type")
 
 
 def stays_open(field: Element) -> bool:
@@ -114,18 +117,18 @@ class EditSession:
     def check(self) -> None:
         """Raise INTERRUPTED if the person has typed. It asks no program anything."""
         if self._guard and self._guard.typed():
-            hint = "the person is using the keyboard: ask them before you go on"
-            raise DeskhandError(Code.INTERRUPTED, "stopped because a key was pressed", hint)
+            hint = msg("the person is using the keyboard: ask them before you go on")
+            raise DeskhandError(Code.INTERRUPTED, msg("stopped because a key was pressed"), hint)
 
     def notes(self) -> list[str]:
         """List what the result should say about the focus. It holds until the next session begins."""
-        taken = _TAKEN + (", and given back" if self._given_back or self._depth else "")
+        taken = _TAKEN + (msg(", and given back") if self._given_back or self._depth else "")
         # A program may take the focus itself, as Qt does when a completer's list opens.
         return [taken, *self._notes] if self._taken or self._given_back else list(self._notes)
 
     def note_not_left(self, hint: str = "") -> None:
         """Note that fields were set but not left, with a hint on how to have them left."""
-        note = f"{_NOT_LEFT}; {hint}" if hint else _NOT_LEFT
+        note = _NOT_LEFT + "; " + hint if hint else _NOT_LEFT
         self.not_left = self.not_left or note
         self._note(note)
 
@@ -220,13 +223,21 @@ class EditSession:
 
     def _borrow(self, guard: FocusGuard, window: Window, native: ScreenWindow) -> None:
         if self.was_disturbed(window) and (dialog := self._windows.blocker(window)):
-            message = f"the modal {dialog} blocks {window}, so nothing more was entered"
-            raise DeskhandError(Code.FAILED, message, f"answer it first: its id is {dialog.id}")
+            message = msg(
+                "the modal {dialog} blocks {window}, so nothing more was entered",
+                dialog=dialog,
+                window=window,
+            )
+            raise DeskhandError(Code.FAILED, message, msg("answer it first: its id is {id}", id=dialog.id))
         self._taken = True
         if not guard.borrow(native):
             self.check()
-            hint = "close what keeps the focus, such as a menu or a dialog, and try again"
-            raise DeskhandError(Code.FAILED, f"{window} did not get the focus, so nothing was entered", hint)
+            hint = msg("close what keeps the focus, such as a menu or a dialog, and try again")
+            raise DeskhandError(
+                Code.FAILED,
+                msg("{window} did not get the focus, so nothing was entered", window=window),
+                hint,
+            )
 
     def _return_to_field(self) -> None:
         refocus, self.refocus = self.refocus, None

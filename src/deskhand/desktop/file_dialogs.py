@@ -9,6 +9,7 @@ from deskhand.desktop.element import Delivery, Element, Window, plain
 from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _ACCEPT = ("open", "save", "select", "choose", "ok")
 
@@ -23,8 +24,10 @@ def choose_file(actions: Actions, dialog: Window, path: Path) -> Delivery:
     root = desktop.read(dialog)
     is_chooser = any(part.role in ("table", "listbox", "tree") for part in root.walk()) or not root.children
     if dialog.role != "dialog" or not is_chooser:
-        message = f"{dialog} is not a file dialog"
-        raise DeskhandError(Code.INVALID_ARGS, message, "open the dialog first, and pass its title or id")
+        message = msg("{dialog} is not a file dialog", dialog=dialog)
+        raise DeskhandError(
+            Code.INVALID_ARGS, message, msg("open the dialog first, and pass its title or id")
+        )
     field = _path_field(root)
     choosers = [part for part in root.walk() if part.role == "dialog" and part is not root]
     outcomes = (actions.send(chooser, Action.SHOW_PATH) for chooser in choosers)
@@ -41,7 +44,7 @@ def choose_file(actions: Actions, dialog: Window, path: Path) -> Delivery:
         actions.set_value(field, str(path), leave=False)
         _confirm_file(actions, root, field)
     else:
-        why = f"{dialog} shows no field for a path, so it needs real keys"
+        why = msg("{dialog} shows no field for a path, so it needs real keys", dialog=dialog)
         with actions.real_input(dialog, why) as session:
             session.press("ctrl+l ctrl+a")
             session.type(str(path))
@@ -52,8 +55,12 @@ def choose_file(actions: Actions, dialog: Window, path: Path) -> Delivery:
                 session.press("Return")
     if until(answered, READY_SECONDS, actions.checkpoint):
         return "unverified"
-    hint = "check that the path exists and is of the kind that the dialog asks for"
-    raise DeskhandError(Code.NOT_VERIFIED, f"{dialog} is still open: it did not take {path}", hint)
+    hint = msg("check that the path exists and is of the kind that the dialog asks for")
+    raise DeskhandError(
+        Code.NOT_VERIFIED,
+        msg("{dialog} is still open: it did not take {path}", dialog=dialog, path=path),
+        hint,
+    )
 
 
 def _choose_through_sheet(actions: Actions, root: Element, path: Path, keys: str) -> None:
@@ -76,18 +83,26 @@ def _choose_through_sheet(actions: Actions, root: Element, path: Path, keys: str
                     return part
         return None
 
-    why = f"{dialog} takes a path only from real keys"
+    why = msg("{dialog} takes a path only from real keys", dialog=dialog)
     with actions.real_input(dialog, why) as session:
         session.press(keys)
     if not (field := until(sheets_field, READY_SECONDS, actions.checkpoint)):
-        raise DeskhandError(Code.FAILED, f"{dialog} did not ask for a folder", "look at it with ui_snapshot")
+        raise DeskhandError(
+            Code.FAILED,
+            msg("{dialog} did not ask for a folder", dialog=dialog),
+            msg("look at it with ui_snapshot"),
+        )
     with actions.real_input(field.window, why) as session:
         session.press(shortcuts.current().select_all)
         session.type(str(path.parent if saves else path))
         session.press("Return")
     # While the sheet stays, the dialog's button would confirm whatever was chosen before.
     if not until(lambda: not sheets_field(), READY_SECONDS, actions.checkpoint):
-        raise DeskhandError(Code.NOT_VERIFIED, f"{dialog} did not take {path}", "check that the path exists")
+        raise DeskhandError(
+            Code.NOT_VERIFIED,
+            msg("{dialog} did not take {path}", dialog=dialog, path=path),
+            msg("check that the path exists"),
+        )
     if name_field and saves:
         actions.set_value(name_field, path.name, leave=False)
     _confirm_file(actions, desktop.read(dialog), name_field or root)

@@ -17,6 +17,7 @@ from deskhand.desktop import shortcuts
 from deskhand.desktop.geometry import Point
 from deskhand.desktop.protocols import InputDevices, MouseButton
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 MAX_TEXT = 100_000
 MAX_CHORDS = 1_000
@@ -68,23 +69,31 @@ def parse_chords(keys: str) -> list[list[str]]:
     """Split keys such as `ctrl+a Delete` into chords: [["ctrl", "a"], ["delete"]]."""
     words = re.sub(r"(?<=\w\w) \+ (?=\S)", "+", keys).split()
     if not words:
-        raise DeskhandError(Code.INVALID_ARGS, "no keys were given", "name them as in ctrl+s, or space")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("no keys were given"), msg("name them as in ctrl+s, or space")
+        )
     if len(words) > MAX_CHORDS:
-        raise DeskhandError(Code.LIMIT, f"more than {MAX_CHORDS:,} keys at once", "send them in parts")
+        raise DeskhandError(
+            Code.LIMIT, msg("more than {limit:,} keys at once", limit=MAX_CHORDS), msg("send them in parts")
+        )
     return [_chord(word) for word in words]
 
 
 def typable_text(text: str) -> str:
     """Return the text with each line end as one newline. Raises if keys cannot type all of it."""
     if len(text) > MAX_TEXT:
-        message = f"more than {MAX_TEXT:,} characters to type"
-        hint = f"paste them: ui_clipboard_set, then ui_press {shortcuts.current().paste}"
+        message = msg("more than {limit:,} characters to type", limit=MAX_TEXT)
+        hint = msg("paste them: ui_clipboard_set, then ui_press {keys}", keys=shortcuts.current().paste)
         raise DeskhandError(Code.LIMIT, message, hint)
     text = re.sub(r"\r\n?", "\n", text)
     for position, character in enumerate(text, 1):
         if character not in "\n\t" and not _is_typable(character):
-            message = f"character {position} of the text is a control code, which no key types"
-            raise DeskhandError(Code.INVALID_ARGS, message, "remove it; ui_press sends keys such as Escape")
+            message = msg(
+                "character {position} of the text is a control code, which no key types", position=position
+            )
+            raise DeskhandError(
+                Code.INVALID_ARGS, message, msg("remove it; ui_press sends keys such as Escape")
+            )
     return text
 
 
@@ -96,7 +105,7 @@ def key_for(character: str) -> str:
 def mouse_interruption(left_at: Point, now: Point) -> str | None:
     """Say that the person has moved the mouse, if the pointer is no longer where deskhand left it."""
     distance = max(abs(now[0] - left_at[0]), abs(now[1] - left_at[1]))
-    return "the mouse was moved" if distance > _JITTER else None
+    return msg("the mouse was moved") if distance > _JITTER else None
 
 
 def _chord(word: str) -> list[str]:
@@ -112,9 +121,9 @@ def _key(name: str, word: str) -> str:
     if key := _SPELLINGS.get(re.sub("[_-]", "", name.lower())):
         return key
     near = difflib.get_close_matches(name[:20].lower(), _SPELLINGS, n=1)
-    hint = f"did you mean {near[0]}? " if near else ""
-    hint += "Join keys with +, as in ctrl+shift+s; ui_type types text"
-    raise DeskhandError(Code.INVALID_ARGS, f"{word[:40]!r} is not a key or a chord", hint)
+    hint = msg("did you mean {key}? ", key=near[0]) if near else ""
+    hint += msg("Join keys with +, as in ctrl+shift+s; ui_type types text")
+    raise DeskhandError(Code.INVALID_ARGS, msg("{word!r} is not a key or a chord", word=word[:40]), hint)
 
 
 def _is_typable(character: str) -> bool:
@@ -170,7 +179,7 @@ class InputSession:
         """Press and release each of the chords, such as `ctrl+a Delete`."""
         parsed = parse_chords(chords)
         for done, chord in enumerate(parsed):
-            with _counting(done, len(parsed), "keys"), self._holding([("key", key) for key in chord]):
+            with _counting(done, len(parsed), msg("keys")), self._holding([("key", key) for key in chord]):
                 pass
             self._settle()
 
@@ -187,7 +196,7 @@ class InputSession:
         done = 0
         for piece in _PIECES.findall(text):
             for count in self._devices.typing(piece):
-                with _counting(done, len(text), "characters"):
+                with _counting(done, len(text), msg("characters")):
                     self._check()
                     self._check_focus()
                 done += count
@@ -267,7 +276,7 @@ def _counting(done: int, total: int, unit: str) -> Iterator[None]:
     try:
         yield
     except DeskhandError as error:
-        error.message += f"; {done} of {total} {unit} were sent"
+        error.message += msg("; {done} of {total} {unit} were sent", done=done, total=total, unit=unit)
         error.details |= {"sent": done, "total": total}
         raise
 
@@ -316,8 +325,12 @@ class InputLock:
                 return
             self._interruption = self._interruption or self.devices.interruption()
             if self._interruption:
-                hint = "the person has taken over: ask them before you go on"
-                raise DeskhandError(Code.INTERRUPTED, f"stopped because {self._interruption}", hint)
+                hint = msg("the person has taken over: ask them before you go on")
+                raise DeskhandError(
+                    Code.INTERRUPTED,
+                    msg("stopped because {interruption}", interruption=self._interruption),
+                    hint,
+                )
 
     def release(self, inputs: list[Input] | None = None) -> list[Input]:
         """Release these keys and buttons, or all of them. Returns those that were down."""

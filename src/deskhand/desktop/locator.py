@@ -17,6 +17,7 @@ from deskhand.desktop.quirks import element_quirks
 from deskhand.desktop.selectors import Selector, row_names
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.redaction.keys import MASK
 
 KEPT = 200_000  # older refs are forgotten, and then stale
@@ -32,7 +33,7 @@ _SCHEMA = Schema(
     ),
 )
 
-COVERED = "a part of the window is out of view, and ui_focus_window brings it to the front"
+COVERED = msg("a part of the window is out of view, and ui_focus_window brings it to the front")
 
 
 class RefIdentity(NamedTuple):
@@ -98,7 +99,7 @@ class Refs:
         sql = "SELECT identity FROM refs WHERE id = ? AND identity != ''"
         if is_number and (rows := self._database.query(sql, (int(digits, 36),))):
             return RefIdentity.load(rows[0]["identity"])
-        raise stale_ref(f"{ref[:40]} is not a ref that a snapshot gave")
+        raise stale_ref(msg("{ref} is not a ref that a snapshot gave", ref=ref[:40]))
 
     def _numbers(self, identities: list[str]) -> dict[str, int]:
         sql = "SELECT identity, id FROM refs WHERE identity IN (SELECT value FROM json_each(?))"
@@ -112,7 +113,7 @@ def is_ref(target: str) -> bool:
 
 def stale_ref(message: str) -> DeskhandError:
     """Make the error for a ref whose element has changed or gone."""
-    return DeskhandError(Code.STALE_REF, message, "take a new ui_snapshot and use its refs")
+    return DeskhandError(Code.STALE_REF, message, msg("take a new ui_snapshot and use its refs"))
 
 
 def _spelled(number: int) -> str:
@@ -214,33 +215,54 @@ class Locator:
         for holder, count in selectors.row_holders(root, wanted).items():
             is_sheet = any(part.role == "cell" and part.value is not None for part in holder.walk())
             if count > _MANY_ROWS and not is_sheet and (total := self.desktop.row_count(holder)) > count + 1:
-                message = f"{holder} has {total:,} rows, and a selector can search only {count:,} of them"
-                raise DeskhandError(Code.LIMIT, message, "narrow the list with the program's own search")
+                message = msg(
+                    "{holder} has {total:,} rows, and a selector can search only {count:,} of them",
+                    holder=holder,
+                    total=total,
+                    count=count,
+                )
+                raise DeskhandError(Code.LIMIT, message, msg("narrow the list with the program's own search"))
         return root, found
 
     def _by_ref(self, window: Window, ref: str, *, hidden: bool) -> Element:
         identity = self.refs.identity(ref)
         root, found = self._search(window, ref, hidden=True)
-        was = f'{ref} was {identity.role} "{identity.name[:80]}"'
+        was = msg('{ref} was {role} "{name}"', ref=ref, role=identity.role, name=identity.name[:80])
         if not found:
             now = next((element for element in root.walk() if element.handle == identity.handle), None)
             same = now and (now.role, now.name) == (identity.role, identity.name)
-            raise stale_ref(f"{was}, and " + ("its row has changed" if same else f"is now {now or 'gone'}"))
+            if same:
+                raise stale_ref(msg("{was}, and its row has changed", was=was))
+            raise stale_ref(
+                msg("{was}, and is now {now}", was=was, now=now)
+                if now
+                else msg("{was}, and is now gone", was=was)
+            )
         if not (found[0].showing or identity.hidden or hidden):
-            hint = "bring it back into view, with ui_scroll_to or its tab, or take a new ui_snapshot"
-            raise DeskhandError(Code.STALE_REF, f"{was}, and is no longer showing", hint)
+            hint = msg("bring it back into view, with ui_scroll_to or its tab, or take a new ui_snapshot")
+            raise DeskhandError(Code.STALE_REF, msg("{was}, and is no longer showing", was=was), hint)
         return found[0]
 
     def _not_found(self, root: Element, target: str) -> DeskhandError:
         window, wanted = root.window, Selector.parse(target)
         if "gone" in root.states:
-            return DeskhandError(Code.NOT_FOUND, f"{window} has closed", "ui_list_windows shows the rest")
+            return DeskhandError(
+                Code.NOT_FOUND,
+                msg("{window} has closed", window=window),
+                msg("ui_list_windows shows the rest"),
+            )
         if reason := self.desktop.why_empty(root):
-            return DeskhandError(Code.NOT_FOUND, f"{window} shows no {wanted}", reason)
+            return DeskhandError(
+                Code.NOT_FOUND, msg("{window} shows no {wanted}", window=window, wanted=wanted), reason
+            )
         error = selectors.not_found(root, wanted)
         if self.desktop.is_covered(root):
-            error.hint = f"{COVERED}; {error.hint}"
+            error.hint = COVERED + "; " + error.hint
         if unseen := selectors.matching(self.desktop.read(window, hidden=True), *wanted)[:1]:
             (ref,) = self.refs.of(unseen)
-            error.hint = f"{selectors.whereabouts(unseen[0])} is there but not showing; its ref is {ref}"
+            error.hint = msg(
+                "{element} is there but not showing; its ref is {ref}",
+                element=selectors.whereabouts(unseen[0]),
+                ref=ref,
+            )
         return error

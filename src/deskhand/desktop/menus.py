@@ -12,6 +12,7 @@ from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 _BUTTONS = frozenset({"button", "checkbox", "radio"})  # what a popover holds in place of menu items
 _WIDEST_SEAM = 2  # pixels between the halves of a split button
@@ -28,7 +29,11 @@ def choose(context: ActionContext, window: Window, path: str) -> Delivery:
     """Choose a menu item. A menu is opened only if the item is missing or disabled while it is closed."""
     first, *rest = names = [name.strip() for name in path.split(">")]
     if not all(names):
-        raise DeskhandError(Code.INVALID_ARGS, f'"{path}" is not a menu path', 'write it as "File > Save As"')
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            msg('"{path}" is not a menu path', path=path),
+            msg('write it as "File > Save As"'),
+        )
     item = _start(context, window, first, may_be_button=bool(rest))
     opened: list[_OpenedMenu] = []
     try:
@@ -88,8 +93,10 @@ def _find(context: ActionContext, opener: Element, name: str, opened: list[_Open
             items = menu.items or items
             found = called(items, name)
         elif not items:
-            hint = "if it opens one, ui_click it and then choose the item with ui_menu or ui_press"
-            raise DeskhandError(Code.NOT_FOUND, f"{opener} tells of no menu, so it was not pressed", hint)
+            hint = msg("if it opens one, ui_click it and then choose the item with ui_menu or ui_press")
+            raise DeskhandError(
+                Code.NOT_FOUND, msg("{opener} tells of no menu, so it was not pressed", opener=opener), hint
+            )
     return _one(found, name, items, opener)
 
 
@@ -143,7 +150,9 @@ def _open(context: ActionContext, opener: Element, *, is_empty: bool) -> _Opened
 
 
 def _open_with_mouse(context: ActionContext, title: Element) -> None:
-    with context.real_input(title.window, f"{title} opens only to the real mouse") as session:
+    with context.real_input(
+        title.window, msg("{title} opens only to the real mouse", title=title)
+    ) as session:
         context.mouse_click(session, title)
         # After Escape, GTK 4's bar takes the next click for the end of the menu that has closed already.
         is_closed = "collapsed" in title.states
@@ -186,7 +195,7 @@ def _escape(context: ActionContext, menu: _OpenedMenu) -> None:
     if not is_open():
         return
     if context.foreground:
-        with context.real_input(window, "only Escape closes this menu") as session:
+        with context.real_input(window, msg("only Escape closes this menu")) as session:
             session.press("Escape")
     elif (guard := context.desktop.screen.focus_guard()) and (native := context.desktop.on_screen(window)):
         guard.send_key(native, "escape", shift=False)
@@ -213,6 +222,9 @@ def _one(found: list[Element], name: str, items: list[Element], menu: Element | 
     if len(found) > 1:
         raise selectors.ambiguous(found, selectors.Selector("menuitem", name), None)
     if not found:
-        hint = f"it has: {', '.join(item.name for item in items if item.name) or 'no menu items'}"
-        raise DeskhandError(Code.NOT_FOUND, f'{menu} has no item "{name}"', hint)
+        hint = msg(
+            "it has: {items}",
+            items=joined(", ", (item.name for item in items if item.name)) or msg("no menu items"),
+        )
+        raise DeskhandError(Code.NOT_FOUND, msg('{menu} has no item "{name}"', menu=menu, name=name), hint)
     return found[0]

@@ -19,6 +19,7 @@ from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import FIELDS, Element, Window, plain
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.system.liveness import has_ended
 
 JAVA_WRAPPER = "org.GNOME.Accessibility.AtkWrapper"
@@ -76,7 +77,11 @@ def launch(
         str(folder / name) if os.path.dirname(name) else name, path=environment.get("PATH")
     )
     if not program:
-        raise DeskhandError(Code.NOT_FOUND, f'there is no program "{name}"', "pass its command or its path")
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            msg('there is no program "{name}"', name=name),
+            msg("pass its command or its path"),
+        )
     command = [program, *accessibility_flags(Path(program)), *words[1:]]
     without_wrapper = with_accessibility(environment)
     with_wrapper = with_java_wrapper(without_wrapper)
@@ -171,10 +176,14 @@ def _start(
         output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_TAIL_BYTES))
         details = {"pid": process.pid, "output": output.read().decode(errors="replace").strip()}
     if process.returncode:
-        message = f"{name} ended with status {process.returncode} and showed no window"
-        raise DeskhandError(Code.FAILED, message, "mend what it reports", details)
-    message = f"{name} was started, but showed no window in {seconds:g} s"
-    raise DeskhandError(Code.TIMEOUT, message, "do not start it again; ui_wait waits for its window", details)
+        message = msg(
+            "{name} ended with status {status} and showed no window", name=name, status=process.returncode
+        )
+        raise DeskhandError(Code.FAILED, message, msg("mend what it reports"), details)
+    message = msg("{name} was started, but showed no window in {seconds:g} s", name=name, seconds=seconds)
+    raise DeskhandError(
+        Code.TIMEOUT, message, msg("do not start it again; ui_wait waits for its window"), details
+    )
 
 
 def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> list[Window]:
@@ -197,8 +206,10 @@ def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> l
             return asking()
         desktop.screen.close_window(desktop.require_on_screen(closing))
         if not until(lambda: gone(closing) or asking(), CLOSE_SECONDS, checkpoint):
-            message = f"{closing} was asked to close and is still open"
-            raise DeskhandError(Code.TIMEOUT, message, "look at it with ui_snapshot; nothing was discarded")
+            message = msg("{window} was asked to close and is still open", window=closing)
+            raise DeskhandError(
+                Code.TIMEOUT, message, msg("look at it with ui_snapshot; nothing was discarded")
+            )
         return asking()
 
     windows = sorted(its_windows(), key=lambda each: each.role != "window")
@@ -230,10 +241,14 @@ class ProgramExit(NamedTuple):
 
     def __str__(self) -> str:
         if self.status is None:
-            return "ended"
+            return msg("ended")
         if self.status < 0:
-            return f"crashed ({signal.strsignal(-self.status)})"
-        return f"crashed (status {self.status:#x})" if self.is_crash else f"ended with status {self.status}"
+            return msg("crashed ({signal})", signal=signal.strsignal(-self.status))
+        return (
+            msg("crashed (status {status:#x})", status=self.status)
+            if self.is_crash
+            else msg("ended with status {status}", status=self.status)
+        )
 
 
 class CrashDetector:
@@ -258,8 +273,8 @@ class CrashDetector:
             return
         if not ending.is_crash and _may_end_it(target, name, was_alone=self._was_alone):
             return
-        message = f"{self._window.app} {ending} during this action"
-        hint = "start it again, and check what it had saved before you repeat anything"
+        message = msg("{app} {ending} during this action", app=self._window.app, ending=ending)
+        hint = msg("start it again, and check what it had saved before you repeat anything")
         raise DeskhandError(Code.FAILED, message, hint, {"ended": True, "exit_status": ending.status})
 
     def _windows(self) -> list[Window] | None:

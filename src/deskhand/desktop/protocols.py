@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.geometry import Display, Point, Rect, ScreenWindow, WindowState
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 MouseButton = Literal["left", "middle", "right"]
 
-TREE_WORKS = "reading windows and acting through their tree (ui_snapshot, ui_click, ui_set_value) do work"
+TREE_WORKS = msg(
+    "reading windows and acting through their tree (ui_snapshot, ui_click, ui_set_value) do work"
+)
 
 ARE_CELLS_SPARED = ContextVar("are_cells_spared", default=False)
 
@@ -38,8 +41,8 @@ def cells_spared(is_on: bool) -> Iterator[None]:
 
 def not_responding(program: str) -> DeskhandError:
     """Build the error that a backend raises for a program that does not answer in time."""
-    hint = "it is busy or frozen; try again when it responds"
-    return DeskhandError(Code.TIMEOUT, f"{program} does not answer", hint)
+    hint = msg("it is busy or frozen; try again when it responds")
+    return DeskhandError(Code.TIMEOUT, msg("{program} does not answer", program=program), hint)
 
 
 class Action(Enum):

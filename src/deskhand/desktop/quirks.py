@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from deskhand.desktop.element import Element, Window
+from deskhand.i18n import msg
 
 
 class Focusing(Enum):
@@ -367,7 +368,7 @@ _PIXELS = Quirks(
     vanishes_on_redraw=True,
     reads_slowly=True,
     takes_only_real_input=True,
-    caveat="seen by OCR, with no accessibility tree: text may be misread, and actions need foreground",
+    caveat=msg("seen by OCR, with no accessibility tree: text may be misread, and actions need foreground"),
 )
 
 

@@ -19,6 +19,7 @@ from deskhand.desktop.protocols import (
 )
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -97,7 +98,11 @@ class Screen:
         """Return the window as it is at this moment. Raises NOT_FOUND if it has closed."""
         if found := next((other for other in self.windows() if other.id == window.id), None):
             return found
-        raise DeskhandError(Code.NOT_FOUND, f'"{window.title}" has closed', "ui_list_windows shows the rest")
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            msg('"{title}" has closed', title=window.title),
+            msg("ui_list_windows shows the rest"),
+        )
 
     def close_window(self, window: ScreenWindow) -> None:
         """Ask a window to close, without waiting for it."""
@@ -113,8 +118,8 @@ class Screen:
         focused = now if now.focused else self._focused_dialog(window)
         if focused:
             return focused
-        hint = "close what keeps the focus, such as a menu or a dialog, and try again"
-        raise DeskhandError(Code.FAILED, f'"{window.title}" did not get the focus', hint)
+        hint = msg("close what keeps the focus, such as a menu or a dialog, and try again")
+        raise DeskhandError(Code.FAILED, msg('"{title}" did not get the focus', title=window.title), hint)
 
     def set_frame(self, window: ScreenWindow, frame: Rect) -> ScreenWindow:
         """Ask for a place and a size. Returns the window as it then is, which its limits may decide."""
@@ -140,8 +145,12 @@ class Screen:
         focused = next((other for other in windows.all() if other.focused and other.id != window.id), None)
         windows.set_state(window, state)
         if not until(reached, SECONDS):
-            hint = "the program or the window manager does not allow it"
-            raise DeskhandError(Code.NOT_VERIFIED, f'"{window.title}" did not become {state}', hint)
+            hint = msg("the program or the window manager does not allow it")
+            raise DeskhandError(
+                Code.NOT_VERIFIED,
+                msg('"{title}" did not become {state}', title=window.title, state=state),
+                hint,
+            )
         if window.maximized != self.current(window).maximized:
             until(lambda: self.current(window).frame != window.frame, 0.5)
         elif window.minimized or state == "minimized":  # it may fly to or from the edge of the screen
@@ -256,10 +265,10 @@ class Screen:
 
         def check() -> None:
             if not until(reachable, 1):
-                message = "another program has taken the keyboard, with a menu or a screen lock"
-                raise DeskhandError(Code.FAILED, message, "close that first")
+                message = msg("another program has taken the keyboard, with a menu or a screen lock")
+                raise DeskhandError(Code.FAILED, message, msg("close that first"))
             if windows.focused() != meant:
-                raise _lost_focus(f'"{window.title}" lost the focus')
+                raise _lost_focus(msg('"{title}" lost the focus', title=window.title))
 
         return check
 
@@ -270,35 +279,54 @@ class Screen:
         if cover.owner != window.id and window.kind != "popup":
             self._windows().focus(window)
         if not until(lambda: not self._cover(window, point), 1):
-            message = f'{point} is on "{cover.title or cover.app}", not on "{window.title}"'
-            raise DeskhandError(Code.FAILED, message, "close or move what is in the way, then look again")
+            message = msg(
+                '{point} is on "{cover}", not on "{title}"',
+                point=point,
+                cover=cover.title or cover.app,
+                title=window.title,
+            )
+            raise DeskhandError(
+                Code.FAILED, message, msg("close or move what is in the way, then look again")
+            )
 
     def check_on_screen(self, point: Point) -> None:
         """Raise INVALID_ARGS if the point is on no display."""
         displays = self.displays()
         if not any(display.bounds.holds(*point) for display in displays):
-            spans = ", ".join(f"{w}x{h} at ({x}, {y})" for x, y, w, h in (each.bounds for each in displays))
-            raise DeskhandError(Code.INVALID_ARGS, f"{point} is on no display", f"the displays are {spans}")
+            spans = joined(
+                ", ",
+                (
+                    msg("{width}x{height} at ({x}, {y})", width=w, height=h, x=x, y=y)
+                    for x, y, w, h in (each.bounds for each in displays)
+                ),
+            )
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                msg("{point} is on no display", point=point),
+                msg("the displays are {displays}", displays=spans),
+            )
 
     def _cover(self, window: ScreenWindow, point: Point) -> ScreenWindow | None:
         """Return the other window that a click at this point would reach, if there is one."""
         top = window_at(self.windows(), *point)
         if top is None:
-            message = f'{point} is outside "{window.title}"'
-            raise DeskhandError(Code.FAILED, message, "scroll it into view, or look again")
+            message = msg('{point} is outside "{title}"', point=point, title=window.title)
+            raise DeskhandError(Code.FAILED, message, msg("scroll it into view, or look again"))
         return None if top.id == window.id or (top.kind == "popup" and top.pid == window.pid) else top
 
 
 def windows_unlisted() -> DeskhandError:
     """Make the error for a compositor that keeps its windows to itself."""
-    message = "this compositor neither says where its windows are nor lets other programs arrange them"
+    message = msg("this compositor neither says where its windows are nor lets other programs arrange them")
     return DeskhandError(Code.UNSUPPORTED, message, TREE_WORKS)
 
 
 def _check_told_focus(focused: Callable[[], bool] | None) -> None:
     if not focused or not focused():
-        raise _lost_focus("the window does not have the focus")
+        raise _lost_focus(msg("the window does not have the focus"))
 
 
 def _lost_focus(message: str) -> DeskhandError:
-    return DeskhandError(Code.FAILED, message, "look at what has the focus now, before you send the rest")
+    return DeskhandError(
+        Code.FAILED, message, msg("look at what has the focus now, before you send the rest")
+    )

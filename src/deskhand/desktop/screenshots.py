@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from deskhand.desktop.geometry import Point, Rect, ScreenWindow
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 KEPT = 50
 _VERSION = 1
@@ -80,13 +81,18 @@ def on_screen(folder: Path, id: str, point: Point) -> Point:
     """Return the screen point that a point of a kept screenshot shows."""
     path = folder / f"{id}.png"
     if not re.fullmatch(r"s[0-9a-f]{8}", id) or not path.exists():
-        hint = f"pass the id that ui_screenshot returned; the last {KEPT} are kept"
-        raise DeskhandError(Code.NOT_FOUND, f"there is no screenshot {id[:40]!r}", hint)
+        hint = msg("pass the id that ui_screenshot returned; the last {count} are kept", count=KEPT)
+        raise DeskhandError(Code.NOT_FOUND, msg("there is no screenshot {id!r}", id=id[:40]), hint)
     with Image.open(path) as image:
         area, (width, height) = Rect(*json.loads(image.info[_NOTE])["area"]), image.size
     if not Rect(0, 0, width, height).holds(*point):
-        message = f"{point} is outside the screenshot, which is {width}x{height}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "count from its top left corner")
+        message = msg(
+            "{point} is outside the screenshot, which is {width}x{height}",
+            point=point,
+            width=width,
+            height=height,
+        )
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("count from its top left corner"))
     return area.x + point[0] * area.width // width, area.y + point[1] * area.height // height
 
 

@@ -7,6 +7,7 @@ from deskhand.desktop.element import COLLECTIONS, Delivery, Element
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.protocols import Action, ActionOutcome, ValueRange
 from deskhand.desktop.quirks import quirks_of
+from deskhand.i18n import msg
 
 Direction = Literal["up", "down", "left", "right"]
 
@@ -41,7 +42,7 @@ def scroll(context: ActionContext, element: Element, direction: Direction, pages
             return "uncertain"
         if outcome is ActionOutcome.DONE:
             return "verified" if context.desktop.backend.range(bar.element) != bar.range else None
-    why = f"{element} has no scroll bar to move, so it needs the wheel"
+    why = msg("{element} has no scroll bar to move, so it needs the wheel", element=element)
     with context.real_input(element.window, why) as session:
         notches = sign * max(1, round(pages * _NOTCHES_A_PAGE))
         session.move(*context.desktop.screen_box(element).center)
@@ -78,14 +79,14 @@ def scroll_to(context: ActionContext, element: Element) -> Delivery:
         outcome = wheel_to(context, element, view)
     if outcome is ActionOutcome.UNAVAILABLE:
         raise unsupported(
-            element, "is in nothing that scrolls", "open the tab, menu or section that holds it"
+            element, msg("is in nothing that scrolls"), msg("open the tab, menu or section that holds it")
         )
-    return context.verify(element, outcome, in_view, "in view")
+    return context.verify(element, outcome, in_view, msg("in view"))
 
 
 def wheel_to(context: ActionContext, item: Element, view: Element) -> ActionOutcome:
     """Turn the wheel until an item shows. Qt lists no scroll bars, but does say where its items are."""
-    why = f"{view} has no scroll bar to move, so it needs the wheel"
+    why = msg("{element} has no scroll bar to move, so it needs the wheel", element=view)
     with context.real_input(view.window, why) as session:
         session.move(*context.desktop.screen_box(view).center)
         for _ in range(_MOST_PAGES // 10):

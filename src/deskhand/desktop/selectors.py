@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from deskhand.desktop.element import CELLS, COLLECTIONS, CONTROLS, MENU_ITEMS, Element, plain
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 RefsOf = Callable[[Sequence[Element]], list[str]]
 
@@ -71,7 +72,9 @@ class Selector(NamedTuple):
         """Parse `role:name`, or a chain. A role alone takes any name, and `:name` takes any role."""
         first, *rest = pieces = split(text)
         if len(pieces) > MAX_PARTS:
-            raise DeskhandError(Code.LIMIT, f"a selector may have {MAX_PARTS} parts", "leave some out")
+            raise DeskhandError(
+                Code.LIMIT, msg("a selector may have {limit} parts", limit=MAX_PARTS), msg("leave some out")
+            )
         if not rest and "\\>>" not in text:
             return cls(*_role_and_name(text))
         parts = (SelectorPart(*_role_and_name(_unescaped(first))), *map(_parse_part, rest))
@@ -87,8 +90,9 @@ class Selector(NamedTuple):
 
     def __str__(self) -> str:
         if self.chain:
-            return f'match for "{self.chain.text}"'
-        return (self.role or "element") + ("" if self.name is None else f' named "{self.name}"')
+            return msg('match for "{text}"', text=self.chain.text)
+        role = self.role or msg("element")
+        return role if self.name is None else msg('{role} named "{name}"', role=role, name=self.name)
 
 
 def split(text: str) -> list[str]:
@@ -126,8 +130,10 @@ def _starts_with_role(piece: str) -> bool:
 def _role_and_name(text: str) -> tuple[str | None, str | None]:
     role, colon, name = text.partition(":")
     if not colon and role.strip().lower() not in ROLES | _KINDS.keys():
-        hint = 'pass a ref from ui_snapshot, such as @k3f9, or role:name, such as "button:Save"'
-        raise DeskhandError(Code.INVALID_ARGS, f'"{text}" is neither a ref nor a selector', hint)
+        hint = msg('pass a ref from ui_snapshot, such as @k3f9, or role:name, such as "button:Save"')
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg('"{text}" is neither a ref nor a selector', text=text), hint
+        )
     return known_role(role), name if colon else None
 
 
@@ -139,8 +145,10 @@ def _parse_part(piece: str) -> SelectorPart:
         return SelectorPart(column=value)
     if keyword[1].lower() == "nth" and _NTH.fullmatch(value):
         return SelectorPart(nth=int(value))
-    hint = "write nth=1 for the first match, nth=-1 for the last, or column= and a column's title"
-    raise DeskhandError(Code.INVALID_ARGS, f'"{piece.strip()}" is no part of a selector', hint)
+    hint = msg("write nth=1 for the first match, nth=-1 for the last, or column= and a column's title")
+    raise DeskhandError(
+        Code.INVALID_ARGS, msg('"{piece}" is no part of a selector', piece=piece.strip()), hint
+    )
 
 
 def known_role(role: str | None) -> str | None:
@@ -148,7 +156,9 @@ def known_role(role: str | None) -> str | None:
     role = (role or "").strip().lower()
     if role and role not in ROLES and role not in _KINDS:
         raise DeskhandError(
-            Code.INVALID_ARGS, f'there is no role "{role}"', f"roles: {', '.join(sorted(ROLES))}"
+            Code.INVALID_ARGS,
+            msg('there is no role "{role}"', role=role),
+            msg("roles: {roles}", roles=joined(", ", sorted(ROLES))),
         )
     return role or None
 
@@ -285,13 +295,16 @@ def ambiguous(found: list[Element], wanted: Selector, refs_of: RefsOf | None) ->
     """Make the error for a selector with several matches, which lists them and where they are."""
     shown = found[:_MOST_LISTED]
     refs = refs_of(shown) if refs_of else [""] * len(shown)
-    lines = [f"  {ref}  {whereabouts(element)}" for ref, element in zip(refs, shown, strict=True)]
+    lines = ["  " + ref + "  " + whereabouts(element) for ref, element in zip(refs, shown, strict=True)]
     matches = [{"ref": ref, "role": e.role, "name": e.name} for ref, e in zip(refs, shown, strict=True)]
-    what = f'matches for "{wanted.chain.text}"' if wanted.chain else f"of {wanted}"
-    message = "\n".join([f"there are {len(found)} {what}", *lines])
-    hint = "pass one of these refs" if refs_of else "name it more exactly"
+    if wanted.chain:
+        heading = msg('there are {count} matches for "{text}"', count=len(found), text=wanted.chain.text)
+    else:
+        heading = msg("there are {count} of {wanted}", count=len(found), wanted=wanted)
+    message = joined("\n", [heading, *lines])
+    hint = msg("pass one of these refs") if refs_of else msg("name it more exactly")
     if wanted.role != "choice":
-        hint += (
+        hint += msg(
             ', or narrow it, as in "group:Billing >> textbox:City", "row:Acme >> button" or "button >> nth=2"'
         )
     return DeskhandError(Code.AMBIGUOUS_TARGET, message, hint, {"matches": matches})
@@ -304,8 +317,13 @@ def not_found(root: Element, wanted: Selector) -> DeskhandError:
     named = {f"{e.role}:{e.name[:80]}": e for e in root.walk() if e.name and e.role in CONTROLS}
     near = [key for key, e in named.items() if wanted.name and plain(wanted.name) in plain(e.name)][:5]
     near = near or difflib.get_close_matches(f"{wanted.role}:{wanted.name}"[:100], named, 5, 0.5)
-    hint = f"nearest: {', '.join(near)}" if near else "ui_snapshot shows what is there"
-    return DeskhandError(Code.NOT_FOUND, f"{root.window} shows no {wanted}", hint, {"nearest": near})
+    hint = msg("nearest: {near}", near=joined(", ", near)) if near else msg("ui_snapshot shows what is there")
+    return DeskhandError(
+        Code.NOT_FOUND,
+        msg("{window} shows no {wanted}", window=root.window, wanted=wanted),
+        hint,
+        {"nearest": near},
+    )
 
 
 def _chain_not_found(root: Element, wanted: Selector, chain: SelectorChain) -> DeskhandError:
@@ -313,15 +331,24 @@ def _chain_not_found(root: Element, wanted: Selector, chain: SelectorChain) -> D
     at = min(_follow(root, chain.parts)[1], len(chain.parts) - 1)
     part, before = chain.parts[at], _follow(root, chain.parts[:at])[0]
     if part.nth:
-        hint = f"{sum(map(is_in_reach, before))} show before that part"
+        hint = msg("{count} show before that part", count=sum(map(is_in_reach, before)))
     elif part.column:
         titles = [each.name for each in root.walk() if each.role == "columnheader" and each.name]
-        hint = f"the columns are: {', '.join(titles)}" if titles else "no column has a title"
+        hint = (
+            msg("the columns are: {columns}", columns=joined(", ", titles))
+            if titles
+            else msg("no column has a title")
+        )
     elif part.role == "row":
-        hint = "a row goes by the whole text of one of its cells"
+        hint = msg("a row goes by the whole text of one of its cells")
     else:
         hint = not_found(before[0], Selector(part.role, part.name)).hint
-    message = f'{root.window} shows no {wanted}: nothing fits "{split(chain.text)[at].strip()}"'
+    message = msg(
+        '{window} shows no {wanted}: nothing fits "{text}"',
+        window=root.window,
+        wanted=wanted,
+        text=split(chain.text)[at].strip(),
+    )
     return DeskhandError(Code.NOT_FOUND, message, hint)
 
 
@@ -330,7 +357,7 @@ def whereabouts(element: Element) -> str:
     around = [above for above in element.ancestors() if above.name or above.role in ("toolbar", "menubar")]
     beside = [name for name in row_names(element) if name != element.name][:3]
     path = " > ".join(map(str, [*reversed(around[:2]), element]))
-    return f"{path} in the row of {', '.join(beside)}" if beside else path
+    return msg("{path} in the row of {beside}", path=path, beside=joined(", ", beside)) if beside else path
 
 
 def row_names(element: Element) -> list[str]:

@@ -13,6 +13,7 @@ from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.screen import Screen, windows_unlisted
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import joined, msg
 from deskhand.system.liveness import start_time
 
 FROZEN_SECONDS = 5.0
@@ -89,7 +90,9 @@ class WindowFinder:
         """Return the window that goes by this name, or raise NOT_FOUND."""
         if found := self.find_window(name):
             return found
-        raise DeskhandError(Code.NOT_FOUND, f'no window goes by "{name}"', "ui_list_windows shows them")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg('no window goes by "{name}"', name=name), msg("ui_list_windows shows them")
+        )
 
     def on_screen(self, window: Window) -> ScreenWindow | None:
         """Return the window as it is drawn at this moment, or None where the system does not tell."""
@@ -99,7 +102,11 @@ class WindowFinder:
             return self.screen.current(window.native)
         if native := until(lambda: next((w.native for w in self.surfaces() if w.id == window.id), None), 2):
             return native
-        raise DeskhandError(Code.NOT_FOUND, f"{window} is not on the screen", "ui_list_windows shows them")
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            msg("{window} is not on the screen", window=window),
+            msg("ui_list_windows shows them"),
+        )
 
     def find_on_screen(self, window: Window) -> ScreenWindow | None:
         """Return the window as `on_screen` does, but None if it has closed or is on another screen."""
@@ -159,10 +166,18 @@ def named(windows: list[Window], name: str) -> Window | None:
     for test in tests:
         if found := [w for w in windows if test(w) and (not w.is_popup or test is tests[0])]:
             if len(found) > 1 and any(window.responding for window in found):
-                listed = "\n".join(f"  {window.id}  {window} of {window.app}" for window in found)
-                message = f'{len(found)} windows go by "{name}"\n{listed}'
+                listed = joined(
+                    "\n",
+                    (
+                        msg("  {id}  {window} of {app}", id=window.id, window=window, app=window.app)
+                        for window in found
+                    ),
+                )
+                message = msg(
+                    '{count} windows go by "{name}"\n{listed}', count=len(found), name=name, listed=listed
+                )
                 details = {"matches": [{"id": w.id, "title": w.title, "app": w.app} for w in found]}
-                raise DeskhandError(Code.AMBIGUOUS_TARGET, message, "pass one of these ids", details)
+                raise DeskhandError(Code.AMBIGUOUS_TARGET, message, msg("pass one of these ids"), details)
             return found[0]
     return None
 
@@ -218,7 +233,7 @@ def is_terminal(app: str) -> bool:
 
 def frozen(window: Window) -> DeskhandError:
     """Make the error for a window whose program does not answer."""
-    return not_responding(window.app or f"process {window.pid}")
+    return not_responding(window.app or msg("process {pid}", pid=window.pid))
 
 
 def _is_new(pid: int | None) -> bool:

@@ -185,7 +185,7 @@ def suggest_selector(call: Call, flow: Flow, step: FlowStep, root: Element) -> s
         call.notes.append(
             msg(
                 "the model suggested no repair: {reason}",
-                reason=getattr(error, "message", "its answer had no label"),
+                reason=getattr(error, "message", msg("its answer had no label")),
             )
         )
         return None

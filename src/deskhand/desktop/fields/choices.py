@@ -12,6 +12,7 @@ from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
 from deskhand.desktop.quirks import Choosing, quirks_of
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 _MOST_LISTED = 30
 _MOST_UNLISTED = 2000  # options that are gone through one by one, where a combo box does not list them all
@@ -54,7 +55,7 @@ def choose(context: ActionContext, combo: Element, value: str) -> Delivery:
     if choosing is Choosing.BY_OPTION:
         outcome = context.send(option, Action.SELECT, otherwise=with_keys)
     elif choosing is Choosing.BY_REAL_KEYS:
-        context.require_foreground(f"{combo} takes a choice only from real input")
+        context.require_foreground(msg("{combo} takes a choice only from real input", combo=combo))
         outcome = focus.visit(
             context, combo, combo, partial(_open_and_step_to, context, combo, option, listed)
         )
@@ -85,9 +86,11 @@ def one_of(choices: list[Element], value: str, holder: Element) -> Element:
     if found:
         return found[0]
     names = [choice.name for choice in choices]
-    shown = ", ".join(map(snapshot.quoted, names[:_MOST_LISTED])) + (", …" if names[_MOST_LISTED:] else "")
-    message = f"{holder} has no choice {snapshot.quoted(value)}"
-    raise DeskhandError(Code.NOT_FOUND, message, f"it has: {shown or 'none'}", {"options": names[:1000]})
+    shown = joined(", ", map(snapshot.quoted, names[:_MOST_LISTED])) + (", …" if names[_MOST_LISTED:] else "")
+    message = msg("{holder} has no choice {value}", holder=holder, value=snapshot.quoted(value))
+    raise DeskhandError(
+        Code.NOT_FOUND, message, msg("it has: {items}", items=shown or msg("none")), {"options": names[:1000]}
+    )
 
 
 def _index(option: Element, listed: list[Element]) -> int:
@@ -135,13 +138,17 @@ def _is_open(context: ActionContext, combo: Element) -> bool:
 def _open_and_step_to(
     context: ActionContext, combo: Element, option: Element, listed: list[Element]
 ) -> ActionOutcome:
-    with context.real_input(combo.window, f"{combo} takes a choice only from real input") as session:
+    with context.real_input(
+        combo.window, msg("{combo} takes a choice only from real input", combo=combo)
+    ) as session:
         focus.take_focus(context, session, combo)
         if not _is_open(context, combo):
             session.press(shortcuts.current().open_list)
         # While it is closed, Return would submit the form.
         if not context.wait_for(combo, lambda: _is_open(context, combo)):
-            raise DeskhandError(Code.FAILED, f"{combo} did not open", "look at what is in its way")
+            raise DeskhandError(
+                Code.FAILED, msg("{combo} did not open", combo=combo), msg("look at what is in its way")
+            )
         _step_to(option, listed, session)
         context.wait_for(combo, lambda: combo.value == option.name and not _is_open(context, combo))
     return ActionOutcome.DONE
@@ -152,7 +159,11 @@ def step_to_option(
 ) -> ActionOutcome:
     """Step through the closed combo box. It skips disabled options and separators, and does not say which."""
     if not focus.has_focus(combo):  # the keys would reach another field
-        raise DeskhandError(Code.FAILED, f"{combo} did not take the focus", "look at what is in its way")
+        raise DeskhandError(
+            Code.FAILED,
+            msg("{element} did not take the focus", element=combo),
+            msg("look at what is in its way"),
+        )
     names, wanted = [each.name for each in listed], listed.index(option)
 
     def place() -> int:
@@ -177,11 +188,13 @@ def step_to_option(
 
 def _choose_while_open(context: ActionContext, combo: Element, value: str) -> Delivery:
     if combo.value is None:
-        hint = "open it with ui_click, look with ui_screenshot, and choose with ui_press"
-        raise unsupported(combo, "tells neither its options nor its value", hint)
+        hint = msg("open it with ui_click, look with ui_screenshot, and choose with ui_press")
+        raise unsupported(combo, msg("tells neither its options nor its value"), hint)
     if combo.value.casefold() == value.casefold():
         return "verified"
-    with context.real_input(combo.window, f"{combo} takes a choice only from real input") as session:
+    with context.real_input(
+        combo.window, msg("{combo} takes a choice only from real input", combo=combo)
+    ) as session:
         context.mouse_click(session, combo)
         until(partial(options, context, combo), READ_BACK_SECONDS, context.checkpoint)
         try:
@@ -223,7 +236,7 @@ def _press_down(session: InputSession, passed: list[Element]) -> None:
 
 def _enabled(option: Element) -> Element:
     if "disabled" in option.states:
-        raise unsupported(option, "is disabled", "choose another")
+        raise unsupported(option, msg("is disabled"), msg("choose another"))
     return option
 
 

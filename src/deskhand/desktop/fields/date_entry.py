@@ -24,6 +24,7 @@ from deskhand.desktop.fields.values import is_blank, same_value
 from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.quirks import element_quirks
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 # The day comes after the month, since a browser may cut it down to the length of the month that it shows.
 _ORDER_OF_TYPING = ("year", "month", "day", "hour", "minute", "second", "half")
@@ -123,12 +124,14 @@ def _set_text(
 ) -> Delivery:
     if day is None:
         if field.role == "spinbutton":
-            message = f"{field} always holds a date, and cannot be emptied"
-            raise DeskhandError(Code.INVALID_ARGS, message, "give it a date")
+            message = msg("{field} always holds a date, and cannot be emptied", field=field)
+            raise DeskhandError(Code.INVALID_ARGS, message, msg("give it a date"))
         return context.actions_for(box).set_spelling(box, [""], lambda: same_value("", box.value or ""))
     if known.format is None:
-        message = f"{field} takes a date, but does not show whether the day or the month comes first"
-        raise DeskhandError(Code.INVALID_ARGS, message, "write the date as the program wants it")
+        message = msg(
+            "{field} takes a date, but does not show whether the day or the month comes first", field=field
+        )
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("write the date as the program wants it"))
     clock = split_time(box.value or "")[1] if known.has_time else ""
     clock = time_like(at, clock) if at else clock
     spellings = [text + clock for text in known.format.spellings(day)]
@@ -234,16 +237,16 @@ def _type_parts(context: ActionContext, picker: Element, wanted: dict[str, str])
 
 def _check_picker_fit(picker: Element, day: date | None, at: time | None) -> None:
     if day and "year" not in picker.parts:
-        fault = "takes only a time of day"
+        message = msg("{picker} takes only a time of day", picker=picker)
     elif at and not day and "year" in picker.parts:
-        fault = "needs a date"
+        message = msg("{picker} needs a date", picker=picker)
     elif at and at != time() and "hour" not in picker.parts:
-        fault = "takes no time of day"
+        message = msg("{picker} takes no time of day", picker=picker)
     elif at and at.second and "second" not in picker.parts:
-        fault = "takes no seconds"
+        message = msg("{picker} takes no seconds", picker=picker)
     else:
         return
-    raise DeskhandError(Code.INVALID_ARGS, f"{picker} {fault}", "give it just the parts that it shows")
+    raise DeskhandError(Code.INVALID_ARGS, message, msg("give it just the parts that it shows"))
 
 
 def _part_texts(picker: Element, day: date | None, at: time | None) -> dict[str, str]:
@@ -265,6 +268,8 @@ def _press_keys(context: ActionContext, picker: Element, name: str, keys: list[s
     part = picker.parts[name]
     if focus.enter(context, part) and context.desktop.editing.send_keys(picker.window, keys):
         return
-    with context.real_input(picker.window, f"{picker} takes its value only as typed keys") as session:
+    with context.real_input(
+        picker.window, msg("{picker} takes its value only as typed keys", picker=picker)
+    ) as session:
         focus.take_focus(context, session, part)
         session.press(" ".join(keys))

@@ -16,6 +16,7 @@ from deskhand.desktop.fields.values import is_blank
 from deskhand.desktop.protocols import Action
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 CLOSING_SECONDS = 5.0
 PROBE_MONTH_AND_DAY = (3, 25)
@@ -23,7 +24,7 @@ PROBE_MONTH_AND_DAY = (3, 25)
 _MOST_SEARCHES = 4
 _MOST_COMPLAINTS = 20  # that are closed in a row
 _NO_DATE = "2024-25-03"
-_SHOW_THE_FORMAT = "put a date whose day is over 12 into the field, written as the program wants it"
+_SHOW_THE_FORMAT = msg("put a date whose day is over 12 into the field, written as the program wants it")
 _COMMON_FORMATS = [
     *(f"{order}YYYY".replace("/", mark) for mark in "/.-" for order in ("DD/MM/", "MM/DD/")),
     *("YYYY/MM/DD", "YYYY.MM.DD", "MMM D, YYYY", "D MMM YYYY", "DD-MMM-YYYY"),
@@ -83,7 +84,10 @@ class DateProbe:
                 return found
             self._patience = max(self._patience, LATE_ANSWER_SECONDS)
             self._close_complaints(self._patience)
-        message = f"dates were tried in {self._field} to learn its format, but its answers came out of turn"
+        message = msg(
+            "dates were tried in {field} to learn its format, but its answers came out of turn",
+            field=self._field,
+        )
         raise DeskhandError(Code.FAILED, message, _SHOW_THE_FORMAT)
 
     def _confirm(self, found: FieldFormat) -> None:
@@ -211,8 +215,13 @@ class DateProbe:
             if until(has_closed, CLOSING_SECONDS, self._context.checkpoint):
                 return
         words = " ".join(part.name for part in parts if part.role == "label")[:200]
-        message = f"a date was tried in {self._field} to learn its format, and {dialog} opened: {words}"
-        raise DeskhandError(Code.FAILED, message, f"answer it, and {_SHOW_THE_FORMAT}")
+        message = msg(
+            "a date was tried in {field} to learn its format, and {dialog} opened: {words}",
+            field=self._field,
+            dialog=dialog,
+            words=words,
+        )
+        raise DeskhandError(Code.FAILED, message, msg("answer it, and {advice}", advice=_SHOW_THE_FORMAT))
 
 
 def _padded_otherwise(tidy: DateFormat) -> DateFormat:

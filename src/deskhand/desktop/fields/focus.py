@@ -10,13 +10,14 @@ from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
 from deskhand.desktop.quirks import Choosing, Focusing, quirks_of
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _MOST_EXITS = 6  # tried before the whole window is made to lose the focus
 _MOST_REFUSALS = 2  # an exit may fail by itself, but then the next one works
 _MOST_VISITS = 3
 _MOST_SECTIONS = 12
 _SECTION_SECONDS = 0.2
-_PASS_FOREGROUND = "pass foreground=true to have them left"
+_PASS_FOREGROUND = msg("pass foreground=true to have them left")
 # The focus alone does nothing to these. It would select a radio button, a tab or a row in some toolkits.
 _EXIT_ROLES = ("button", "checkbox", "textbox", "spinbutton")
 _TAB_STOPS = (*_EXIT_ROLES, "radio", "combobox", "slider")  # which do nothing else with a Tab
@@ -38,8 +39,12 @@ def visit(
         # If it lost it to a dialog of its own, that is the program's answer, which the caller must read.
         if not editing.was_disturbed(window) or _is_gone_or_blocked(context, window):
             return outcome
-    message = f"{window} kept losing the focus, so its program may not have taken the value of {last}"
-    raise DeskhandError(Code.FAILED, message, "see what takes the focus, then try again")
+    message = msg(
+        "{window} kept losing the focus, so its program may not have taken the value of {field}",
+        window=window,
+        field=last,
+    )
+    raise DeskhandError(Code.FAILED, message, msg("see what takes the focus, then try again"))
 
 
 def visit_at_once(
@@ -119,7 +124,9 @@ def enter(context: ActionContext, field: Element) -> bool:
     if not (context.foreground and field.showing):
         editing.note_not_left("" if context.foreground else _PASS_FOREGROUND)
         return False
-    with context.real_input(field.window, f"{field} takes the focus only from a real click") as session:
+    with context.real_input(
+        field.window, msg("{field} takes the focus only from a real click", field=field)
+    ) as session:
         take_focus(context, session, field)
     return True
 
@@ -133,7 +140,9 @@ def leave(context: ActionContext, field: Element) -> None:
     if quirks_of(field.window).focusing is not Focusing.REAL_INPUT:
         has_left = _leave_by_tree(context, field)
     elif has_left := any(_exits(context, field)):
-        with context.real_input(field.window, f"{field} can be left only with a real key") as session:
+        with context.real_input(
+            field.window, msg("{field} can be left only with a real key", field=field)
+        ) as session:
             tab_out(context, session, field)
     if not (has_left or editing.blur(field.window, lambda: _has_lost_focus(context, field))):
         editing.note_not_left()
@@ -178,7 +187,11 @@ def take_focus(context: ActionContext, session: InputSession, element: Element) 
     context.mouse_click(session, element)
     shows_focus = not quirks_of(element.window).hides_focus
     if shows_focus and not context.wait_for(element, lambda: has_focus(element)):
-        raise DeskhandError(Code.FAILED, f"{element} did not take the focus", "look at what is in its way")
+        raise DeskhandError(
+            Code.FAILED,
+            msg("{element} did not take the focus", element=element),
+            msg("look at what is in its way"),
+        )
 
 
 def has_focus(element: Element) -> bool:
@@ -251,7 +264,9 @@ def _refocus(context: ActionContext, field: Element, exit_: Element | None) -> N
 
 def _tab_back(context: ActionContext, field: Element) -> None:
     if context.desktop.is_active(field.window):
-        with context.real_input(field.window, f"{field} takes the focus only from a real key") as session:
+        with context.real_input(
+            field.window, msg("{field} takes the focus only from a real key", field=field)
+        ) as session:
             session.press("ctrl+shift+Tab")  # with Ctrl, since the next field may take a Tab as text
         context.desktop.backend.act(field, Action.CARET_TO_END)
 
@@ -291,8 +306,11 @@ def _leave_by_tree(context: ActionContext, field: Element) -> bool:
         if refusals == _MOST_REFUSALS:
             break
     if refusals:
-        message = f"{field} cannot be left: its program keeps the focus there, as it does for a wrong value"
-        raise DeskhandError(Code.NOT_VERIFIED, message, "look at the window", {"value": field.value})
+        message = msg(
+            "{field} cannot be left: its program keeps the focus there, as it does for a wrong value",
+            field=field,
+        )
+        raise DeskhandError(Code.NOT_VERIFIED, message, msg("look at the window"), {"value": field.value})
     return False
 
 

@@ -32,6 +32,7 @@ from deskhand.desktop.fields.values import (
 from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.quirks import quirks_of
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _HTML_NUMBER = re.compile(r"-?(?:\d+|\d*\.\d+)(?:[eE][+-]?\d+)?")
 _CODE = re.compile(r"(?=.*\d)\+?[\dA-Z ()./-]{3,40}")  # what a mask may hold, such as a phone number
@@ -88,9 +89,15 @@ def _date_for_picker(field: Element, text: str) -> date | None:
     formats = column_formats([text])
     if len(formats) == 1 or not text.strip():
         return formats[0].read(text) if formats else None
-    fault = "leaves the order of day and month unclear" if formats else "is none"
-    message = f"{field} takes a date, and {text[:40]!r} {fault}"
-    raise DeskhandError(Code.INVALID_ARGS, message, "write it as year-month-day, as in 2024-01-05")
+    if formats:
+        message = msg(
+            "{field} takes a date, and {text!r} leaves the order of day and month unclear",
+            field=field,
+            text=text[:40],
+        )
+    else:
+        message = msg("{field} takes a date, and {text!r} is not a date", field=field, text=text[:40])
+    raise DeskhandError(Code.INVALID_ARGS, message, msg("write it as year-month-day, as in 2024-01-05"))
 
 
 def _html_number(field: Element, text: str) -> str:
@@ -160,8 +167,12 @@ def _empty(context: ActionContext, field: Element) -> Delivery | None:
     if context.desktop.blocker(field.window) or field.value != earlier:
         return None
     if parse_number(earlier) is None:
-        message = f"{field} cannot be emptied: its program puts {snapshot.quoted(earlier)} back"
-        raise DeskhandError(Code.NOT_VERIFIED, message, "give it a value", {"value": earlier})
+        message = msg(
+            "{field} cannot be emptied: its program puts {earlier} back",
+            field=field,
+            earlier=snapshot.quoted(earlier),
+        )
+        raise DeskhandError(Code.NOT_VERIFIED, message, msg("give it a value"), {"value": earlier})
     # It takes numbers only, so it gets a zero, as a spin button does.
     zeros = _other_spellings("0", Decimal(0), earlier)
     return try_spellings(context, field, zeros, is_zero)
@@ -255,8 +266,13 @@ def _set_into_mask(context: ActionContext, field: Element, text: str, earlier: s
     if masked and (delivery := try_spelling(context, field, masked, lambda: field.value == masked)):
         return delivery
     try_spelling(context, field, earlier, lambda: True)
-    message = f"{snapshot.quoted(text)} does not fit the mask {_emptied(earlier)} of {field}"
-    raise DeskhandError(Code.NOT_VERIFIED, message, "fill each of its places", {"value": field.value})
+    message = msg(
+        "{text} does not fit the mask {mask} of {field}",
+        text=snapshot.quoted(text),
+        mask=_emptied(earlier),
+        field=field,
+    )
+    raise DeskhandError(Code.NOT_VERIFIED, message, msg("fill each of its places"), {"value": field.value})
 
 
 def _set_spinner_text(context: ActionContext, field: Element, text: str) -> Delivery | None:

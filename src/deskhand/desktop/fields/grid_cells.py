@@ -16,6 +16,7 @@ from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.quirks import CellCommit, CellCursor, quirks_of
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _EDITORS = FIELDS | {"checkbox"}
 _MOST_TABS = 30  # From a neighbouring control into the table.
@@ -45,8 +46,12 @@ def set_cell(context: ActionContext, cell: Element, text: str) -> Delivery:
             editor.write(cell, text)
             shown = editor.read(cell, partial(same_value, text))
     if not same_value(text, shown):
-        message = f"it should be {snapshot.quoted(text)}, but the cell reads back as {snapshot.quoted(shown)}"
-        hint = "the program refused it or changed it; look at the window"
+        message = msg(
+            "it should be {text}, but the cell reads back as {shown}",
+            text=snapshot.quoted(text),
+            shown=snapshot.quoted(shown),
+        )
+        hint = msg("the program refused it or changed it; look at the window")
         raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": shown})
     return "verified"
 
@@ -73,8 +78,8 @@ class CellEditor:
         before = self._tree_text(cell)
         editor = self._open(cell)
         if editor is None:
-            hint = "if its row has opened a form, or does on a double click, set the field there"
-            raise unsupported(cell, "opens no editor", hint)
+            hint = msg("if its row has opened a form, or does on a double click, set the field there")
+            raise unsupported(cell, msg("opens no editor"), hint)
         try:
             self._set(cell, editor, text)
             if text and _column(cell) in self._lookup_columns:
@@ -146,7 +151,7 @@ class CellEditor:
     def press(self, cell: Element, key: str, *, shift: bool = False) -> None:
         """Press a key in the cell's window: as a message where that can be done, and else for real."""
         if not self._desktop.editing.send_keys(cell.window, [key], shift=shift):
-            with self._context.real_input(cell.window, "a table's cells take real keys here") as session:
+            with self._context.real_input(cell.window, msg("a table's cells take real keys here")) as session:
                 session.press("shift+" * shift + ("space" if key == " " else key))
 
     def press_in(self, cell: Element, key: str) -> None:
@@ -240,7 +245,9 @@ class CellEditor:
             if "expanded" not in combo.states:
                 context.send(combo, Action.DISCLOSE)
             if not context.wait_for(combo, lambda: "expanded" in combo.states):
-                raise DeskhandError(Code.FAILED, "its list of options did not open", "look at the window")
+                raise DeskhandError(
+                    Code.FAILED, msg("its list of options did not open"), msg("look at the window")
+                )
             steps = listed.index(option) - next(
                 (at for at, e in enumerate(listed) if e.name == combo.value), -1
             )
@@ -262,8 +269,8 @@ class CellEditor:
             lambda: not self._editor_of(cell) or self._desktop.blocker(cell.window), READ_BACK_SECONDS
         ):
             self.press(cell, "escape")
-            message = "the cell's editor stays open, as it does for a wrong value"
-            raise DeskhandError(Code.NOT_VERIFIED, message, "look at the window")
+            message = msg("the cell's editor stays open, as it does for a wrong value")
+            raise DeskhandError(Code.NOT_VERIFIED, message, msg("look at the window"))
 
     def _close(self, cell: Element, editor: Element) -> None:
         """End an edit that is not wanted."""
@@ -284,7 +291,7 @@ class CellEditor:
 
     def _click(self, cell: Element) -> None:
         with self._context.real_input(
-            cell.window, "this table's cursor moves only for a real click"
+            cell.window, msg("this table's cursor moves only for a real click")
         ) as session:
             self._context.mouse_click(session, cell)
 

@@ -30,11 +30,13 @@ from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
 from deskhand.desktop.quirks import quirks_of
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 LONGEST_TEXT = 10_000_000
-OUTSIDE_THE_TREE = (
+OUTSIDE_THE_TREE = msg(
     "a field that its program leaves out of the tree cannot be read back, "
-    f"but takes ui_mouse_click and ui_type with {FOREGROUND}"
+    "but takes ui_mouse_click and ui_type with {foreground}",
+    foreground=FOREGROUND,
 )
 
 _TAKE_TEXT = ("textbox", "spinbutton", "slider", "cell", "terminal")
@@ -112,7 +114,7 @@ class _EditAttempt:
         self._key = self._learned.key(field)
         has_ignored_the_tree = self._key in self._learned.takes_only_keys
         self.needs_keys = self._is_text and (quirks_of(field.window).takes_only_keys or has_ignored_the_tree)
-        self.why_keys = f"{field} does not take text through its program's tree"
+        self.why_keys = msg("{field} does not take text through its program's tree", field=field)
         self._takes_sent_keys = self._is_text and sent_keys.is_needed(context, self._box)
         is_for_the_tree = self._is_text and not (self.needs_keys or self._takes_sent_keys)
         wants_a_key = quirks_of(field.window).may_wait_for_keys  # which a batch does not send
@@ -278,7 +280,7 @@ def insert_text(context: ActionContext, field: Element, text: str) -> Delivery:
 
     before = field.value
     if field.role == "spinbutton":  # its program notices only keys
-        why = f"{field} takes typed keys only; ui_set_value needs none"
+        why = msg("{field} takes typed keys only; ui_set_value needs none", field=field)
         with context.real_input(field.window, why) as session:
             type_in(session)
         return "unverified"
@@ -293,7 +295,7 @@ def insert_text(context: ActionContext, field: Element, text: str) -> Delivery:
     if shown and shown in _lines(before) and not context.wait_for(field, holds_it, 0.3):
         return "unverified"  # it may have replaced a selection of the same text
     delivery = context.verify(
-        field, outcome, lambda: not shown or holds_it(), f"holding {snapshot.quoted(shown)}"
+        field, outcome, lambda: not shown or holds_it(), msg("holding {text}", text=snapshot.quoted(shown))
     )
     return "unverified" if "password" in field.states else delivery
 
@@ -307,8 +309,8 @@ def check_password(context: ActionContext, field: Element, text: str, delivery: 
         return "uncertain"
     if is_whole or "gone" in field.states:
         return delivery
-    message = f"{field} holds fewer characters than the password has"
-    hint = "the field has a maximum length or refuses some characters; use a password that fits"
+    message = msg("{field} holds fewer characters than the password has", field=field)
+    hint = msg("the field has a maximum length or refuses some characters; use a password that fits")
     raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": None})
 
 
@@ -322,15 +324,26 @@ def holds_number(field: Element, number: float) -> bool:
 def check_fit(field: Element, text: str) -> None:
     """Raise an error if the field takes no text, or if no field could take this text."""
     if len(text) > LONGEST_TEXT:
-        raise DeskhandError(Code.LIMIT, f"the text is over {LONGEST_TEXT:,} characters", "open it as a file")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("the text is over {limit:,} characters", limit=LONGEST_TEXT),
+            msg("open it as a file"),
+        )
     if NOT_TEXT.search(text):
-        raise DeskhandError(Code.INVALID_ARGS, "the text holds a NUL or half a character", "take that out")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("the text holds a NUL or half a character"), msg("take that out")
+        )
     if "readonly" in field.states:
-        raise unsupported(field, "is read-only", "choose a field that can be edited")
+        raise unsupported(field, msg("is read-only"), msg("choose a field that can be edited"))
     if field.role not in _TAKE_TEXT and "editable" not in field.states:
-        hints = {"label": f"choose a textbox; {OUTSIDE_THE_TREE}", **dict.fromkeys(CHECKABLE, "use ui_check")}
+        hints = {
+            "label": msg("choose a textbox; {advice}", advice=OUTSIDE_THE_TREE),
+            **dict.fromkeys(CHECKABLE, msg("use ui_check")),
+        }
         error = unsupported(
-            field, "takes no text", hints.get(field.role, "choose a textbox, or use ui_select or ui_click")
+            field,
+            msg("takes no text"),
+            hints.get(field.role, msg("choose a textbox, or use ui_select or ui_click")),
         )
         error.arguments = (FOREGROUND,) if field.role == "label" else ()
         raise error
@@ -338,7 +351,9 @@ def check_fit(field: Element, text: str) -> None:
 
 def _set_cell(context: ActionContext, cell: Element, text: str) -> Delivery:
     if cell.value is None:
-        raise unsupported(cell, "is not a spreadsheet's", "double-click it, then set the field that opens")
+        raise unsupported(
+            cell, msg("is not a spreadsheet's"), msg("double-click it, then set the field that opens")
+        )
     before = cell.value
     _type_into_cell(context, cell, text)
     if text.startswith("="):  # the cell shows a result, which cannot be compared
@@ -357,7 +372,7 @@ def _set_cell(context: ActionContext, cell: Element, text: str) -> Delivery:
 
 def _type_into_cell(context: ActionContext, cell: Element, text: str) -> None:
     keys = typable(cell, text)
-    with context.real_input(cell.window, "a spreadsheet takes its values as typed keys") as session:
+    with context.real_input(cell.window, msg("a spreadsheet takes its values as typed keys")) as session:
         take_focus(context, session, cell)
         session.type(keys)
         # Delete drops what the sheet offers as a completion, or else empties the cell.
@@ -367,8 +382,10 @@ def _type_into_cell(context: ActionContext, cell: Element, text: str) -> None:
 def typable(field: Element, text: str) -> str:
     """Return the text to type into a field. Refuses a tab or a line break, which would leave the field."""
     if "\t" in text or ("multiline" not in field.states and _lines(text).count("\n")):
-        message = f"{field} can be set only by typing, and a tab or a line break would leave it"
-        raise DeskhandError(Code.INVALID_ARGS, message, "take those out of the value")
+        message = msg(
+            "{field} can be set only by typing, and a tab or a line break would leave it", field=field
+        )
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("take those out of the value"))
     return _lines(text)
 
 

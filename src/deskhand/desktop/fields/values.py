@@ -10,6 +10,7 @@ from itertools import accumulate
 
 from deskhand.desktop.fields.dates import column_formats, day_and_time, month_number
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 LONGEST_FORMATTED = 100  # characters; a longer text is no amount, date or masked value
 
@@ -103,9 +104,13 @@ def is_unclear_amount(text: str, mark: str) -> bool:
 def no_number(field: str, text: str) -> DeskhandError:
     """Make the error for a text that a field for numbers cannot be given."""
     amount = split_amount(text)
-    fault = "could be either of two" if amount and len(amount.readings) > 1 else "is none"
-    message = f"{field} takes a number, and {text[:40]!r} {fault}"
-    return DeskhandError(Code.INVALID_ARGS, message, "write it plainly, as in 1200 or 12.5")
+    if amount and len(amount.readings) > 1:
+        message = msg(
+            "{field} takes a number, and {text!r} could be either of two numbers", field=field, text=text[:40]
+        )
+    else:
+        message = msg("{field} takes a number, and {text!r} is not a number", field=field, text=text[:40])
+    return DeskhandError(Code.INVALID_ARGS, message, msg("write it plainly, as in 1200 or 12.5"))
 
 
 def same_number(one: float | Decimal | None, other: float | Decimal | None) -> bool:

@@ -16,6 +16,7 @@ from deskhand.desktop.locator import stale_ref
 from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from deskhand.desktop.vision.backend import SightBackend
@@ -46,7 +47,7 @@ def _real_input(context: ActionContext, window: Window) -> AbstractContextManage
 
 def takes_real_input(window: Window) -> str:
     """Return the reason why working this window needs foreground."""
-    return f"here {window} can be worked only by sight, which takes real input"
+    return msg("here {window} can be worked only by sight, which takes real input", window=window)
 
 
 @dataclass
@@ -62,7 +63,7 @@ class SightActions:
             return
         self.context.desktop.sight.uncover(element.window)
         if not self.context.wait_for(element, lambda: True):
-            raise stale_ref(f"{element} is no longer to be seen")
+            raise stale_ref(msg("{element} is no longer to be seen", element=element))
 
     def click_point(self, element: Element) -> Point:
         """Return the middle of the element, which is in view since it is seen."""
@@ -99,8 +100,13 @@ class SightActions:
             self.context.desktop.refresh([field])
             field.states |= {"password"}
             return "unverified"
-        message = f"it should be {snapshot.quoted(text)}, but {field} reads back as {snapshot.quoted(held)}"
-        hint = "the program refused it or changed it; look at the window"
+        message = msg(
+            "it should be {text}, but {field} reads back as {held}",
+            text=snapshot.quoted(text),
+            field=field,
+            held=snapshot.quoted(held),
+        )
+        hint = msg("the program refused it or changed it; look at the window")
         raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": held})
 
     def set_spelling(self, box: Element, spellings: Sequence[str], holds: Callable[[], bool]) -> Delivery:
@@ -142,7 +148,7 @@ def choose_menu_item(context: ActionContext, window: Window, path: str) -> Deliv
 def choose_in_open_menu(context: ActionContext, opener: Element, menu: Window, name: str) -> None:
     """Choose an item of an open menu that has no tree. If that fails, the menu is closed."""
     try:
-        why = f"the menu of {opener} is not in its program's tree"
+        why = msg("the menu of {opener} is not in its program's tree", opener=opener)
         with context.real_input(opener.window, why) as session:
             context.mouse_click(session, _find_in_list(context, session, menu, name, opener))
     except DeskhandError as error:
@@ -170,8 +176,8 @@ def _enter(context: ActionContext, session: InputSession, field: Element) -> Any
     if not until(responds, _CARET_SECONDS, context.checkpoint):
         session.press(_END if before.is_highlighted(paper) else _SELECT_ALL)  # harmless wherever it goes
         if not until(responds, READ_BACK_SECONDS, context.checkpoint):
-            message = f"{field} showed no caret when it was clicked, so nothing was typed"
-            raise DeskhandError(Code.FAILED, message, "it may be disabled; look with ui_screenshot")
+            message = msg("{field} showed no caret when it was clicked, so nothing was typed", field=field)
+            raise DeskhandError(Code.FAILED, message, msg("it may be disabled; look with ui_screenshot"))
     sight.remember(field, None)
     colours = sight.patch_of(field).colours  # some fields change colour with the focus
     return paper if paper in colours else colours[0]
@@ -240,7 +246,7 @@ def _open(context: ActionContext, session: InputSession, item: Element) -> Windo
     context.mouse_click(session, item)
     new = until(lambda: [p for p in _popups(context, item.window) if p.id not in earlier], READ_BACK_SECONDS)
     if not new:
-        raise unsupported(item, "opened no list that can be seen", "look with ui_screenshot")
+        raise unsupported(item, msg("opened no list that can be seen"), msg("look with ui_screenshot"))
     return new[0]
 
 

@@ -22,6 +22,7 @@ from deskhand.desktop.wait import until
 from deskhand.desktop.windows import WindowFinder
 from deskhand.documents.ocr import has_ocr
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.installation import missing_extra
 
 if TYPE_CHECKING:
@@ -209,14 +210,22 @@ class SightBackend:
         """Explain that OCR is not installed, or else that it has seen no text."""
         if not has_ocr():
             missing = missing_extra("ocr")
-            return f"Its text could be read from the screen, but {missing.message}: {missing.hint}"
-        return "OCR sees no text in it, or it is out of view, which ui_focus_window cures"
+            return msg(
+                "Its text could be read from the screen, but {reason}: {hint}",
+                reason=missing.message,
+                hint=missing.hint,
+            )
+        return msg("OCR sees no text in it, or it is out of view, which ui_focus_window cures")
 
     def require_ocr(self, window: Window) -> None:
         """Raise an error that says how to install OCR, unless it is installed."""
         if not has_ocr():
             error = missing_extra("ocr")
-            error.message = f"{window} would have to be read from its pixels, and {error.message}"
+            error.message = msg(
+                "{window} would have to be read from its pixels, and {reason}",
+                window=window,
+                reason=error.message,
+            )
             raise error
 
     def refresh(self, elements: Sequence[Element]) -> None:
@@ -262,8 +271,8 @@ class SightBackend:
         """Return the pixels inside a field as they are at this moment."""
         picture = self.picture(field.window)
         if not (picture and field.box):
-            hint = "ui_list_windows shows what is open"
-            raise DeskhandError(Code.NOT_FOUND, f"{field.window} is out of sight", hint)
+            hint = msg("ui_list_windows shows what is open")
+            raise DeskhandError(Code.NOT_FOUND, msg("{window} is out of sight", window=field.window), hint)
         return Patch.cut(picture, _inside(field.box))
 
     def remember(self, field: Element, known: tuple[Patch, str] | None) -> None:

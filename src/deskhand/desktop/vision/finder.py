@@ -21,6 +21,7 @@ from deskhand.desktop.vision.patches import LARGEST, KnownPlace, Patch, around, 
 from deskhand.desktop.wait import until
 from deskhand.documents.ocr import has_ocr
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.installation import missing_extra
 
 AskModel = Callable[[Image, str], str]  # a picture and a question give the model's words
@@ -47,9 +48,11 @@ def locate_with_model(ask: AskModel, picture: Image, what: str) -> Point:
     second = point_at(ask, picture, _closer(first, picture), what)
     slack = max(_AGREEMENT, max(picture.size) // 50)
     if max(abs(a - b) for a, b in zip(first, second, strict=True)) > slack:
-        raise UnsureAnswer(f"pointed at {first}, and in a closer view at {second}")
+        raise UnsureAnswer(
+            msg("pointed at {first}, and in a closer view at {second}", first=first, second=second)
+        )
     if Patch.cut(picture, around(second, 2 * slack, picture)).is_blank:
-        raise UnsureAnswer(f"pointed at {second}, where nothing is drawn")
+        raise UnsureAnswer(msg("pointed at {point}, where nothing is drawn", point=second))
     return second
 
 
@@ -69,10 +72,12 @@ def point_at(ask: AskModel, picture: Image, part: Rect, what: str) -> Point:
     elif len(numbers) == 2 and re.search(r'"y".*"x"', answer, re.DOTALL):
         numbers.reverse()
     if len(numbers) != 2:
-        raise UnsureAnswer(f"named no one place: {json.dumps(answer[:80], ensure_ascii=False)}")
+        raise UnsureAnswer(
+            msg("named no one place: {answer}", answer=json.dumps(answer[:80], ensure_ascii=False))
+        )
     x, y = numbers
     if not (0 <= x < width and 0 <= y < height):
-        raise UnsureAnswer("pointed outside the picture")
+        raise UnsureAnswer(msg("pointed outside the picture"))
     return part.x + round(x * part.width / width), part.y + round(y * part.height / height)
 
 
@@ -149,12 +154,16 @@ def watch_pointing(
     rests()
     ask()
     if not (point := until(rests, seconds, checkpoint)):
-        message = f"the pointer did not come to rest in {window} within {seconds:g} s"
-        raise DeskhandError(Code.TIMEOUT, message, "move it onto the place, and hold it still")
+        message = msg(
+            "the pointer did not come to rest in {window} within {seconds:g} s",
+            window=window,
+            seconds=seconds,
+        )
+        raise DeskhandError(Code.TIMEOUT, message, msg("move it onto the place, and hold it still"))
     native, pointed = desktop.on_screen(window), sight.picture(window)
     if not (native and pointed and untouched and pointed.size == untouched.size) or sight.is_covered(window):
-        message = f"{window} was covered or resized"
-        raise DeskhandError(Code.FAILED, message, "bring all of it into view, and teach it again")
+        message = msg("{window} was covered or resized", window=window)
+        raise DeskhandError(Code.FAILED, message, msg("bring all of it into view, and teach it again"))
     x, y, *_ = Rect(*point, 1, 1).mapped(native.bounds, Rect(0, 0, *pointed.size))
     return place_at((x, y), role, [untouched, pointed])
 
@@ -171,8 +180,8 @@ def place_at(point: Point, role: str | None, pictures: list[Image]) -> KnownPlac
         patches = [Patch.cut(picture, area) for picture in pictures]
         if not any(patch.is_blank for patch in patches):
             return KnownPlace(role, box, area, patches)
-    message = "nothing is drawn near that place, so it could not be checked later"
-    raise DeskhandError(Code.UNSUPPORTED, message, "point at something that can be recognized")
+    message = msg("nothing is drawn near that place, so it could not be checked later")
+    raise DeskhandError(Code.UNSUPPORTED, message, msg("point at something that can be recognized"))
 
 
 def _surface(picture: Image, point: Point) -> Rect:
@@ -224,24 +233,28 @@ class VisualFinder:
         try:
             if place := self._by_model(seen, picture, wanted):
                 return spot(window, picture, wanted, place, "vision")
-        except UnsureAnswer as reason:
-            missing.message += f"; the vision model {reason}"
+        except UnsureAnswer as unsure:
+            missing.message += msg("; the vision model {answer}", answer=unsure.args[0])
         taught = self.taught_places.about(window, wanted)
         holding = {place.box: place for place in taught if place.holds(picture)}
         if len(holding) == 1:
             return spot(window, picture, wanted, next(iter(holding.values())), "taught")
         if taught:
-            message = f"{missing.message}; the place that was taught for it does not look as it did"
-            hint = "bring the window back to its size and page of that time, or use ui_teach again"
+            message = msg(
+                "{reason}; the place that was taught for it does not look as it did", reason=missing.message
+            )
+            hint = msg("bring the window back to its size and page of that time, or use ui_teach again")
             raise DeskhandError(Code.NOT_FOUND, message, hint)
         if not window.handle:
             self.sight.require_ocr(window)
         if selectors.matching(seen, "label", wanted.name):
-            missing.hint = (
-                f'that text shows, but not as a {wanted.role}: to click it, pass "label:{wanted.name}"'
+            missing.hint = msg(
+                'that text shows, but not as a {role}: to click it, pass "label:{name}"',
+                role=wanted.role,
+                name=wanted.name,
             )
         elif not has_ocr():
-            missing.hint += f"; if it is only painted, {missing_extra('ocr').hint}"
+            missing.hint += msg("; if it is only painted, {hint}", hint=missing_extra("ocr").hint)
         raise missing
 
     def _by_model(self, seen: Element, picture: Image, wanted: Selector) -> KnownPlace | None:
@@ -257,7 +270,7 @@ class VisualFinder:
         except DeskhandError as error:
             if error.code == Code.INTERRUPTED:
                 raise
-            raise UnsureAnswer(f"was of no help: {error.message}") from error
+            raise UnsureAnswer(msg("was of no help: {reason}", reason=error.message)) from error
         return spots[str(wanted)]
 
 
@@ -270,4 +283,4 @@ def check_against_text(seen: Element, point: tuple[int, int], wanted: Selector) 
         is_there = other.box and other.box.grown(3, 3, 3, 3).holds(*point)
         is_misread = other.role not in CONTROLS and plain(other.name) == plain(wanted.name or "")
         if is_there and len(other.name) > 1 and not is_misread:
-            raise UnsureAnswer(f"pointed at {other}")
+            raise UnsureAnswer(msg("pointed at {other}", other=other))

@@ -28,6 +28,7 @@ from deskhand.desktop.vision.panels import (
 )
 from deskhand.documents.ocr import run_engine
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _TEXTS_REMEMBERED = 5000
 _LEAST_SCORE = 0.5
@@ -103,8 +104,12 @@ def find_controls(picture: Image, known: KnownText = lambda _box: None) -> list[
     pixels = without_dotted_lines(np.asarray(picture))
     found = find_panels(pixels)
     if (count := sum(len(panel.lines) for panel in found)) > MOST_LINES:
-        message = f"the window shows {count:,} pieces of text, and sight reads {MOST_LINES} at most"
-        raise DeskhandError(Code.LIMIT, message, "make the window smaller")
+        message = msg(
+            "the window shows {count:,} pieces of text, and sight reads {limit} at most",
+            count=count,
+            limit=MOST_LINES,
+        )
+        raise DeskhandError(Code.LIMIT, message, msg("make the window smaller"))
     reader = _ControlReader(pixels, found, known)
     if not found:
         return list(reader.scattered(Rect(0, 0, *picture.size)))

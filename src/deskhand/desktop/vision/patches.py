@@ -12,6 +12,7 @@ from PIL import Image, ImageChops
 
 from deskhand.desktop.geometry import Point, Rect
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 LARGEST = 600
 _LOWEST_LINE = 12  # of text, in pixels
@@ -40,8 +41,8 @@ class Patch:
         ):
             if max(image.size) <= LARGEST:
                 return cls(image.convert("RGB"))
-        message = f"the image is not a PNG of up to {LARGEST} pixels a side, in base64"
-        raise DeskhandError(Code.INVALID_ARGS, message, "record or teach the target again")
+        message = msg("the image is not a PNG of up to {limit} pixels a side, in base64", limit=LARGEST)
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("record or teach the target again"))
 
     def text(self) -> str:
         """Write the patch as a PNG in base64."""

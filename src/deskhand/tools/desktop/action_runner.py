@@ -14,6 +14,7 @@ from deskhand.desktop.snapshot import ChangeWatcher
 from deskhand.desktop.vision.actions import takes_real_input
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.run import Call
+from deskhand.i18n import joined, msg
 from deskhand.tools.desktop import password_fields
 from deskhand.tools.desktop.targets import desktop_of, element_of, refs_of, window_of
 from deskhand.tools.desktop.windows import OpenedWindow, opened_window, window_line
@@ -50,8 +51,8 @@ def render_action(data: ActionResult) -> str:
     said = [*data.get("changes", ()), *opened]
     how = "" if data.get("found_by", "tree") == "tree" else f" (target found by: {data['found_by']})"
     if "changes" in data and not said:
-        said = ["no change seen"]
-    return "\n".join([data["delivery"] + how, *said])
+        said = [msg("no change seen")]
+    return joined("\n", [data["delivery"] + how, *said])
 
 
 def locate(
@@ -103,7 +104,9 @@ def _watch_changes(call: Call, desktop: Desktop, element: Element) -> ChangeWatc
     if not window.handle and element is not root:
         # A program with no tree seldom says which of its dialogs is modal.
         dialogs = [w for w in desktop.app_windows(window) if w.native and w.native.owner == window.id]
-        call.notes += [f"its {dialog} is open, and may keep input out of it" for dialog in dialogs]
+        call.notes += [
+            msg("its {dialog} is open, and may keep input out of it", dialog=dialog) for dialog in dialogs
+        ]
     return ChangeWatcher(desktop, root)
 
 
@@ -117,15 +120,17 @@ def _guard_password(call: Call, element: Element) -> Iterator[None]:
         password_fields.judge(call, element, again=error.code != Code.TIMEOUT)
         is_secret = call.secret or (call.typed and call.typed.is_password)
         if is_secret and error.code in (Code.NOT_VERIFIED, Code.NOT_FOUND, Code.AMBIGUOUS_TARGET):
-            hint = "look at the window; the field may have a maximum length, or refuse some characters"
-            raise DeskhandError(error.code, f"{element} did not take the secret", hint) from None
+            hint = msg("look at the window; the field may have a maximum length, or refuse some characters")
+            raise DeskhandError(
+                error.code, msg("{element} did not take the secret", element=element), hint
+            ) from None
         raise
 
 
 def _report(call: Call, element: Element, delivery: Delivery, watcher: ChangeWatcher) -> ActionResult:
     """Describe what the action changed, unless that cannot be read or could show a secret."""
     if delivery == "uncertain":
-        call.notes.append("it was sent, but the program has not answered; look before you send it again")
+        call.notes.append(msg("it was sent, but the program has not answered; look before you send it again"))
         return {"delivery": delivery}
     password_fields.judge(call, element, again=True)
     if call.secret:
@@ -136,6 +141,6 @@ def _report(call: Call, element: Element, delivery: Delivery, watcher: ChangeWat
         if changes.opened:
             result["opened"] = [opened_window(call, window) for window in changes.opened]
     except DeskhandError as error:  # the action is done, so this must not look like its failure
-        call.notes.append(f"what changed could not be read: {error.message}")
+        call.notes.append(msg("what changed could not be read: {reason}", reason=error.message))
         return {"delivery": delivery}
     return result

@@ -9,6 +9,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.i18n import msg
 from deskhand.tools.desktop.action_runner import Delivered
 from deskhand.tools.desktop.targets import desktop_of, screen_of
 
@@ -27,13 +28,15 @@ def ui_clipboard_get(call: Call) -> ClipboardText:
     """
     copied = screen_of(call).clipboard().read()
     if copied.concealed:
-        message = "the clipboard holds a password, which is never read out"
-        raise DeskhandError(Code.DENIED, message, f"ui_press {shortcuts.current().paste} pastes it unseen")
+        message = msg("the clipboard holds a password, which is never read out")
+        raise DeskhandError(
+            Code.DENIED, message, msg("ui_press {keys} pastes it unseen", keys=shortcuts.current().paste)
+        )
     if copied.pid:
         for app in {window.app for window in desktop_of(call).windows() if window.pid == copied.pid}:
             call.authorize(Intent(app=app))
     if copied.text is None:
-        call.notes.append("the clipboard holds no text")
+        call.notes.append(msg("the clipboard holds no text"))
     return {"text": copied.text or ""}
 
 
@@ -46,7 +49,9 @@ def ui_clipboard_set(call: Call, text: str) -> Delivered:
     try:
         check_size(len(text.encode()))
     except UnicodeEncodeError:
-        raise DeskhandError(Code.INVALID_ARGS, "the text is not valid Unicode", "pass it as UTF-8") from None
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("the text is not valid Unicode"), msg("pass it as UTF-8")
+        ) from None
     return _write(call, text or None)
 
 
@@ -65,6 +70,6 @@ def _write(call: Call, text: str | None) -> Delivered:
     clipboard.write(text, secret)
     meant = (None, True) if secret else (text, False)
     if not until(lambda: clipboard.read()[:2] == meant, SECONDS / 2, call.checkpoint):
-        message = "the clipboard reads back otherwise"
-        raise DeskhandError(Code.NOT_VERIFIED, message, "a clipboard manager may have changed it")
+        message = msg("the clipboard reads back with other text")
+        raise DeskhandError(Code.NOT_VERIFIED, message, msg("a clipboard manager may have changed it"))
     return {"delivery": "unverified" if secret else "verified"}

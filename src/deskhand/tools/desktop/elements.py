@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, tool
+from deskhand.i18n import msg
 from deskhand.tools.desktop.action_runner import ActionResult, locate, perform, render_action
 from deskhand.tools.desktop.password_fields import SETS_VALUE, TYPES_TEXT
 from deskhand.tools.desktop.targets import (
@@ -28,7 +29,7 @@ from deskhand.tools.desktop.targets import (
     window_intent,
 )
 
-_UNCONFIRMED = "the field shows it; that the program has committed or saved it is unconfirmed"
+_UNCONFIRMED = msg("the field shows it; that the program has committed or saved it is unconfirmed")
 
 
 @tool(
@@ -116,7 +117,7 @@ def ui_type(
         fields = [_authorize_typing(call, part) for part in focused if part.role in ("textbox", "terminal")]
         if fields and not foreground:
             return actions.type(fields[0], text)
-        why = "no field is known to have the focus, so this needs real keys"
+        why = msg("no field is known to have the focus, so this needs real keys")
         with actions.real_input(element.window, why) as session:
             session.type(text)
             return "unverified" if session.answered else "uncertain"
@@ -228,7 +229,7 @@ def ui_scroll(
     def turn_pages(actions: Actions, element: Element) -> Delivery:
         delivery = scroll.scroll(actions, element, direction, pages)
         if delivery is None:
-            call.notes.append(f"it goes no further {direction}")
+            call.notes.append(msg("it goes no further {direction}", direction=direction))
         return delivery or "verified"
 
     return perform(call, locate(call, target, window, foreground), turn_pages)
@@ -270,7 +271,9 @@ def ui_choose_file(
     Example: deskhand ui choose-file --path notes.txt --window "Save As"
     """
     if not path.parent.is_dir():
-        raise DeskhandError(Code.NOT_FOUND, f"there is no folder {path.parent}", "make it first")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("there is no folder {folder}", folder=path.parent), msg("make it first")
+        )
     return perform(
         call,
         locate(call, None, window, foreground),

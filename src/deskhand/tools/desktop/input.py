@@ -18,6 +18,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.i18n import msg
 from deskhand.tools.desktop.action_runner import ActionResult, Delivered, locate, perform, render_action
 from deskhand.tools.desktop.password_fields import PRESSES_KEYS
 from deskhand.tools.desktop.screenshot import folder_of
@@ -99,7 +100,7 @@ def ui_key_up(
 def _release(call: Call, inputs: list[Input] | None) -> Released:
     released = [name for _, name in screen_of(call).release(inputs)]
     if not released:
-        call.notes.append("nothing was held any more")
+        call.notes.append(msg("nothing was held any more"))
     return {"delivery": "unverified", "released": released}
 
 
@@ -115,7 +116,7 @@ def _send_keys(
 
     parse_chords(keys)  # a wrong name is refused before the focus moves
     desktop, meant = desktop_of(call), window_of(call, window)
-    require_foreground(foreground, "press real keys")
+    require_foreground(foreground, msg("press real keys"))
     dialog = desktop.blocker(meant)
     return perform(call, locate(call, None, dialog.id if dialog else window, foreground), send_keys)
 
@@ -239,7 +240,7 @@ def ui_mouse_wheel(
     spot = _spot(call, target, window, x, y, screenshot, foreground)
     if not (dx or dy):
         raise DeskhandError(
-            Code.INVALID_ARGS, "no turn was given", "pass dy, such as 3 for three notches down"
+            Code.INVALID_ARGS, msg("no turn was given"), msg("pass dy, such as 3 for three notches down")
         )
     return _watched(call, spot, turn)
 
@@ -264,7 +265,9 @@ def ui_drag(
     """
     start = _spot(call, target, window, x, y, screenshot, foreground)
     if (to, to_window, to_x, to_y) == (None,) * 4:
-        raise DeskhandError(Code.INVALID_ARGS, "there is nowhere to drop", "pass `to`, or to_x and to_y")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("there is nowhere to drop"), msg("pass `to`, or to_x and to_y")
+        )
     if to and not to_window and not is_ref(to):
         to_window = start.window.id if start.window else None
     end = _spot(call, to, to_window, to_x, to_y, screenshot, foreground, pastes=True)
@@ -275,8 +278,8 @@ def ui_drag(
         under = _under(call, end.point)
         _authorize(call, under, pastes=True)
         if end.window and end.window.native and end.window.id not in (each.id for each in under):
-            message = f"the place to drop on in {end.window} is covered"
-            raise DeskhandError(Code.FAILED, message, "put both windows in view, with ui_move_window")
+            message = msg("the place to drop on in {window} is covered", window=end.window)
+            raise DeskhandError(Code.FAILED, message, msg("put both windows in view, with ui_move_window"))
         session.drag(start.point, end.point)
 
     return _watched(call, start, drag)
@@ -293,10 +296,12 @@ def _spot(
     *,
     pastes: bool = False,
 ) -> _Spot:
-    require_foreground(foreground, "move the real mouse")
+    require_foreground(foreground, msg("move the real mouse"))
     desktop, has_point = desktop_of(call), (x, y) != (None, None)
     if target is not None and has_point:
-        raise DeskhandError(Code.INVALID_ARGS, "pass a target or a point, not both", "leave out x and y")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("pass a target or a point, not both"), msg("leave out x and y")
+        )
     named = None if target is None and window is None else window_of(call, window, target)
     element = None if target is None else element_of(call, target, window, foreground=True)
     if element:
@@ -315,7 +320,9 @@ def _point(call: Call, x: int | None, y: int | None, screenshot: str | None) -> 
     if x is None and y is None and (here := screen_of(call).pointer()):
         return here
     if x is None or y is None:
-        raise DeskhandError(Code.INVALID_ARGS, "a point needs both x and y", "pass both, or a target")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("a point needs both x and y"), msg("pass both, or a target")
+        )
     if screenshot is None:
         return x, y
     from deskhand.desktop import screenshots

@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.i18n import msg
 from deskhand.tools.desktop.action_runner import Delivered
 from deskhand.tools.desktop.targets import Foreground, desktop_of, is_permitted, notifications_of
 
@@ -53,7 +54,9 @@ def ui_list_notifications(call: Call) -> NotificationList:
     notifications = notifications_of(call)
     if notifications.may_miss_some():
         since = time.strftime("%H:%M:%S", time.localtime(notifications.since))
-        call.notes.append(f"any that came before {since} are not listed; a screenshot shows them")
+        call.notes.append(
+            msg("any that came before {since} are not listed; a screenshot shows them", since=since)
+        )
     return {
         "notifications": [
             {
@@ -88,7 +91,7 @@ def ui_dismiss_notification(call: Call, id: int | None = None, all: bool = False
     """
     if (id is None) != all:
         raise DeskhandError(
-            Code.INVALID_ARGS, "pass either an id or `all`", "ui_list_notifications gives ids"
+            Code.INVALID_ARGS, msg("pass either an id or `all`"), msg("ui_list_notifications gives ids")
         )
     notifications = notifications_of(call)
     chosen = _permitted(call, Effect.DESKTOP) if id is None else [_one(call, id)]
@@ -104,7 +107,7 @@ def _permitted(call: Call, effect: Effect) -> "list[Notification]":
     apps = {app for app in {each.app for each in shown} if is_permitted(call, app, effect)}
     permitted = [each for each in shown if each.app in apps]
     if withheld := len(shown) - len(permitted):
-        call.notes.append(f"{withheld} left out, because the policy guards their apps")
+        call.notes.append(msg("{count} left out, because the policy guards their apps", count=withheld))
     return permitted
 
 

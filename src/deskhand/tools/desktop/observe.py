@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.i18n import joined, msg
 from deskhand.tools.desktop.targets import (
     Target,
     WindowName,
@@ -142,7 +143,7 @@ def ui_snapshot(
     if dialog := found.blocker:
         text += f"\n(the modal {dialog}, id {dialog.id}, must be answered first)"
     if truncated:
-        call.notes.append("cut to fit: pass a ref as `root`, raise `max_chars`, or use ui_find")
+        call.notes.append(msg("cut to fit: pass a ref as `root`, raise `max_chars`, or use ui_find"))
         return {"text": text, "truncated": True}
     return {"text": text}
 
@@ -152,7 +153,7 @@ def _find_intent(call: Call, window: str | None) -> Intent:
 
 
 def _render_matches(data: ElementMatches) -> str:
-    return "\n".join(map(element_line, data["matches"])) or "nothing matches"
+    return joined("\n", map(element_line, data["matches"])) or msg("nothing matches")
 
 
 @tool(effect=Effect.READ, untrusted=True, intent=_find_intent, render=_render_matches)
@@ -182,7 +183,7 @@ def ui_find(
         call.notes.append(reason)
     found: ElementMatches = {"matches": element_facts(call, pool[:limit])}
     if len(pool) > limit:
-        call.notes.append(f"{len(pool)} match: raise `limit` to see the rest")
+        call.notes.append(msg("{count} match: raise `limit` to see the rest", count=len(pool)))
         found["truncated"] = True
     return found
 
@@ -232,8 +233,8 @@ def ui_wait(
     Example: deskhand ui wait --window Orders --text Saved
     """
     if not (target or window or text) or (state and not target):
-        message = "`state` needs a `target`" if state else "there is nothing to wait for"
-        raise DeskhandError(Code.INVALID_ARGS, message, "pass `window`, `target` or `text`")
+        message = msg("`state` needs a `target`") if state else msg("there is nothing to wait for")
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("pass `window`, `target` or `text`"))
     if target and is_ref(target):
         window = refs_of(call).identity(target).window
     elif target:
@@ -252,21 +253,25 @@ def ui_wait(
         except DeskhandError as error:
             if error.code != Code.TIMEOUT:
                 raise
-            trouble = f" ({error.message})"
+            trouble = " (" + error.message + ")"
             return False
         return bool(seen) != gone
 
     if not until(holds, timeout_ms / 1000, call.checkpoint):
         what = [
             target,
-            state and f"that is {state}",
-            text and (f'with "{text}"' if target else f'text "{text}"'),
-            window and f'window "{window}"',
+            state and msg("that is {state}", state=state),
+            text and (msg('with "{text}"', text=text) if target else msg('text "{text}"', text=text)),
+            window and msg('window "{window}"', window=window),
         ]
-        message = (
-            f"after {timeout_ms} ms there is {'still' if gone else 'no'} {', '.join(filter(None, what))}"
-        )
-        raise DeskhandError(Code.TIMEOUT, message + trouble, "ui_snapshot shows what is there")
+        wanted = joined(", ", filter(None, what))
+        if gone:
+            message = msg(
+                "after {timeout_ms} ms there is still {wanted}", timeout_ms=timeout_ms, wanted=wanted
+            )
+        else:
+            message = msg("after {timeout_ms} ms there is no {wanted}", timeout_ms=timeout_ms, wanted=wanted)
+        raise DeskhandError(Code.TIMEOUT, message + trouble, msg("ui_snapshot shows what is there"))
     if gone:
         return {}
     if isinstance(found := seen[0], Window):

@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import NewPath, tool
+from deskhand.i18n import joined, msg
 from deskhand.tools.desktop.targets import (
     Target,
     WindowName,
@@ -66,7 +67,7 @@ def _render(data: Screenshot) -> str:
     head = f"screenshot {data['id']}, {data['width']}x{data['height']}"
     head += f", saved as {data['path']}" if "path" in data else ""
     marks = (f"{mark['role']} {quoted(mark['name'])} {mark['ref']}" for mark in data.get("marks", ()))
-    return "\n".join([f"{head}; to click a point of it, pass this id as `screenshot`", *marks])
+    return joined("\n", [f"{head}; to click a point of it, pass this id as `screenshot`", *marks])
 
 
 @tool(effect=Effect.READ, core=True, untrusted=True, intent=_intent, render=_render)
@@ -85,7 +86,9 @@ def ui_screenshot(
     from deskhand.desktop.screenshots import ScreenImage
 
     if path and path.exists():
-        raise DeskhandError(Code.CONFLICT, f"{call.workspace.show(path)} exists", "choose another name")
+        raise DeskhandError(
+            Code.CONFLICT, msg("{path} exists", path=call.workspace.show(path)), msg("choose another name")
+        )
     named = None if target is None and window is None else window_of(call, window, target)
     shown = _area(call, named, target, window)
     hidden = _hidden(call, shown)
@@ -121,19 +124,21 @@ def _area(call: Call, named: Window | None, target: str | None, window: str | No
     if named is None:
         return desktop.screen.area()
     if (native := desktop.on_screen(named)) is None:
-        message = "this compositor does not say where its windows are"
+        message = msg("this compositor does not say where its windows are")
         raise DeskhandError(
-            Code.UNSUPPORTED, message, "leave out `window` and `target` to take the whole screen"
+            Code.UNSUPPORTED, message, msg("leave out `window` and `target` to take the whole screen")
         )
     wanted = native.frame if target is None else desktop.screen_box(element_of(call, target, window))
     shown = None if native.minimized else wanted.overlap(native.frame)
     if not (shown := shown and shown.overlap(desktop.screen.area())):
-        hint = "bring it into view with ui_restore, ui_move_window or ui_scroll_to"
-        raise DeskhandError(Code.NOT_FOUND, f"{target or named} is not on the screen", hint)
+        hint = msg("bring it into view with ui_restore, ui_move_window or ui_scroll_to")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("{target} is not on the screen", target=target or named), hint
+        )
     stack = desktop.screen.windows()
     in_front = stack[: next((index for index, each in enumerate(stack) if each.id == native.id), 0)]
     if any(not each.minimized and each.kind != "popup" and each.frame.overlap(shown) for each in in_front):
-        call.notes.append("another window covers part of it; ui_focus_window brings it to the front")
+        call.notes.append(msg("another window covers part of it; ui_focus_window brings it to the front"))
     return shown
 
 
@@ -148,12 +153,12 @@ def _hidden(call: Call, shown: Rect) -> set[str]:
     ]
     guarded = {app for app in {each.app for each in there} if not is_permitted(call, app)}
     if guarded and not are_listed:
-        message = (
+        message = msg(
             "the policy guards an app that is open, and this compositor does not say where its window is"
         )
-        raise DeskhandError(Code.DENIED, message, "close that app first")
+        raise DeskhandError(Code.DENIED, message, msg("close that app first"))
     if guarded:
-        call.notes.append("some windows are blacked out, because the policy guards their apps")
+        call.notes.append(msg("some windows are blacked out, because the policy guards their apps"))
     return {each.native.id for each in there if each.native and each.app in guarded}
 
 
@@ -163,7 +168,13 @@ def _mark(call: Call, picture: "ScreenImage", window: Window) -> list[Mark]:
     placed = zip(controls, desktop.screen_boxes(controls) if controls else [], strict=True)
     seen = [(element, box) for element, box in placed if box and picture.area.holds(*box.center)]
     if len(seen) > MAX_MARKS:
-        call.notes.append(f"only {MAX_MARKS} of {len(seen)} elements are marked; pass a target to see a part")
+        call.notes.append(
+            msg(
+                "only {limit} of {count} elements are marked; pass a target to see a part",
+                limit=MAX_MARKS,
+                count=len(seen),
+            )
+        )
     seen = seen[:MAX_MARKS]
     refs = refs_of(call).of([element for element, _ in seen])
     picture.mark([(ref, box) for ref, (_, box) in zip(refs, seen, strict=True)])

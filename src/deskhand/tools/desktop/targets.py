@@ -24,6 +24,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call, Run
 from deskhand.gate.tool import Refers
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 WindowName = Annotated[str, Refers.WINDOW, Field(min_length=1, description="Title, app or id")]
 Target = Annotated[str, Refers.TARGET, Field(description="A @ref, or role:name such as button:Save")]
 Foreground = Annotated[bool, Field(description="Allow the real mouse and keyboard")]
-TYPES_INTO_A_TERMINAL = "it types into a terminal"
+TYPES_INTO_A_TERMINAL = msg("it types into a terminal")
 WINDOW_SECONDS = 2.0  # an action waits this long for its window to open
 
 
@@ -56,7 +57,7 @@ def open_screen(gate: Gate) -> Screen:
 def open_notifications(_gate: Gate) -> "Notifications":
     """Start the gate's one watch on notifications."""
     if sys.platform != "linux":
-        raise DeskhandError(Code.UNSUPPORTED, "notifications work only on Linux so far")
+        raise DeskhandError(Code.UNSUPPORTED, msg("notifications work only on Linux so far"))
     from deskhand.desktop.platforms.linux.notifications import Notifications
 
     return Notifications()
@@ -104,7 +105,7 @@ def require_foreground(foreground: bool, what: str) -> None:
     if not foreground:
         raise DeskhandError(
             Code.NEEDS_FOREGROUND,
-            f"this would {what}",
+            msg("this would {action}", action=what),
             action_context.FOREGROUND_HINT,
             arguments=(action_context.FOREGROUND,),
         )
@@ -226,10 +227,12 @@ def _find_window(call: Call, window: str | None, target: str | None) -> Window:
     if target and is_ref(target):
         found = desktop.find_window(refs_of(call).identity(target).window)
         if found is None:
-            raise stale_ref(f"the window of {target} has closed")
+            raise stale_ref(msg("the window of {target} has closed", target=target))
         if window is not None and not windows.named([found], window):
-            message = f'{target} is in {found}, not in "{window}"'
-            raise DeskhandError(Code.INVALID_ARGS, message, "leave out `window`: a ref names its own")
+            message = msg(
+                '{target} is in {found}, not in "{window}"', target=target, found=found, window=window
+            )
+            raise DeskhandError(Code.INVALID_ARGS, message, msg("leave out `window`: a ref names its own"))
         return found
     wanted = selectors.Selector.parse(target) if target is not None else None
     if window is not None:
@@ -239,7 +242,9 @@ def _find_window(call: Call, window: str | None, target: str | None) -> Window:
     showing = until(lambda: _windows_showing(call, target), seconds, call.checkpoint)
     if not showing:
         raise DeskhandError(
-            Code.NOT_FOUND, f"no window shows a {wanted}", "pass `window`, to see what is near"
+            Code.NOT_FOUND,
+            msg("no window shows a {wanted}", wanted=wanted),
+            msg("pass `window`, to see what is near"),
         )
     return showing[0]
 
@@ -260,7 +265,9 @@ def _active_window(open_windows: list[Window]) -> Window:
     if len(active) == 1:
         return active[0]
     if not active:
-        raise DeskhandError(Code.NOT_FOUND, "no window is open", "ui_launch starts a program")
+        raise DeskhandError(Code.NOT_FOUND, msg("no window is open"), msg("ui_launch starts a program"))
     raise DeskhandError(
-        Code.AMBIGUOUS_TARGET, "no one window is active", "pass `window`; ui_list_windows shows them"
+        Code.AMBIGUOUS_TARGET,
+        msg("no one window is active"),
+        msg("pass `window`; ui_list_windows shows them"),
     )

@@ -11,6 +11,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.i18n import msg
 from deskhand.tools.desktop.targets import WindowName, desktop_of, window_intent, window_of
 
 
@@ -37,21 +38,32 @@ def ui_teach(
 
     role, name, chain = Selector.parse(target if ":" in target else f":{target}")
     if chain or not (name and plain(name)):
-        raise DeskhandError(Code.INVALID_ARGS, "the place needs a name", 'pass one, such as "Print"')
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("the place needs a name"), msg('pass one, such as "Print"')
+        )
     desktop = desktop_of(call)
     found = window_of(call, window)
     places = TaughtPlaces(call.gate.database)
     taught: Taught = {"target": f"{role or 'button'}:{name}"}
     if forget:
         if not places.forget(found, name):
-            message = f'nothing called "{name}" was taught for {found.app}'
-            raise DeskhandError(Code.NOT_FOUND, message, "check the name and the window")
+            message = msg('nothing called "{name}" was taught for {app}', name=name, app=found.app)
+            raise DeskhandError(Code.NOT_FOUND, message, msg("check the name and the window"))
         return taught
     if foreground:
         desktop.sight.uncover(found)
 
     def ask() -> None:
-        call.progress(0, 1, f"move the pointer onto {name} in {found}, and hold still for {REST_SECONDS} s")
+        call.progress(
+            0,
+            1,
+            msg(
+                "move the pointer onto {name} in {window}, and hold still for {seconds} s",
+                name=name,
+                window=found,
+                seconds=REST_SECONDS,
+            ),
+        )
 
     places.keep(found, name, watch_pointing(desktop, found, role, timeout_ms / 1000, call.checkpoint, ask))
     return taught

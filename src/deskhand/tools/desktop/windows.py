@@ -17,6 +17,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.i18n import joined, msg
 from deskhand.shell import dialects
 from deskhand.shell.windows import launcher
 from deskhand.tools.desktop.targets import (
@@ -31,7 +32,7 @@ from deskhand.tools.desktop.targets import (
     window_of,
 )
 
-LAUNCHES = "it launches a program"
+LAUNCHES = msg("it launches a program")
 
 _DIALOG_CHARS = 2000
 Length = Annotated[int, Field(ge=1, le=16384)]
@@ -131,13 +132,13 @@ def opened_window(call: Call, window: Window) -> OpenedWindow:
 
 
 def _lines(windows: list[WindowFacts]) -> str:
-    return "\n".join(map(window_line, windows)) or "none is open"
+    return joined("\n", map(window_line, windows)) or msg("none is open")
 
 
 def _permitted(call: Call, windows: list[Window]) -> list[Window]:
     permitted = [window for window in windows if may_see(call, window)]
     if withheld := len(windows) - len(permitted):
-        call.notes.append(f"{withheld} left out, because the policy guards their apps")
+        call.notes.append(msg("{count} left out, because the policy guards their apps", count=withheld))
     return permitted
 
 
@@ -273,9 +274,9 @@ def ui_focus_window(call: Call, window: WindowName, foreground: Foreground = Fal
     Example: deskhand ui focus-window --window Orders --foreground
     """
     native = desktop_of(call).require_on_screen(window_of(call, window))
-    require_foreground(foreground, "take the focus from whatever has it")
+    require_foreground(foreground, msg("take the focus from whatever has it"))
     if screen_of(call).focus(native).id != native.id:
-        call.notes.append("its modal dialog has the focus")
+        call.notes.append(msg("its modal dialog has the focus"))
     return _arranged(screen_of(call).current(native))
 
 
@@ -288,13 +289,13 @@ def ui_move_window(call: Call, window: WindowName, x: int, y: int) -> Arranged:
     native = _free(call, window)
     wanted = native.frame._replace(x=x, y=y)
     if not any(display.bounds.overlap(wanted) for display in screen_of(call).displays()):
-        message = f"at ({x}, {y}) the window would be on no display"
-        raise DeskhandError(Code.INVALID_ARGS, message, "ui_list_displays shows where they are")
+        message = msg("at ({x}, {y}) the window would be on no display", x=x, y=y)
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("ui_list_displays shows where they are"))
     now = screen_of(call).set_frame(native, wanted)
     if now.frame[:2] != (x, y):
-        message = f"the window manager put it at {now.frame[:2]}"
+        message = msg("the window manager put it at {place}", place=now.frame[:2])
         raise DeskhandError(
-            Code.NOT_VERIFIED, message, "try a place well inside a display", {**area(now.frame)}
+            Code.NOT_VERIFIED, message, msg("try a place well inside a display"), {**area(now.frame)}
         )
     return _arranged(now)
 
@@ -308,13 +309,19 @@ def ui_resize_window(
     Example: deskhand ui resize-window --window Orders --width 1200 --height 800
     """
     if not (width or height):
-        raise DeskhandError(Code.INVALID_ARGS, "no size was given", "pass width, height or both")
+        raise DeskhandError(Code.INVALID_ARGS, msg("no size was given"), msg("pass width, height or both"))
     native = _free(call, window)
     wanted = native.frame._replace(width=width or native.frame.width, height=height or native.frame.height)
     now = screen_of(call).set_frame(native, wanted)
     if now.frame[2:] != wanted[2:]:
-        message = f"it is now {now.frame.width}x{now.frame.height}, not {wanted.width}x{wanted.height}"
-        hint = "a program may have a smallest size, a largest, or grow only by whole lines"
+        message = msg(
+            "it is now {width}x{height}, not {wanted_width}x{wanted_height}",
+            width=now.frame.width,
+            height=now.frame.height,
+            wanted_width=wanted.width,
+            wanted_height=wanted.height,
+        )
+        hint = msg("a program may have a smallest size, a largest, or grow only by whole lines")
         raise DeskhandError(Code.NOT_VERIFIED, message, hint, {**area(now.frame)})
     return _arranged(now)
 
@@ -377,9 +384,11 @@ def _words(call: Call, app: str, args: list[str] | None) -> list[str]:
         written = app.replace("\\", "\\\\") if os.name == "nt" else app
         words = [app] if shutil.which(str(call.workspace.root / app)) else shlex.split(written)
     except ValueError as error:
-        raise DeskhandError(Code.INVALID_ARGS, f"app: {error}", "pass its arguments in `args`") from None
+        raise DeskhandError(Code.INVALID_ARGS, f"app: {error}", msg("pass its arguments in `args`")) from None
     if not words or any("\0" in word for word in (*words, *(args or ()))):
-        raise DeskhandError(Code.INVALID_ARGS, "that is not a program's name", "pass one such as mousepad")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("that is not a program's name"), msg("pass one such as mousepad")
+        )
     return [launcher.registered(words[0]), *words[1:], *(args or ())]
 
 
@@ -412,7 +421,7 @@ def ui_launch(
 
 def _render_closed(data: CloseResult) -> str:
     dialogs = [f"{window_line(dialog)}\n{dialog['text']}" for dialog in data.get("dialogs", ())]
-    return "closed" if data["closed"] else "\n".join(["not closed: it asks first", *dialogs])
+    return "closed" if data["closed"] else joined("\n", [msg("not closed: it asks first"), *dialogs])
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=window_intent, render=_render_closed)
