@@ -139,10 +139,10 @@ def as_unreadable(message: str, hint: str) -> Iterator[None]:
         raise DeskhandError(Code.UNREADABLE, message, hint) from error
 
 
-def cause_of(error: BaseException) -> str:
+def cause_of(error: BaseException, longest: int = 200) -> str:
     """Return the start of what an exception says. A marked message stays marked."""
     words = error.args[0] if error.args and isinstance(error.args[0], Translatable) else str(error)
-    return edited(words, lambda it: it[:200]) or type(error).__name__
+    return edited(words, lambda it: it[:longest]) or type(error).__name__
 
 
 class ResumableError(DeskhandError):

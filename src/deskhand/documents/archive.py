@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 MAX_XML_BYTES = 100_000_000
 
@@ -30,8 +31,11 @@ class DocumentArchive:
         if self._room < 0:
             raise DeskhandError(
                 Code.LIMIT,
-                f"the document unpacks to more than {MAX_XML_BYTES:,} bytes of text and layout",
-                "split it",
+                msg(
+                    "the document unpacks to more than {limit:,} bytes of text and layout",
+                    limit=MAX_XML_BYTES,
+                ),
+                msg("split it"),
             )
         return self._archive.read(stored)
 

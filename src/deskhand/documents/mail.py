@@ -13,6 +13,7 @@ from turbohtml import Markdown
 from deskhand import text
 from deskhand.documents.content import DocumentPage, Omission, PagedDocument, row_text
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import msg
 
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 _STYLE = Markdown(
@@ -29,8 +30,10 @@ def open_mail(data: bytes, name: str) -> PagedDocument:
         data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default
     )
     if not message.keys():
-        hint = "pass its `encoding` to read it as plain text"
-        raise DeskhandError(Code.UNREADABLE, f"{name} has no headers, so it is not a mail file", hint)
+        hint = msg("pass its `encoding` to read it as plain text")
+        raise DeskhandError(
+            Code.UNREADABLE, msg("{name} has no headers, so it is not a mail file", name=name), hint
+        )
     page = DocumentPage("")
     page.text = "\n".join(_message(message, page))
     return PagedDocument(str(message.get("Subject", "")), "", iter([page]))

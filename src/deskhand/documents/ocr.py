@@ -6,7 +6,9 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, Literal
 
-HOW_TO_GET = "install deskhand with its `ocr` extra, or use the file deskhand-full"
+from deskhand.i18n import msg
+
+HOW_TO_GET = msg("install deskhand with its `ocr` extra, or use the file deskhand-full")
 PAGE_SIDE = 1600  # pixels, at which text is looked for on a page
 
 _SETTINGS: dict[str, dict[str, int]] = {

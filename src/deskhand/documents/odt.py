@@ -17,6 +17,7 @@ from deskhand.documents.marks import (
     placeholder,
 )
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 MAX_REPEATS = 1000  # of a space, a cell or a row
 MAX_CELLS = 5_000_000
@@ -38,7 +39,9 @@ _Counts = dict[int, int]  # the last number at each level of a list
 def open_odt(archive: DocumentArchive, name: str, is_for_cells: bool) -> PagedDocument:
     """Open an ODT or ODP file."""
     if "META-INF/manifest.xml" in archive and b"encryption-data" in archive.read("META-INF/manifest.xml"):
-        raise DeskhandError(Code.UNREADABLE, f"{name} needs a password", "save a copy without one")
+        raise DeskhandError(
+            Code.UNREADABLE, msg("{name} needs a password", name=name), msg("save a copy without one")
+        )
     content = archive.part("content.xml")
     shared = archive.part("styles.xml") if "styles.xml" in archive else Element("styles")
     title = archive.part("meta.xml").findtext("meta/title", "") if "meta.xml" in archive else ""
@@ -159,7 +162,9 @@ class _OdtText:
             repeats = _count(row, "number-rows-repeated")
             self._cells += len(cells) * repeats
             if self._cells > MAX_CELLS:
-                raise DeskhandError(Code.LIMIT, f"the document has over {MAX_CELLS:,} cells", "split it")
+                raise DeskhandError(
+                    Code.LIMIT, msg("the document has over {limit:,} cells", limit=MAX_CELLS), msg("split it")
+                )
             rows += [cells] * repeats
         self._page.tables.insert(place, grid_table(rows, merged))
         return [row_text(row) for row in rows]

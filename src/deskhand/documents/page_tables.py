@@ -8,6 +8,7 @@ from deskhand.documents.layout import PageLayout, Phrase, lines_of, phrases_of
 from deskhand.documents.ruled_tables import PlacedTable, joined, ruled_tables
 from deskhand.documents.table_rows import holds_two_amounts, is_figure, unwrapped
 from deskhand.documents.unruled_tables import unruled_tables
+from deskhand.i18n import msg
 
 _MOST_LINES_IN_A_MARGIN = 4  # a running header or footer, between the parts of a table
 
@@ -34,13 +35,13 @@ class PageTables:
             ends_page = sum(level > found.bottom for level in levels) <= _MOST_LINES_IN_A_MARGIN
             for whole, first, was_last in reversed(earlier):
                 if _append(whole, found, is_adjacent=was_last and begins_page):
-                    whole.table.place = f"pages {first}-{number}"
+                    whole.table.place = msg("pages {first}-{last}", first=first, last=number)
                     self._open.append((whole, first, ends_page))
                     earlier = []
                     break
             else:
                 if len(found.table.rows) > 1:
-                    found.table.place = f"page {number}"
+                    found.table.place = msg("page {number}", number=number)
                     self.tables.append(found.table)
                     self._open.append((found, number, ends_page))
                     earlier = earlier if len(found.table.rows) <= _MOST_LINES_IN_A_MARGIN else []
@@ -89,9 +90,9 @@ def _tables_on(page: PageLayout) -> list[PlacedTable]:
     for found in tables:
         cells = [cell for row in found.table.rows for cell in row]
         if crowded := next(filter(holds_two_amounts, cells), None):
-            found.table.doubt = f'"{crowded[:60]}" is several amounts in one cell'
+            found.table.doubt = msg('"{text}" is several amounts in one cell', text=crowded[:60])
         elif 10 * sum("\ufffd" in cell for cell in cells) > len(cells):
-            found.table.doubt = "its font does not say which characters it draws"
+            found.table.doubt = msg("its font does not say which characters it draws")
     return sorted(tables, key=lambda table: table.top)
 
 

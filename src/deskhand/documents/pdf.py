@@ -21,6 +21,7 @@ from deskhand.documents.layout import PageLayout, PlacedWord, page_text
 from deskhand.documents.marks import linked
 from deskhand.documents.pdf_layout import UNKNOWN, DrawnPage
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _MAX_FIELD_DEPTH = 20
 _MOST_LETTERS_ON_A_SCAN = 200  # a stamp, a page number or the scanner's name
@@ -34,7 +35,9 @@ def open_pdf(data: bytes, name: str, checkpoint: Callable[[], None], use_ocr: bo
     data = data[max(data.find(b"%PDF-"), 0) :]
     reader = pypdf.PdfReader(io.BytesIO(data))
     if reader.is_encrypted and not reader.decrypt(""):
-        raise DeskhandError(Code.UNREADABLE, f"{name} needs a password", "save a copy without one")
+        raise DeskhandError(
+            Code.UNREADABLE, msg("{name} needs a password", name=name), msg("save a copy without one")
+        )
     title = reader.metadata.title if reader.metadata else None
     return PagedDocument(
         title if isinstance(title, str) else "", "page", _pages(data, reader, checkpoint, use_ocr)

@@ -10,7 +10,8 @@ from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 from deskhand.documents import ocr
 from deskhand.documents.content import DocumentPage, PagedDocument
 from deskhand.documents.layout import page_text
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, cause_of
+from deskhand.i18n import msg
 
 MAX_PIXELS = 150_000_000
 LONGEST_SIDE = 2400  # A4 at 200 dots an inch
@@ -26,7 +27,7 @@ def open_picture(data: bytes, name: str, checkpoint: Callable[[], None]) -> Page
     """Open a picture, or each page of a TIFF file."""
     file = _open_file(data, name)
     if not ocr.has_ocr():
-        message = f"{name} is a picture, and reading it needs OCR, which is not installed"
+        message = msg("{name} is a picture, and reading it needs OCR, which is not installed", name=name)
         raise DeskhandError(Code.UNSUPPORTED, message, ocr.HOW_TO_GET)
     has_pages = file.format == "TIFF" and getattr(file, "n_frames", 1) > 1
 
@@ -47,8 +48,8 @@ def as_small_png(data: bytes, name: str) -> tuple[bytes, tuple[int, int]]:
     try:
         return _as_small_png(data, name)
     except (OSError, ValueError, SyntaxError) as error:  # Pillow raises each of them for a damaged file
-        message = f"{name} is damaged or incomplete: {str(error)[:200]}"
-        raise DeskhandError(Code.UNREADABLE, message, "download or save it again") from error
+        message = msg("{name} is damaged or incomplete: {cause}", name=name, cause=cause_of(error))
+        raise DeskhandError(Code.UNREADABLE, message, msg("download or save it again")) from error
 
 
 def _as_small_png(data: bytes, name: str) -> tuple[bytes, tuple[int, int]]:
@@ -73,13 +74,17 @@ def _open_file(data: bytes, name: str) -> Image.Image:
         try:
             return Image.open(io.BytesIO(data), formats=_FORMATS)
         except UnidentifiedImageError:
-            raise ValueError("it begins like a picture, but is none") from None
+            raise ValueError(msg("it begins like a picture, but is none")) from None
         except Image.DecompressionBombError:
             raise _too_large(name) from None
 
 
 def _too_large(name: str) -> DeskhandError:
-    return DeskhandError(Code.LIMIT, f"{name} has over {MAX_PIXELS:,} pixels", "make it smaller")
+    return DeskhandError(
+        Code.LIMIT,
+        msg("{name} has over {limit:,} pixels", name=name, limit=MAX_PIXELS),
+        msg("make it smaller"),
+    )
 
 
 def _as_on_paper(frame: Image.Image) -> Image.Image:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError, as_unreadable
+from deskhand.i18n import joined, msg
 from deskhand.text import name_some
 
 if TYPE_CHECKING:
@@ -113,20 +114,29 @@ def read_tables(data: bytes, name: str, checkpoint: Callable[[], None] = lambda:
         for number, page in pages:
             found.add(page.layout, number)
             for table in page.tables:
-                table.place = f"{pages.unit} {number}" if pages.unit else ""
+                table.place = pages.named([number]) if pages.unit else ""
             found.tables += (table for table in page.tables if any(map(any, table.rows)))
             if pages.unit == "page" and page.layout is None and page.text.strip():
                 unplaced.append(number)
     notes = pages.notes()
     if unplaced:
-        notes.append(f"tables cannot be found on {pages.named(unplaced)}, because of the font or the script")
+        notes.append(
+            msg(
+                "tables cannot be found on {pages}, because of the font or the script",
+                pages=pages.named(unplaced),
+            )
+        )
     if not found.tables:
         if pages.scans:
             from deskhand.documents.ocr import HOW_TO_GET
 
-            raise DeskhandError(Code.UNSUPPORTED, f"{name} is a scan, and OCR is not installed", HOW_TO_GET)
+            raise DeskhandError(
+                Code.UNSUPPORTED, msg("{name} is a scan, and OCR is not installed", name=name), HOW_TO_GET
+            )
         raise DeskhandError(
-            Code.UNREADABLE, "; ".join([f"no table was found in {name}", *notes]), "read_file gives its text"
+            Code.UNREADABLE,
+            joined("; ", [msg("no table was found in {name}", name=name), *notes]),
+            msg("read_file gives its text"),
         )
     for table in found.tables:
         table.rows = [[cell.encode(errors="replace").decode() for cell in row] for row in table.rows]
@@ -134,7 +144,7 @@ def read_tables(data: bytes, name: str, checkpoint: Callable[[], None] = lambda:
 
 
 def _as_unreadable(name: str) -> AbstractContextManager[None]:
-    return as_unreadable(f"{name} is damaged or incomplete", "download or save it again")
+    return as_unreadable(msg("{name} is damaged or incomplete", name=name), msg("download or save it again"))
 
 
 def _archive_kind(data: bytes) -> str:
@@ -158,8 +168,8 @@ def _open(
     if data.startswith(_OLD_OFFICE):
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"{name} is in an old Office format, or protected by a password",
-            "save it as DOCX or PDF; read_table reads XLS",
+            msg("{name} is in an old Office format, or protected by a password", name=name),
+            msg("save it as DOCX or PDF; read_table reads XLS"),
         )
     if data.startswith(_ZIP):
         return _open_archive(data, name, is_for_cells)
@@ -187,11 +197,13 @@ def _open_archive(data: bytes, name: str, is_for_cells: bool) -> "PagedDocument"
         case "odt":
             return open_odt(DocumentArchive(data), name, is_for_cells)
         case "workbook":
-            raise DeskhandError(Code.UNSUPPORTED, f"{name} is a workbook", "use read_table")
+            raise DeskhandError(
+                Code.UNSUPPORTED, msg("{name} is a workbook", name=name), msg("use read_table")
+            )
     raise DeskhandError(
         Code.UNREADABLE,
-        f"{name} is a ZIP archive, not text, PDF, DOCX, PPTX or ODT",
-        "unpack or convert it with a command",
+        msg("{name} is a ZIP archive, not text, PDF, DOCX, PPTX or ODT", name=name),
+        msg("unpack or convert it with a command"),
     )
 
 
@@ -218,8 +230,12 @@ class _PageStream:
         if time.monotonic() - self._started > allowed:
             raise DeskhandError(
                 Code.TIMEOUT,
-                f"reading {self._count + 1} pages took more than {allowed:.0f} s",
-                "ask for an earlier part, or split the document",
+                msg(
+                    "reading {count} pages took more than {seconds:.0f} s",
+                    count=self._count + 1,
+                    seconds=allowed,
+                ),
+                msg("ask for an earlier part, or split the document"),
             )
 
     def __iter__(self) -> "Iterator[tuple[int, DocumentPage]]":
@@ -239,7 +255,10 @@ class _PageStream:
 
     def named(self, numbers: list[int]) -> str:
         """Name some pages, as in "page 2, 5"."""
-        return f"{self.unit} {name_some(list(map(str, numbers)), 30)}" if self.unit else "it"
+        named = name_some(list(map(str, numbers)), 30)
+        if self.unit == "slide":
+            return msg("slide {named}", named=named)
+        return msg("page {named}", named=named) if self.unit else msg("it")
 
     def notes(self) -> list[str]:
         """Say which pages have no text or were read by OCR, and what else is left out."""
@@ -247,20 +266,33 @@ class _PageStream:
 
         notes = []
         if len(self.blank) == self._count:
-            notes.append("it has no text: it is blank, only pictures, or a scan that could not be read")
+            notes.append(msg("it has no text: it is blank, only pictures, or a scan that could not be read"))
         elif self.blank:
             notes.append(
-                f"no text on {self.named(self.blank)}: a picture, blank, or a scan that could not be read"
+                msg(
+                    "no text on {pages}: a picture, blank, or a scan that could not be read",
+                    pages=self.named(self.blank),
+                )
             )
         if self.scans:
-            notes.append(f"{self.named(self.scans)} may be a scan, which needs OCR: {HOW_TO_GET}")
+            notes.append(
+                msg(
+                    "{pages} may be a scan, which needs OCR: {advice}",
+                    pages=self.named(self.scans),
+                    advice=HOW_TO_GET,
+                )
+            )
         if read := [number for number in self.by_ocr if number not in self.blank]:
             notes.append(
-                f"{self.named(read)} was read by OCR, which can mistake a character; check key figures"
+                msg(
+                    "{pages} was read by OCR, which can mistake a character; check key figures",
+                    pages=self.named(read),
+                )
             )
         if self._left_out:
             names = [
-                kind if count == 1 else f"{kind} ({count:,} times)" for kind, count in self._left_out.items()
+                kind if count == 1 else msg("{kind} ({count:,} times)", kind=kind, count=count)
+                for kind, count in self._left_out.items()
             ]
-            notes.append(f"left out: {name_some(names, 20)}")
+            notes.append(msg("left out: {names}", names=name_some(names, 20)))
         return notes

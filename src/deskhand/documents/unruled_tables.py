@@ -21,6 +21,7 @@ from deskhand.documents.table_rows import (
     row_cells,
     unwrapped,
 )
+from deskhand.i18n import msg
 
 _WIDEST_GAP = 3.0  # between two rows, in heights of the text
 _MOST_LINES_BETWEEN_ROWS = 8
@@ -357,10 +358,10 @@ class _TableBlock:
                     is_figure(word.text) and figures & {*self._under(word)} - {*under[:1]}
                     for word in phrase.words
                 ):
-                    return f'"{phrase.text[:60]}" runs over several columns'
+                    return msg('"{text}" runs over several columns', text=phrase.text[:60])
         wide = [it for line in rows for it in line if len(self._under(it)) > 1]
         if len(wide) > 1 and 5 * len(wide) > len(lines):
-            return f'"{wide[0].text[:60]}" runs over several columns'
+            return msg('"{text}" runs over several columns', text=wide[0].text[:60])
         crowded = [
             (one, other)
             for line in self.lines.values()
@@ -370,7 +371,11 @@ class _TableBlock:
         ]
         for one, other in crowded:
             if is_figure(one.text) or is_figure(other.text) or 3 * len(crowded) > len(lines):
-                return f'"{one.text[:40]}" and "{other.text[:40]}" stand apart but under one heading'
+                return msg(
+                    '"{text}" and "{other_text}" stand apart but under one heading',
+                    text=one.text[:40],
+                    other_text=other.text[:40],
+                )
         return ""
 
 

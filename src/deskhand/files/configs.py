@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from deskhand import text
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, cause_of
 from deskhand.files.read import read_bytes
+from deskhand.i18n import joined, msg
 
 MAX_BYTES = 10_000_000
 MAX_YAML_BYTES = 2_000_000
@@ -44,8 +45,8 @@ def format_of(path: Path) -> Format:
             return name
     raise DeskhandError(
         Code.INVALID_ARGS,
-        f"the name {path.name} does not tell its format",
-        "pass `format`: json, toml, yaml or ini",
+        msg("the name {name} does not tell its format", name=path.name),
+        msg("pass `format`: json, toml, yaml or ini"),
     )
 
 
@@ -66,15 +67,19 @@ def read(path: Path, format: Format, key: str | None, encoding: str | None) -> t
     except StopIteration:
         raise DeskhandError(
             Code.LIMIT,
-            f"the values in {path.name} come to more than {MAX_RESULT_CHARACTERS:,} characters",
-            f"ask for a part with `key`; {_describe_keys(value)}",
+            msg(
+                "the values in {name} come to more than {limit:,} characters",
+                name=path.name,
+                limit=MAX_RESULT_CHARACTERS,
+            ),
+            msg("ask for a part with `key`; {keys}", keys=_describe_keys(value)),
         ) from None
     except (ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:500]
+        cause = msg("it is nested too deeply") if isinstance(error, RecursionError) else cause_of(error, 500)
         raise DeskhandError(
             Code.UNREADABLE,
-            f"{path.name} is not valid {format.upper()}: {cause}",
-            "read_file shows it as text",
+            msg("{name} is not valid {format}: {cause}", name=path.name, format=format.upper(), cause=cause),
+            msg("read_file shows it as text"),
         ) from None
 
 
@@ -144,7 +149,9 @@ def _value_at(value: Any, key: str, name: str) -> Any:
             (str(part), child) for part, child in children.items() if f"{rest}.".startswith(f"{part}.")
         ]
         if not fitting:
-            raise DeskhandError(Code.NOT_FOUND, f"{name} has no key {key}", _describe_keys(value))
+            raise DeskhandError(
+                Code.NOT_FOUND, msg("{name} has no key {key}", name=name, key=key), _describe_keys(value)
+            )
         part, value = max(fitting, key=lambda pair: len(pair[0]))
         rest = rest[len(part) + 1 :]
     return value
@@ -152,11 +159,11 @@ def _value_at(value: Any, key: str, name: str) -> Any:
 
 def _describe_keys(value: Any) -> str:
     if isinstance(value, dict):
-        return f"the keys there are: {', '.join(map(str, list(value)[:50]))}"
+        return msg("the keys there are: {keys}", keys=joined(", ", map(str, list(value)[:50])))
     return (
-        f"a list of {len(value)} is there, counted from 0"
+        msg("a list of {count} is there, counted from 0", count=len(value))
         if isinstance(value, list)
-        else "one value is there"
+        else msg("one value is there")
     )
 
 
@@ -213,7 +220,7 @@ def _yaml_mapping(node: Any, built: _Built) -> dict[str, Any]:
             continue
         for other in value if isinstance(value, list) else [value]:
             if not isinstance(other, dict):
-                raise ValueError(f"<< needs a mapping, at line {name.start_mark.line + 1}")
+                raise ValueError(msg("<< needs a mapping, at line {line}", line=name.start_mark.line + 1))
             merged = other | merged
     return merged | own
 

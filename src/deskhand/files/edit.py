@@ -12,6 +12,7 @@ from typing import AnyStr
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.read import read_bytes
+from deskhand.i18n import joined, msg
 from deskhand.text_match import TextReplacement, find_matches, line_at, naming_edit, with_line_ends
 
 MAX_BYTES = 100_000_000
@@ -84,12 +85,20 @@ def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision,
         line = line_at(decoded.text, decoded.text.index(text.DAMAGED))
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"{path.name} is UTF-8 with a damaged character in line {line}, which would be lost",
-            f"replace the {text.DAMAGED} with edit_file first",
+            msg(
+                "{name} is UTF-8 with a damaged character in line {line}, which would be lost",
+                name=path.name,
+                line=line,
+            ),
+            msg("replace the {damaged} with edit_file first", damaged=text.DAMAGED),
         )
     if not source and not decoded.bom and decoded.encoding != "utf-8":
-        message = ". ".join(
-            [f"{path.name} was not converted", *text.guess_warnings(decoded.text, decoded.encoding)]
+        message = joined(
+            ". ",
+            [
+                msg("{name} was not converted", name=path.name),
+                *text.guess_warnings(decoded.text, decoded.encoding),
+            ],
         )
         raise DeskhandError(
             Code.INVALID_ARGS,
@@ -104,8 +113,13 @@ def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision,
         line = line_at(decoded.text, at)
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"{encoding} would turn {decoded.text[at]!r}, in line {line}, into another character",
-            "choose another encoding, such as utf-8",
+            msg(
+                "{encoding} would turn {character!r}, in line {line}, into another character",
+                encoding=encoding,
+                character=decoded.text[at],
+                line=line,
+            ),
+            msg("choose another encoding, such as utf-8"),
         )
     return Revision(decoded.text, decoded.text, data, encoding), decoded.encoding
 
@@ -132,8 +146,12 @@ def _splice(
     if result[len(decoded.bom) :].decode(decoded.encoding, "replace") != after:
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"{path.name} is in {decoded.encoding}, in which this change would not read back the same",
-            "convert_encoding to utf-8 first",
+            msg(
+                "{name} is in {encoding}, in which this change would not read back the same",
+                name=path.name,
+                encoding=decoded.encoding,
+            ),
+            msg("convert_encoding to utf-8 first"),
         )
     return Revision(content, after, result, decoded.encoding, line_at(content, spans[0][0]))
 

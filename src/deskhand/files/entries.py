@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import islice
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 MAX_DEPTH = 400  # shutil and pathlib recurse, and Python allows 1,000 frames
 
@@ -50,8 +51,8 @@ def require_shallow(path: str) -> None:
     if path.count(os.sep) > MAX_DEPTH:
         raise DeskhandError(
             Code.LIMIT,
-            f"{path[:100]}… is more than {MAX_DEPTH} folders deep",
-            "execute_command reaches it, as with `rm -r`",
+            msg("{path}… is more than {limit} folders deep", path=path[:100], limit=MAX_DEPTH),
+            msg("execute_command reaches it, as with `rm -r`"),
         )
 
 

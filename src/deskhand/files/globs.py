@@ -16,10 +16,11 @@ from unicodedata import normalize
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.regex import CHARACTER_CLASS, MAX_PATTERN_SIZE, Matcher, build_matcher
+from deskhand.i18n import msg
 
 PathMatcher = Callable[[str], bool]  # takes a path that is written with /
 
-_HINT = "use * ? [a-z] {jpg,png} and ** as in **/*.{jpg,png}"
+_HINT = msg("use * ? [a-z] {{jpg,png}} and ** as in **/*.{{jpg,png}}")
 _TOKEN = re.compile(rf"(?<![^/])\*\*(?:/|$)|\*+|\\.|{CHARACTER_CLASS}|.", re.S)
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "?": "[^/]"}
 _BRACES = {"{": ("(?:", 1), ",": ("|", 0), "}": (")", -1)}  # the regex, and the change in depth
@@ -30,11 +31,17 @@ _SURROGATES = {code: code + 0x100000 for code in range(0xD800, 0xE000)}
 def compile_glob(glob: str) -> PathMatcher:
     """Return a search's test of a relative path. Case is ignored, and a bare name fits at any depth."""
     if len(glob) > MAX_PATTERN_SIZE:
-        raise DeskhandError(Code.LIMIT, f"the glob is over {MAX_PATTERN_SIZE:,} characters", "shorten it")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("the glob is over {limit:,} characters", limit=MAX_PATTERN_SIZE),
+            msg("shorten it"),
+        )
     glob = _normalize(glob)
     anchored = glob[1:] if glob.startswith("./") else glob
     matches = build_matcher(
-        f"(?i){_translate(anchored, braces=True)}$", f"{glob[:200]!r} is not a valid glob", _HINT
+        f"(?i){_translate(anchored, braces=True)}$",
+        msg("{glob!r} is not a valid glob", glob=glob[:200]),
+        _HINT,
     )
     return lambda path: matches(_normalize(path))
 
@@ -55,7 +62,9 @@ def compile_path_glob(*globs: str, ignore_case: bool = False, with_contents: boo
         respelled = re.sub(r"\[(?!!\])([^]/]+)\]|[\[\\]", _respell, "/".join(names))
         regexes.append(_translate(f"/{respelled}", braces=False) + ending if names else "^")
     flags = "(?i)" if ignore_case else ""
-    matches = build_matcher(flags + "|".join(regexes), f"{globs[0][:200]!r} is not a valid glob", _HINT)
+    matches = build_matcher(
+        flags + "|".join(regexes), msg("{glob!r} is not a valid glob", glob=globs[0][:200]), _HINT
+    )
     return lambda path: matches(_normalize(path).lstrip("/"))
 
 
@@ -68,8 +77,12 @@ def expand_braces(glob: str, limit: int = 256) -> tuple[str, ...]:
         if len(expanded) + len(waiting) > limit:
             raise DeskhandError(
                 Code.LIMIT,
-                f"the braces in the path {glob[:80]!r} stand for over {limit} globs",
-                "use * or several shorter globs",
+                msg(
+                    "the braces in the path {glob!r} stand for over {limit} globs",
+                    glob=glob[:80],
+                    limit=limit,
+                ),
+                msg("use * or several shorter globs"),
             )
         current = waiting.pop()
         if braces := re.search(r"(?<!\[)\{([^{},]*,[^{}]*)\}", current):

@@ -18,6 +18,7 @@ from deskhand.files.photos import time_taken
 from deskhand.files.read import require_regular
 from deskhand.files.walk import Found, Walk, is_folder
 from deskhand.files.write import make_parents, remove, require_free, staged_entry
+from deskhand.i18n import msg
 
 MAX_MOVES = 100_000
 
@@ -106,21 +107,25 @@ class MovePlan:
         if parent not in self._unfinished:
             self._unfinished[parent] = _unfinished(os.listdir(parent))
         if source.name in self._unfinished[parent]:
-            self.skipped.append((source, "an unfinished download"))
+            self.skipped.append((source, msg("an unfinished download")))
         elif name == source.name and folder == parent:
-            self.skipped.append((source, "already there"))
+            self.skipped.append((source, msg("already there")))
         elif len(self.moves) == MAX_MOVES:
-            raise DeskhandError(Code.LIMIT, f"more than {MAX_MOVES:,} moves", "move them a rule at a time")
+            raise DeskhandError(
+                Code.LIMIT,
+                msg("more than {limit:,} moves", limit=MAX_MOVES),
+                msg("move them a rule at a time"),
+            )
         elif not self._is_taken(source, folder, name):
             self._take(source, folder, name)
         elif self.on_clash == "fail":
             raise DeskhandError(
                 Code.CONFLICT,
-                f"the name {name} is taken in {folder.name}",
-                'nothing was moved; pass on_clash "rename" or "skip"',
+                msg("the name {name} is taken in {folder}", name=name, folder=folder.name),
+                msg('nothing was moved; pass on_clash "rename" or "skip"'),
             )
         elif self.on_clash == "skip":
-            self.skipped.append((source, "its new name is taken"))
+            self.skipped.append((source, msg("its new name is taken")))
         else:
             self._take(source, folder, self._numbered(folder, name))
             self.renamed.append(self.moves[-1])
@@ -141,8 +146,8 @@ class MovePlan:
             if not existing.is_dir():
                 raise DeskhandError(
                     Code.CONFLICT,
-                    f"{existing.name} is a file, so it cannot be the folder that others go to",
-                    "nothing was moved; rename that file first",
+                    msg("{name} is a file, so it cannot be the folder that others go to", name=existing.name),
+                    msg("nothing was moved; rename that file first"),
                 )
             names = os.listdir(folder) if existing == folder else []
             self._taken[folder] = {name.casefold() for name in names}
@@ -165,7 +170,9 @@ def add_listed(plan: MovePlan, pairs: list[tuple[Path, Path]]) -> None:
     for source, _ in pairs:
         source.lstat()
         if source in sources:
-            raise DeskhandError(Code.INVALID_ARGS, f"{source.name} is to be moved twice", "list it once")
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("{name} is to be moved twice", name=source.name), msg("list it once")
+            )
         sources.add(source)
     targets = {destination for source, destination in pairs if destination != source}
     for source, destination in pairs:
@@ -173,14 +180,21 @@ def add_listed(plan: MovePlan, pairs: list[tuple[Path, Path]]) -> None:
         if source in targets or not sources.isdisjoint(folders) or not targets.isdisjoint(folders):
             raise DeskhandError(
                 Code.CONFLICT,
-                f"the move of {source.name} depends on another move in the list, or goes inside itself",
-                "nothing was moved; make it in a call of its own",
+                msg(
+                    "the move of {name} depends on another move in the list, or goes inside itself",
+                    name=source.name,
+                ),
+                msg("nothing was moved; make it in a call of its own"),
             )
         if destination != source and destination.is_dir() and not source.is_dir():
             raise DeskhandError(
                 Code.CONFLICT,
-                f"{destination.name} is a folder",
-                f"`destination` is the whole new path, ending in {destination.name}/{source.name}",
+                msg("{name} is a folder", name=destination.name),
+                msg(
+                    "`destination` is the whole new path, ending in {folder}/{name}",
+                    folder=destination.name,
+                    name=source.name,
+                ),
             )
         plan.add(source, destination.parent, destination.name)
 
@@ -219,9 +233,9 @@ def add_sorted(
             continue
         source = folder / name
         if _OF_THE_SYSTEM.fullmatch(name):
-            plan.skipped.append((source, "a hidden or system file"))
+            plan.skipped.append((source, msg("a hidden or system file")))
         elif not entry.is_file(follow_symlinks=False):
-            plan.skipped.append((source, "a link or a special file"))
+            plan.skipped.append((source, msg("a link or a special file")))
         elif reason := why_spared(source):
             plan.skipped.append((source, reason))
         elif (target := order.target(found)) is None:
@@ -286,7 +300,9 @@ def _copy_entry(source: str, target: str) -> None:
 def _require_outside(source: Path, destination: Path) -> None:
     if os.path.normcase(destination).startswith(os.path.normcase(os.path.join(source, ""))):
         raise DeskhandError(
-            Code.INVALID_ARGS, f"{source.name} cannot go inside itself", "choose a destination outside it"
+            Code.INVALID_ARGS,
+            msg("{name} cannot go inside itself", name=source.name),
+            msg("choose a destination outside it"),
         )
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.photos import time_taken
+from deskhand.i18n import msg
 
-NOT_TAKEN = "it does not say when it was taken"
+NOT_TAKEN = msg("it does not say when it was taken")
 
 _FIELD = re.compile(r"\.?\{ext\}|\{([^{}:]*)(?::([^{}]*))?\}")
 _TIME_CODES = {
@@ -22,8 +23,9 @@ _TIME_CODES = {
     "mm": "%M",
     "ss": "%S",
 }
-_FIELDS_HINT = (
-    "use {name}, {ext}, {n:03}, {taken:YYYY-MM-DD hhmmss}, {modified}, or {1} for the glob's first *"
+_FIELDS_HINT = msg(
+    "use {{name}}, {{ext}}, {{n:03}}, {{taken:YYYY-MM-DD hhmmss}}, {{modified}}, "
+    "or {{1}} for the glob's first *"
 )
 
 
@@ -77,8 +79,12 @@ class NamePattern:
 
         name = _FIELD.sub(value, self._pattern)
         if any(part.strip() in ("", ".", "..", suffix) for part in name.split("/")):
-            message = f"`rename` turns {file.name} into {name!r}, which is no name inside the folder"
-            raise DeskhandError(Code.INVALID_ARGS, message, "nothing was moved; correct the pattern")
+            message = msg(
+                "`rename` turns {name} into {new!r}, which is no name inside the folder",
+                name=file.name,
+                new=name,
+            )
+            raise DeskhandError(Code.INVALID_ARGS, message, msg("nothing was moved; correct the pattern"))
         return name
 
 
@@ -91,9 +97,13 @@ def _check_pattern(pattern: str, pieces: list[str]) -> None:
         is_plain = name in (None, "name", "n", *stars) and not detail
         is_width = name == "n" and re.fullmatch(r"\d\d?", detail or "")
         if not (is_plain or is_width or name in ("taken", "modified")):
-            raise DeskhandError(Code.INVALID_ARGS, f"`rename` cannot fill in {field[0]}", _FIELDS_HINT)
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("`rename` cannot fill in {field}", field=field[0]), _FIELDS_HINT
+            )
     if stray := re.search(r"[{}*?\\]", _FIELD.sub("", pattern)):
-        raise DeskhandError(Code.INVALID_ARGS, f"`rename` holds a stray {stray[0]}", _FIELDS_HINT)
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("`rename` holds a stray {stray}", stray=stray[0]), _FIELDS_HINT
+        )
 
 
 def _time_format(spelled: str) -> str:
@@ -102,8 +112,10 @@ def _time_format(spelled: str) -> str:
         return spelled
     codes = re.sub("|".join(_TIME_CODES), lambda code: _TIME_CODES[code[0]], spelled)
     if re.search(r"(?<!%)[A-SU-Za-z]", codes):
-        hint = "write it with YYYY, MM and DD, and hh, mm and ss"
-        raise DeskhandError(Code.INVALID_ARGS, f"{spelled!r} is not a format of a time", hint)
+        hint = msg("write it with YYYY, MM and DD, and hh, mm and ss")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("{spelled!r} is not a format of a time", spelled=spelled), hint
+        )
     return codes
 
 

@@ -21,6 +21,8 @@ import win32api  # noqa: E402
 import win32file  # noqa: E402
 import win32security  # noqa: E402
 
+from deskhand.i18n import msg
+
 _MARKS = stat.FILE_ATTRIBUTE_HIDDEN | stat.FILE_ATTRIBUTE_SYSTEM
 _DELETE, _SHARE_ALL, _FOLDER_OR_LINK_ITSELF = 0x10000, 7, 0x2200000
 _DISPOSITION_EX, _DELETE_EVEN_IF_READ_ONLY = 21, 0x13
@@ -93,7 +95,7 @@ def require_unused(path: str) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while _is_in_use(path):
         if time.monotonic() > deadline:
-            raise OSError(errno.EBUSY, "is open in another program", path)
+            raise OSError(errno.EBUSY, msg("is open in another program"), path)
         time.sleep(0.05)
 
 

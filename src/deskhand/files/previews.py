@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
+from deskhand.i18n import joined, msg
+
 MAX_LINES = 1000
 _CONTEXT = 3
 _MAX_COMPARED_LINES = 2000  # difflib's time grows faster than its input
@@ -20,7 +22,7 @@ def whole_diff(name: str, before: str, after: str) -> str:
     """Return a unified diff of two texts, of any length."""
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     if old == new:
-        return f"{name}: the text does not change"
+        return msg("{name}: the text does not change", name=name)
     return "\n".join(_unified(name, old, new))
 
 
@@ -45,7 +47,7 @@ def listing(lines: Iterable[str]) -> str:
     remaining = iter(lines)
     shown = list(islice(remaining, MAX_LINES))
     left = sum(1 for _ in remaining)
-    return "\n".join([*shown, f"… and {left:,} more"] if left else shown)
+    return joined("\n", [*shown, msg("… and {count:,} more", count=left)] if left else shown)
 
 
 def size_in_words(size: int) -> str:

@@ -12,6 +12,7 @@ from typing import BinaryIO, TextIO
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 DEFAULT_LINES = 2000
 MAX_CHARACTERS = 200_000
@@ -32,19 +33,27 @@ class FileExcerpt:
 def continuation_note(line: int, column: int) -> str:
     """Word the note that says where to go on in a file that was cut."""
     if column > 1:
-        return (
-            f"cut in line {line}; for the rest, call again with start_line={line} and start_column={column}"
+        return msg(
+            "cut in line {line}; for the rest, call again with start_line={line} and start_column={column}",
+            line=line,
+            column=column,
         )
-    return f"cut after line {line - 1}; for the rest, call again with start_line={line}"
+    return msg(
+        "cut after line {last}; for the rest, call again with start_line={other_line}",
+        last=line - 1,
+        other_line=line,
+    )
 
 
 def require_regular(path: Path, status: os.stat_result) -> None:
     """Refuse a folder, pipe, socket or device where a file is needed."""
     if stat.S_ISDIR(status.st_mode):
-        raise IsADirectoryError(errno.EISDIR, "is a folder, not a file", str(path))
+        raise IsADirectoryError(errno.EISDIR, msg("is a folder, not a file"), str(path))
     if not stat.S_ISREG(status.st_mode):
         raise DeskhandError(
-            Code.INVALID_ARGS, f"{path.name} is a pipe, socket or device, not a file", "name an ordinary file"
+            Code.INVALID_ARGS,
+            msg("{name} is a pipe, socket or device, not a file", name=path.name),
+            msg("name an ordinary file"),
         )
 
 
@@ -60,8 +69,13 @@ def read_bytes(path: Path, limit: int) -> bytes:
         if (size := os.fstat(file.fileno()).st_size) > limit:
             raise DeskhandError(
                 Code.LIMIT,
-                f"{path.name} has {size:,} bytes; the limit here is {limit:,}",
-                "split the file, or work on it with a command",
+                msg(
+                    "{name} has {size:,} bytes; the limit here is {limit:,}",
+                    name=path.name,
+                    size=size,
+                    limit=limit,
+                ),
+                msg("split the file, or work on it with a command"),
             )
         return file.read()
 
@@ -84,8 +98,8 @@ def read_lines(stream: TextIO, first: int = 1, last: int | None = None, column: 
     if last is not None and last < first:
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"end_line ({last}) is before start_line ({first})",
-            "lines count from 1, and both ends are included",
+            msg("end_line ({last}) is before start_line ({first})", last=last, first=first),
+            msg("lines count from 1, and both ends are included"),
         )
     skipped = sum(1 for _ in islice(stream, min(first - 1, sys.maxsize)))
     lines: list[str] = []
@@ -93,7 +107,9 @@ def read_lines(stream: TextIO, first: int = 1, last: int | None = None, column: 
     start = stream.readline(min(column - 1, sys.maxsize)) if column > 1 else ""
     if start.endswith(("\n", "\r")):
         raise DeskhandError(
-            Code.INVALID_ARGS, f"line {first} ends before column {column}", "leave start_column out"
+            Code.INVALID_ARGS,
+            msg("line {line} ends before column {column}", line=first, column=column),
+            msg("leave start_column out"),
         )
     number = first
     while (last is None or number <= last) and (line := stream.readline(room + 1)):
@@ -107,7 +123,7 @@ def read_lines(stream: TextIO, first: int = 1, last: int | None = None, column: 
     if not lines and first > 1:
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"start_line is {first}, but the file ends at line {skipped}",
-            "ask for an earlier line",
+            msg("start_line is {first}, but the file ends at line {last}", first=first, last=skipped),
+            msg("ask for an earlier line"),
         )
     return FileExcerpt("".join(lines), number - 1, None)

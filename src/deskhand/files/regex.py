@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 MAX_PATTERN_SIZE = 5000  # with counted repetitions written out
 CHARACTER_CLASS = r"\[[!^]?+\]?+(?>(?:\[:\w+:\]|\\.|[^\]\\])*)\]"
@@ -24,13 +25,18 @@ def compile_regex(pattern: str) -> Matcher:
     if len(pattern) > MAX_PATTERN_SIZE or _written_out_size(pattern) > MAX_PATTERN_SIZE:
         raise DeskhandError(
             Code.LIMIT,
-            f"the pattern is over {MAX_PATTERN_SIZE:,} characters with its repetitions written out",
-            "shorten it, or use * or + for {n}",
+            msg(
+                "the pattern is over {limit:,} characters with its repetitions written out",
+                limit=MAX_PATTERN_SIZE,
+            ),
+            msg("shorten it, or use * or + for {{n}}"),
         )
-    hint = r"put \ before ( ) [ ] { } . * + ? to find them as they are; file names go in `glob`"
+    hint = msg("put \\ before ( ) [ ] {{ }} . * + ? to find them as they are; file names go in `glob`")
     if re.search(r"\(\?<?[=!]|\\[1-9]", pattern):
-        hint = "match the text around it too, or run `grep -P` as a command"
-    return build_matcher(f"(?mR){pattern}", f"{pattern[:200]!r} is not a valid regular expression", hint)
+        hint = msg("match the text around it too, or run `grep -P` as a command")
+    return build_matcher(
+        f"(?mR){pattern}", msg("{pattern!r} is not a valid regular expression", pattern=pattern[:200]), hint
+    )
 
 
 def build_matcher(regex: str, complaint: str = "", hint: str = "") -> Matcher:
@@ -39,7 +45,9 @@ def build_matcher(regex: str, complaint: str = "", hint: str = "") -> Matcher:
         return SchemaValidator(core_schema.str_schema(pattern=regex)).isinstance_python
     except SchemaError as error:
         cause = str(error).splitlines()[-1].rpartition("rror: ")[2]
-        raise DeskhandError(Code.INVALID_ARGS, f"{complaint}: {cause}", hint) from None
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("{subject}: {detail}", subject=complaint, detail=cause), hint
+        ) from None
 
 
 def _written_out_size(pattern: str) -> int:

@@ -17,6 +17,7 @@ from typing import Literal
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.globs import IgnoreRules, compile_glob
 from deskhand.files.read import read_bytes
+from deskhand.i18n import msg
 
 MAX_IGNORE_BYTES = 1_000_000
 
@@ -255,7 +256,11 @@ def _is_ignored(path: str, is_a_folder: bool, rules: _Rules) -> bool:
 def _parse_size(given: str) -> float:
     if (match := _QUANTITY.fullmatch(given.lower())) and match[2] in _BYTES:
         return float(match[1]) * _BYTES[match[2]]
-    raise DeskhandError(Code.INVALID_ARGS, f"{given[:40]!r} is not a size", "write it as 500, 20kB or 1.5GB")
+    raise DeskhandError(
+        Code.INVALID_ARGS,
+        msg("{given!r} is not a size", given=given[:40]),
+        msg("write it as 500, 20kB or 1.5GB"),
+    )
 
 
 def _parse_time(given: str) -> float:
@@ -266,6 +271,6 @@ def _parse_time(given: str) -> float:
     except (ValueError, OverflowError, OSError):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"{given[:40]!r} is not an age or a date",
-            "write it as 30min, 12h, 7d, 2w, 6mo, 1y or 2025-01-31",
+            msg("{given!r} is not an age or a date", given=given[:40]),
+            msg("write it as 30min, 12h, 7d, 2w, 6mo, 1y or 2025-01-31"),
         ) from None

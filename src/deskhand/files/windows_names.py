@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _DEVICE = re.compile(r"(?i)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\..*)?")
 _FORBIDDEN = re.compile(r'[\x00-\x1f<>:"|?*]')
@@ -20,14 +21,14 @@ def check(path: str) -> None:
     """Refuse a path in which a name is one that Windows forbids or would change."""
     for name in ntpath.splitdrive(plain(path))[1].split("\\"):
         if found := _FORBIDDEN.search(name):
-            fault = f"Windows allows no {found[0]!r} in a name"
+            fault = msg("Windows allows no {character!r} in a name", character=found[0])
         elif _DEVICE.fullmatch(name):
-            fault = "Windows keeps that name for a device"
+            fault = msg("Windows keeps that name for a device")
         elif name.endswith((".", " ")) and name not in (".", ".."):
-            fault = "Windows would drop the dot or space at its end"
+            fault = msg("Windows would drop the dot or space at its end")
         else:
             continue
-        raise DeskhandError(Code.INVALID_ARGS, f"{name[:80]!r}: {fault}", "choose another name")
+        raise DeskhandError(Code.INVALID_ARGS, f"{name[:80]!r}" + ": " + fault, msg("choose another name"))
 
 
 def without_forbidden(text: str) -> str:
@@ -49,13 +50,15 @@ def meant(path: str, known_servers: Callable[[], set[str]]) -> str:
     drive, rest = ntpath.splitdrive(path := plain(path))
     if path.startswith("\\??\\") or server(path) in (".", "?"):
         raise DeskhandError(
-            Code.INVALID_ARGS, f"{path[:80]} is a device, not a file", "name an ordinary file"
+            Code.INVALID_ARGS,
+            msg("{path} is a device, not a file", path=path[:80]),
+            msg("name an ordinary file"),
         )
     if server(path) and server(path) not in known_servers():
         raise DeskhandError(
             Code.DENIED,
-            f"{drive} is on a server that no drive letter and no workspace leads to",
-            "the user can map it to a drive letter",
+            msg("{drive} is on a server that no drive letter and no workspace leads to", drive=drive),
+            msg("the user can map it to a drive letter"),
         )
     names = (name.partition(":")[0] for name in rest.split("\\"))
     return drive + "\\".join(name if name in (".", "..") else name.rstrip(". ") for name in names)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from deskhand.files import attributes, entries
 from deskhand.files.read import require_regular
+from deskhand.i18n import msg
 
 TEMPORARY_GLOB = ".deskhand-*.tmp"
 
@@ -74,7 +75,7 @@ def staged_entry(path: Path, *, replace: bool = False) -> Iterator[Path]:
 def require_free(path: Path) -> None:
     """Raise FileExistsError if anything has this name, even a broken link."""
     if os.path.lexists(path):
-        raise FileExistsError(errno.EEXIST, "already exists", str(path))
+        raise FileExistsError(errno.EEXIST, msg("already exists"), str(path))
 
 
 def make_parents(path: Path) -> None:
@@ -83,7 +84,7 @@ def make_parents(path: Path) -> None:
         if not path.parent.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
     except FileExistsError as error:
-        raise NotADirectoryError(errno.ENOTDIR, "is a file, not a folder", error.filename) from None
+        raise NotADirectoryError(errno.ENOTDIR, msg("is a file, not a folder"), error.filename) from None
 
 
 def remove(path: Path) -> None:
@@ -104,7 +105,7 @@ def _replaceable(path: Path) -> os.stat_result | None:
     require_regular(path, old)
     # A rename needs only the folder's permission, and would get around the file's own.
     if not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, "the file is read-only", str(path))
+        raise PermissionError(errno.EACCES, msg("the file is read-only"), str(path))
     return old
 
 

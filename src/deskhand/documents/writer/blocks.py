@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 MAX_CHARACTERS = 2_000_000
 MAX_COLUMNS = 30
@@ -92,13 +93,16 @@ class MarkdownDocument:
 def parse_markdown(content: str) -> MarkdownDocument:
     """Parse CommonMark with tables and strike-through. Raw HTML stays text, but for `<br>`."""
     if len(content) > MAX_CHARACTERS:
-        raise _limit(f"{len(content):,} characters; the limit is {MAX_CHARACTERS:,}", "append it in parts")
+        raise _limit(
+            msg("{count:,} characters; the limit is {limit:,}", count=len(content), limit=MAX_CHARACTERS),
+            msg("append it in parts"),
+        )
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING + 10})
     # Without `text_join`, an escaped character stays a token of its own.
     parser.enable(["table", "strikethrough"]).disable("text_join")
     tokens = parser.parse(content.removeprefix("\ufeff"))
     if any(token.level > MAX_NESTING for token in tokens):
-        raise _limit("lists or quotes that are nested too deeply", "flatten them")
+        raise _limit(msg("lists or quotes that are nested too deeply"), msg("flatten them"))
     document = MarkdownDocument()
     document.blocks += _blocks(SyntaxTreeNode(tokens), DocumentBlock(), document.notes)
     _refuse_long_rows(content, tokens)
@@ -155,7 +159,9 @@ def _blocks(parent: SyntaxTreeNode, place: DocumentBlock, notes: list[str]) -> I
 
 def _list_items(node: SyntaxTreeNode, place: DocumentBlock, notes: list[str]) -> Iterator[DocumentBlock]:
     if place.list_depth >= MAX_LIST_DEPTH:
-        raise _limit(f"lists that are nested over {MAX_LIST_DEPTH} deep", "flatten them")
+        raise _limit(
+            msg("lists that are nested over {limit} deep", limit=MAX_LIST_DEPTH), msg("flatten them")
+        )
     level = MarkdownList(place.list_depth, int(node.attrs.get("start", 1)) if node.tag == "ol" else None)
     inside = replace(place, in_list=level)
     for number, item in enumerate(node.children):
@@ -168,7 +174,10 @@ def _list_items(node: SyntaxTreeNode, place: DocumentBlock, notes: list[str]) ->
 def _table(node: SyntaxTreeNode, place: DocumentBlock, notes: list[str]) -> DocumentBlock:
     rows = [row.children for section in node.children for row in section.children]
     if len(rows[0]) > MAX_COLUMNS:
-        raise _limit(f"a table of {len(rows[0])} columns; a page holds {MAX_COLUMNS}", "use write_table")
+        raise _limit(
+            msg("a table of {count} columns; a page holds {limit}", count=len(rows[0]), limit=MAX_COLUMNS),
+            msg("use write_table"),
+        )
     by_style: dict[object, Alignment] = {"text-align:right": "right", "text-align:center": "center"}
     return replace(
         place,
@@ -188,8 +197,10 @@ def _refuse_long_rows(content: str, tokens: Sequence[Token]) -> None:
             if "".join(cells[columns:]).strip():
                 raise DeskhandError(
                     Code.INVALID_ARGS,
-                    f"the row in line {token.map[0] + 1} has more cells than its table's header",
-                    "add a column to the header, or write a bar inside a cell as \\|",
+                    msg(
+                        "the row in line {line} has more cells than its table's header", line=token.map[0] + 1
+                    ),
+                    msg("add a column to the header, or write a bar inside a cell as \\|"),
                 )
 
 
@@ -246,10 +257,15 @@ def _picture(node: SyntaxTreeNode, outer: Span, notes: list[str]) -> Span:
     address = str(node.attrs["src"])
     if address and not _NOT_A_FILE.match(unquote(address)):
         return outer._replace(text=node.content, picture=unquote(address))
-    notes.append(f"the picture {address[:80]} is not a local file, so only its description is there")
+    notes.append(
+        msg(
+            "the picture {address} is not a local file, so only its description is there",
+            address=address[:80],
+        )
+    )
     link = address if _LINK_SCHEME.match(address) else ""
     return outer._replace(text=node.content or link or "[picture]", link=outer.link or link)
 
 
 def _limit(what: str, hint: str) -> DeskhandError:
-    return DeskhandError(Code.LIMIT, f"the content has {what}", hint)
+    return DeskhandError(Code.LIMIT, msg("the content has {what}", what=what), hint)

@@ -28,6 +28,7 @@ from deskhand.documents.writer.package import (
 )
 from deskhand.documents.writer.pictures import PagePicture
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _RELATIONSHIPS = f"{_SCHEMAS}/officeDocument/2006/relationships"
@@ -157,8 +158,11 @@ class _DocxLayout:
         self._related = _RelatedParts(package)
         body = package.parse(package.main).find("w:body")
         if not body or f'xmlns:w="{WORD}"'.encode() not in package.parts[package.main][: body.start]:
-            message = f"{package.name} is in Strict Open XML or another rare form, which cannot be added to"
-            raise DeskhandError(Code.UNSUPPORTED, message, "save it from Word as an ordinary DOCX")
+            message = msg(
+                "{name} is in Strict Open XML or another rare form, which cannot be added to",
+                name=package.name,
+            )
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("save it from Word as an ordinary DOCX"))
         self._body = body
         self._width, self._height = _text_area(body.find("w:sectPr"))
         self._picture_ids = count(_highest(body, "docPr", "id") + 1)

@@ -11,6 +11,7 @@ from deskhand.documents.writer.package import Splice, WordPackage, XmlElement, r
 from deskhand.documents.writer.paragraphs import TextChange, WordParagraph, copies_of, paragraphs_of
 from deskhand.documents.writer.shown_text import ShownText, TextOrigin, plain_text, read_text, trace_text
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.text_match import TextReplacement, find_matches, line_at, with_line_ends
 
 _TOKEN = re.compile(r"[^\W\u2e80-\U0003ffff]+|.", re.DOTALL)  # a word, or one Chinese or other character
@@ -100,7 +101,9 @@ class _WordEditor:
         starts = list(accumulate((len(line) + 1 for line in old_lines), initial=start))
         filled = [(at, line) for at, line in zip(starts, old_lines, strict=False) if line.strip()]
         if not filled:
-            raise self._refusal("`old` is only white space", "add a word beside it to `old` and `new`")
+            raise self._refusal(
+                msg("`old` is only white space"), msg("add a word beside it to `old` and `new`")
+            )
         neighbour, is_after = filled[0], False
         for i, j in _pair_lines([line for _, line in filled], new_lines):
             if i is not None:
@@ -136,8 +139,10 @@ class _WordEditor:
             raise self._table_refusal()
         if marks.strip() and not origins:
             raise self._refusal(
-                f"{marks.strip()[:80]!r} is a number or a mark that read_file adds, not text",
-                "change only the words",
+                msg(
+                    "{marks!r} is a number or a mark that read_file adds, not text", marks=marks.strip()[:80]
+                ),
+                msg("change only the words"),
             )
         if shown.text.startswith("|", shown.text.rfind("\n", 0, start) + 1):
             text = text.replace("\\|", "|")
@@ -159,8 +164,11 @@ class _WordEditor:
         if cell := next(filter(None, map(shown.empty_cells.get, range(start, end + 1))), None):
             return TextOrigin(cell, 0)
         raise self._refusal(
-            "the new text would stand among marks that read_file adds, such as a number or a link's address",
-            "put it next to a word",
+            msg(
+                "the new text would stand among marks that read_file adds, "
+                "such as a number or a link's address"
+            ),
+            msg("put it next to a word"),
         )
 
     def _origins(self, start: int, line: str) -> list[TextOrigin]:
@@ -169,7 +177,9 @@ class _WordEditor:
         if line.startswith("|") and not self._shown.origins[start]:
             raise self._table_refusal()
         if not origins:
-            raise self._refusal(f"{line[:80]!r} is a line that read_file adds", "leave it out of the edit")
+            raise self._refusal(
+                msg("{line!r} is a line that read_file adds", line=line[:80]), msg("leave it out of the edit")
+            )
         return origins
 
     def _remove_line(self, start: int, line: str) -> None:
@@ -225,10 +235,16 @@ class _WordEditor:
         return b"".join([*pieces, data[done : element.end]]).decode()
 
     def _table_refusal(self) -> DeskhandError:
-        return self._refusal("this would add or remove a table's rows or cells", "change only text in cells")
+        return self._refusal(
+            msg("this would add or remove a table's rows or cells"), msg("change only text in cells")
+        )
 
     def _refusal(self, reason: str, hint: str) -> DeskhandError:
-        return DeskhandError(Code.UNSUPPORTED, f"{self._package.name} was not changed: {reason}", hint)
+        return DeskhandError(
+            Code.UNSUPPORTED,
+            msg("{name} was not changed: {reason}", name=self._package.name, reason=reason),
+            hint,
+        )
 
 
 def _line_mark(line: str) -> str:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 from xml.parsers import expat
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, cause_of
+from deskhand.i18n import edited, msg
 
 MAX_BYTES = 200_000_000  # of all parts, unpacked
 MAX_XML_BYTES = 30_000_000  # of one part
@@ -89,8 +90,10 @@ class WordPackage:
         """Return a part's root element. A part in UTF-16 becomes UTF-8, which splices are written in."""
         data = self.parts[part]
         if len(data) > MAX_XML_BYTES:
-            message = f"{self.name} holds over {MAX_XML_BYTES:,} bytes of text and layout"
-            raise DeskhandError(Code.LIMIT, message, "split the document")
+            message = msg(
+                "{name} holds over {limit:,} bytes of text and layout", name=self.name, limit=MAX_XML_BYTES
+            )
+            raise DeskhandError(Code.LIMIT, message, msg("split the document"))
         try:
             if data.startswith((b"\xff\xfe", b"\xfe\xff")):
                 self.parts[part] = data = re.sub(r"^<\?xml.*?\?>", "", data.decode("utf-16")).encode()
@@ -162,11 +165,11 @@ def _unpack(data: bytes, name: str) -> tuple[dict[str, ZipInfo], dict[str, bytes
         with ZipFile(BytesIO(data)) as archive:
             entries = {entry.filename: entry for entry in archive.infolist()}
             if sum(entry.file_size for entry in entries.values()) > MAX_BYTES:
-                message = f"{name} unpacks to more than {MAX_BYTES:,} bytes"
-                raise DeskhandError(Code.LIMIT, message, "split it, or make its pictures smaller")
+                message = msg("{name} unpacks to more than {limit:,} bytes", name=name, limit=MAX_BYTES)
+                raise DeskhandError(Code.LIMIT, message, msg("split it, or make its pictures smaller"))
             return entries, {part: archive.read(entry) for part, entry in entries.items()}
     except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise _damaged(name, str(error)) from error
+        raise _damaged(name, cause_of(error)) from error
 
 
 def _parse(data: bytes) -> XmlElement:
@@ -178,7 +181,7 @@ def _parse(data: bytes) -> XmlElement:
     def begin(name: str, attributes: dict[str, str]) -> None:
         start_tag = _START_TAG.match(data, parser.CurrentByteIndex)
         if not start_tag or len(opened) > MAX_DEPTH:
-            raise ValueError(f"its elements are nested over {MAX_DEPTH} deep")
+            raise ValueError(msg("its elements are nested over {limit} deep", limit=MAX_DEPTH))
         namespace, tag, prefix = _split_name(name)
         tag = f"w:{tag}" if namespace in (WORD, _STRICT_WORD) else tag
         values = {_split_name(key)[1]: value for key, value in attributes.items()}
@@ -199,7 +202,7 @@ def _parse(data: bytes) -> XmlElement:
             opened[-1].text += text
 
     def refuse_doctype(*_: object) -> None:
-        raise ValueError("it has a DOCTYPE, which the format forbids")
+        raise ValueError(msg("it has a DOCTYPE, which the format forbids"))
 
     parser.StartElementHandler, parser.EndElementHandler = begin, finish
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = add_text, refuse_doctype
@@ -218,11 +221,13 @@ def _split_name(name: str) -> tuple[str, str, str]:
 def _not_a_docx(name: str) -> DeskhandError:
     return DeskhandError(
         Code.UNSUPPORTED,
-        f"{name} is not a DOCX file, or is protected by a password",
-        "save it from Word or LibreOffice as DOCX, with no password",
+        msg("{name} is not a DOCX file, or is protected by a password", name=name),
+        msg("save it from Word or LibreOffice as DOCX, with no password"),
     )
 
 
 def _damaged(name: str, fault: str) -> DeskhandError:
-    message = f"{name} is damaged or incomplete: {fault[:200]}"
-    return DeskhandError(Code.UNREADABLE, message, "download or save it again")
+    message = msg(
+        "{name} is damaged or incomplete: {cause}", name=name, cause=edited(fault, lambda it: it[:200])
+    )
+    return DeskhandError(Code.UNREADABLE, message, msg("download or save it again"))

@@ -44,6 +44,7 @@ from deskhand.documents.writer.fonts import STROKED, FontChooser, describe, text
 from deskhand.documents.writer.package import escape
 from deskhand.documents.writer.pictures import PagePicture
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.text import name_some
 
 _MARGIN, _INDENT = 65, 20
@@ -57,7 +58,7 @@ _BOLD, _CODE = frozenset({"bold"}), frozenset({"code"})
 # Control characters, soft hyphens, joiners and variation selectors draw nothing.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b-\u200f\u2060\ufe00-\ufe0f\ufeff]")
 _ONE_AT_A_TIME = threading.Lock()
-_INSTALL = "install a TrueType font for Chinese, such as the package fonts-wqy-microhei"
+_INSTALL = msg("install a TrueType font for Chinese, such as the package fonts-wqy-microhei")
 
 # ReportLab knows which Japanese punctuation must not begin a line, but not which Chinese.
 for _module in (textsplit, paragraph):
@@ -83,16 +84,23 @@ def write_pdf(
         earlier.append(BytesIO(data))
         earlier.write(file := BytesIO())
         data = file.getvalue()
-    note = f"a viewer needs a Chinese font of its own to show this PDF. To embed one, {_INSTALL}"
+    note = msg(
+        "a viewer needs a Chinese font of its own to show this PDF. To embed one, {advice}", advice=_INSTALL
+    )
     return data, [note] if fonts.uses_viewer_font else []
 
 
 def _cannot_show(characters: Sequence[str]) -> DeskhandError:
     return DeskhandError(
         Code.UNSUPPORTED,
-        f"no font on this machine can show {name_some([describe(it) for it in characters])} in a PDF",
-        "write a .docx file, which takes any text, or "
-        + (_INSTALL if any(map(CJK.match, characters)) else "leave that out"),
+        msg(
+            "no font on this machine can show {characters} in a PDF",
+            characters=name_some([describe(it) for it in characters]),
+        ),
+        msg(
+            "write a .docx file, which takes any text, or {advice}",
+            advice=_INSTALL if any(map(CJK.match, characters)) else msg("leave that out"),
+        ),
     )
 
 
@@ -106,11 +114,11 @@ def _open_to_append(data: bytes, name: str) -> Any:
         )
         writer = None if is_locked else PdfWriter(clone_from=reader)
     except Exception as error:  # the parser fails on a damaged file with errors of every kind
-        message = f"{name} is damaged, or is not a PDF: {str(error)[:200]}"
-        raise DeskhandError(Code.UNREADABLE, message, "write a new file") from error
+        message = msg("{name} is damaged, or is not a PDF: {cause}", name=name, cause=str(error)[:200])
+        raise DeskhandError(Code.UNREADABLE, message, msg("write a new file")) from error
     if writer is None:
-        message = f"{name} is protected or signed, and more pages would undo that"
-        raise DeskhandError(Code.UNSUPPORTED, message, "write a new file")
+        message = msg("{name} is protected or signed, and more pages would undo that", name=name)
+        raise DeskhandError(Code.UNSUPPORTED, message, msg("write a new file"))
     return writer
 
 
@@ -137,8 +145,8 @@ def _build(story: list[Flowable], title: str, pages_before: int, checkpoint: Cal
     try:
         template.build(story or [Spacer(1, 1)])
     except LayoutError as error:
-        message = "a table's header or one of its rows does not fit on a page"
-        raise DeskhandError(Code.LIMIT, message, "use fewer columns, or write a .docx file") from error
+        message = msg("a table's header or one of its rows does not fit on a page")
+        raise DeskhandError(Code.LIMIT, message, msg("use fewer columns, or write a .docx file")) from error
     return file.getvalue()
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from PIL import ExifTags, Image, ImageOps
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 60_000_000
@@ -29,7 +30,11 @@ class PagePicture(NamedTuple):
 
 def prepare_picture(data: bytes, name: str) -> PagePicture:
     """Decode a picture. It is saved afresh without its metadata, which can tell where a photo was taken."""
-    too_large = DeskhandError(Code.LIMIT, f"{name} has over {MAX_PIXELS:,} pixels", "make it smaller")
+    too_large = DeskhandError(
+        Code.LIMIT,
+        msg("{name} has over {limit:,} pixels", name=name, limit=MAX_PIXELS),
+        msg("make it smaller"),
+    )
     file = BytesIO()
     try:
         with Image.open(BytesIO(data), formats=_FORMATS) as image:
@@ -47,8 +52,12 @@ def prepare_picture(data: bytes, name: str) -> PagePicture:
     except (OSError, ValueError, SyntaxError) as error:
         raise DeskhandError(
             Code.UNREADABLE,
-            f"{name} is damaged, or is not a picture in {', '.join(_FORMATS)}",
-            "convert it to PNG or JPEG",
+            msg(
+                "{name} is damaged, or is not a picture in {formats}",
+                name=name,
+                formats=joined(", ", _FORMATS),
+            ),
+            msg("convert it to PNG or JPEG"),
         ) from error
     width, height = (side * 72 / dpi for side in pixels.size)
     return PagePicture(file.getvalue(), "jpeg" if is_photo else "png", width, height)

@@ -9,6 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from deskhand.documents.writer.package import CONTENT_TYPES, Splice, WordPackage, run_content, spliced
 from deskhand.documents.writer.paragraphs import TextChange, WordParagraph, paragraphs_of, replace_piece
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s][^{}]*?)\s*\}\}")
 
@@ -23,8 +24,8 @@ class WordTemplate:
         package = WordPackage(data, name)
         types = package.parts[CONTENT_TYPES]
         if b"macroEnabled.main" in types or b"macroEnabledTemplate" in types:
-            message = f"{name} is a document with macros, which a DOCX file cannot hold"
-            raise DeskhandError(Code.UNSUPPORTED, message, "save the template as DOCX")
+            message = msg("{name} is a document with macros, which a DOCX file cannot hold", name=name)
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("save the template as DOCX"))
         package.parts[CONTENT_TYPES] = types.replace(b"ml.template.main+xml", b"ml.document.main+xml")
         self._slots: list[tuple[str, str]] = []  # a placeholder's name, and the XML prefix to write it with
         self.leftovers: list[str] = []  # what looks like a placeholder or a loop, and stays as it is

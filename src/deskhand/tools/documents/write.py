@@ -12,6 +12,7 @@ from deskhand.files.read import read_bytes
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import WritablePath, tool
+from deskhand.i18n import msg
 from deskhand.tools.files.save import WriteMode, paths_written, save_bytes
 
 if TYPE_CHECKING:
@@ -45,7 +46,9 @@ def _picture_path(call: Call, address: str, folder: Path) -> Path:
 def _require_new(call: Call, path: Path, mode: WriteMode) -> None:
     if mode == "create" and path.is_file():
         raise DeskhandError(
-            Code.CONFLICT, f"{call.workspace.show(path)} already exists", 'pass mode "overwrite" or "append"'
+            Code.CONFLICT,
+            msg("{name} already exists", name=call.workspace.show(path)),
+            msg('pass mode "overwrite" or "append"'),
         )
 
 
@@ -55,14 +58,21 @@ def _intent(call: Call, path: Path, content: str, mode: WriteMode) -> Intent:
     if path.suffix.lower() not in (".docx", ".pdf"):
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"{path.name} cannot be written: a document is a .docx or .pdf file",
-            f"name it {path.stem}.docx or {path.stem}.pdf; write_file writes text, and write_table a table",
+            msg("{name} cannot be written: a document is a .docx or .pdf file", name=path.name),
+            msg(
+                "name it {stem}.docx or {stem}.pdf; write_file writes text, and write_table a table",
+                stem=path.stem,
+            ),
         )
     document = parse_markdown(content)
     addresses = dict.fromkeys(span.picture for span in document.spans() if span.picture)
     if len(addresses) > MAX_PICTURES:
-        message = f"the content has {len(addresses):,} pictures; the limit is {MAX_PICTURES}"
-        raise DeskhandError(Code.LIMIT, message, "append it in parts")
+        message = msg(
+            "the content has {count:,} pictures; the limit is {limit}",
+            count=len(addresses),
+            limit=MAX_PICTURES,
+        )
+        raise DeskhandError(Code.LIMIT, message, msg("append it in parts"))
     pictures = {address: _picture_path(call, address, path.parent) for address in addresses}
     written = (PathUse(path, Access.CREATE),) if mode == "create" else paths_written(call, path)
     call.prepared = _Draft(document, pictures, call.prepared)
@@ -70,8 +80,13 @@ def _intent(call: Call, path: Path, content: str, mode: WriteMode) -> Intent:
     def preview() -> str:
         _require_new(call, path, mode)
         name = call.workspace.show(path)
-        action = f"adds to the end of {name}" if mode == "append" else f"replaces all of {name} with"
-        return previews.listing([f"{action if path.exists() else f'makes {name}'}:", *content.splitlines()])
+        if not path.exists():
+            heading = msg("makes {name}:", name=name)
+        elif mode == "append":
+            heading = msg("adds to the end of {name}:", name=name)
+        else:
+            heading = msg("replaces all of {name} with:", name=name)
+        return previews.listing([heading, *content.splitlines()])
 
     reads = (PathUse(picture, Access.READ) for picture in pictures.values())
     return Intent(paths=(*written, *reads), appends=mode == "append", preview=preview)
@@ -80,7 +95,7 @@ def _intent(call: Call, path: Path, content: str, mode: WriteMode) -> Intent:
 @tool(
     effect=Effect.WRITE,
     intent=_intent,
-    render=lambda data: f"wrote {data['path']} ({data['size']} bytes)",
+    render=lambda data: msg("wrote {path} ({size} bytes)", path=data["path"], size=data["size"]),
 )
 def write_document(
     call: Call,

@@ -4,7 +4,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Annotated, NotRequired
 
@@ -17,6 +16,7 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.run import Call
 from deskhand.gate.tool import DeletablePath, MovablePath, NewPath, ReadablePath, Takes, tool
+from deskhand.i18n import msg
 from deskhand.text import name_some
 from deskhand.tools.files.list_search import note_omissions
 from deskhand.tools.files.wildcards import fitting_files
@@ -57,7 +57,7 @@ def _contents(call: Call, path: Path) -> Iterator[str]:
     """Yield the lines of a preview: a path, and all that it holds."""
     shown = call.workspace.show(path)
     if entries.is_link(path) or not path.is_dir():
-        what = "a link" if entries.is_link(path) else previews.size_in_words(path.stat().st_size)
+        what = msg("a link") if entries.is_link(path) else previews.size_in_words(path.stat().st_size)
         yield f"{shown} ({what})"
     else:
         yield f"{shown}/"
@@ -75,8 +75,8 @@ def inside_if_folder(call: Call, source: Path, destination: Path, given: str) ->
 def _new_name(name: str, old: str, new: str) -> str:
     """Rename by two patterns with one star each, such as `*.txt` and `*.md`."""
     if not (_ONE_STAR.fullmatch(old) and _ONE_STAR.fullmatch(new)):
-        message = "to rename by a glob, the old and the new name each need one * and no other wildcard"
-        raise DeskhandError(Code.INVALID_ARGS, message, "move_files with `rename` takes other patterns")
+        message = msg("to rename by a glob, the old and the new name each need one * and no other wildcard")
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("move_files with `rename` takes other patterns"))
     before, _, after = old.partition("*")
     return new.replace("*", name[len(before) : len(name) - len(after)])
 
@@ -86,8 +86,8 @@ def _pairs(call: Call, source: Path, destination: Path) -> list[tuple[Path, Path
     given, resolve = os.fspath(call.args["destination"]), call.workspace.resolve
     if (files := fitting_files(call, "source")) is None:
         if "*" in destination.name and "*" not in source.name:
-            message = f"{given} has a *, and `source` has none"
-            raise DeskhandError(Code.INVALID_ARGS, message, "name a folder, or the whole new path")
+            message = msg("{given} has a *, and `source` has none", given=given)
+            raise DeskhandError(Code.INVALID_ARGS, message, msg("name a folder, or the whole new path"))
         return [(source, inside_if_folder(call, source, resolve(given, follow_link=False), given))]
     if "*" in destination.name:
         stays = Path(given).parent == Path(call.args["source"]).parent  # also under **/
@@ -100,8 +100,10 @@ def _pairs(call: Call, source: Path, destination: Path) -> list[tuple[Path, Path
     elif len(files) == 1:
         targets = [destination]
     else:
-        message = f"`source` fits {len(files):,} files, and {given} looks like one file"
-        raise DeskhandError(Code.INVALID_ARGS, message, "name a folder, with a / at its end")
+        message = msg(
+            "`source` fits {count:,} files, and {given} looks like one file", count=len(files), given=given
+        )
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("name a folder, with a / at its end"))
     pairs = zip(files, (resolve(target, follow_link=False) for target in targets), strict=True)
     return [(file, target) for file, target in pairs if file != target] or [(files[0], files[0])]
 
@@ -111,11 +113,13 @@ def _require_free(call: Call, pairs: list[tuple[Path, Path]]) -> None:
     taken = Counter(target for _, target in pairs)
     for _, target in pairs if len(pairs) > 1 else ():
         if taken[target] > 1 or os.path.lexists(target):
-            fault = "already exists" if os.path.lexists(target) else "would be the name of several files"
+            name = call.workspace.show(target)
             raise DeskhandError(
                 Code.CONFLICT,
-                f"{call.workspace.show(target)} {fault}, so nothing was done",
-                "narrow the glob, or use move_files, which gives such files other names",
+                msg("{name} already exists, so nothing was done", name=name)
+                if os.path.lexists(target)
+                else msg("{name} would be the name of several files, so nothing was done", name=name),
+                msg("narrow the glob, or use move_files, which gives such files other names"),
             )
 
 
@@ -131,22 +135,30 @@ def _moved(call: Call, pairs: list[tuple[Path, Path]], source: Path, destination
     return {"source": show(source), "destination": show(destination), "paths": [show(it) for _, it in pairs]}
 
 
-def _render_moved(verb: str, data: MovedPath) -> str:
+def _render_moved(data: MovedPath) -> str:
     if paths := data.get("paths"):
-        return f"{verb} {len(paths)} files to {name_some(paths, _RENDERED)}"
-    return f"{verb} {data['source']} to {data['destination']}"
+        return msg("moved {count} files to {paths}", count=len(paths), paths=name_some(paths, _RENDERED))
+    return msg("moved {source} to {destination}", source=data["source"], destination=data["destination"])
+
+
+def _render_copied(data: MovedPath) -> str:
+    if paths := data.get("paths"):
+        return msg("copied {count} files to {paths}", count=len(paths), paths=name_some(paths, _RENDERED))
+    return msg("copied {source} to {destination}", source=data["source"], destination=data["destination"])
 
 
 def refuse_workspace(call: Call, path: Path) -> None:
     """Refuse to move or delete the workspace, or a folder above it."""
     if call.workspace.root.is_relative_to(path):
         raise DeskhandError(
-            Code.DENIED, "the workspace itself cannot be moved or deleted", "name the files or folders in it"
+            Code.DENIED,
+            msg("the workspace itself cannot be moved or deleted"),
+            msg("name the files or folders in it"),
         )
 
 
 def _make_intent(call: Call, path: Path) -> Intent:
-    return Intent(preview=lambda: f"make the folder {call.workspace.show(path)}")
+    return Intent(preview=lambda: msg("make the folder {path}", path=call.workspace.show(path)))
 
 
 @tool(effect=Effect.WRITE, intent=_make_intent)
@@ -164,7 +176,7 @@ def _move_intent(call: Call, source: Path, destination: Path) -> Intent:
     return Intent(paths=tuple(uses), preview=lambda: _arrows(call, pairs))
 
 
-@tool(effect=Effect.WRITE, core=True, intent=_move_intent, render=partial(_render_moved, "moved"))
+@tool(effect=Effect.WRITE, core=True, intent=_move_intent, render=_render_moved)
 def move_path(
     call: Call, source: Annotated[MovablePath, Takes.GLOB], destination: Annotated[NewPath, Takes.GLOB]
 ) -> MovedPath:
@@ -186,9 +198,11 @@ def _copy_intent(call: Call, source: Path, destination: Path) -> Intent:
 
     def preview() -> str:
         if len(pairs) > 1:
-            return f"copy:\n{_arrows(call, pairs)}"
-        return (
-            f"copy to {call.workspace.show(pairs[0][1])}:\n{previews.listing(_contents(call, pairs[0][0]))}"
+            return msg("copy:\n{files}", files=_arrows(call, pairs))
+        return msg(
+            "copy to {destination}:\n{contents}",
+            destination=call.workspace.show(pairs[0][1]),
+            contents=previews.listing(_contents(call, pairs[0][0])),
         )
 
     return Intent(paths=tuple(uses), preview=preview)
@@ -211,7 +225,7 @@ def _copy(call: Call, source: Path, destination: Path) -> int:
     return files
 
 
-@tool(effect=Effect.WRITE, intent=_copy_intent, render=partial(_render_moved, "copied"))
+@tool(effect=Effect.WRITE, intent=_copy_intent, render=_render_copied)
 def copy_path(
     call: Call, source: Annotated[ReadablePath, Takes.GLOB], destination: Annotated[NewPath, Takes.GLOB]
 ) -> CopiedPath:
@@ -238,13 +252,13 @@ def _require_deletable(call: Call, path: Path, recursive: bool) -> None:
     if not recursive and not entries.is_link(path) and path.is_dir() and os.listdir(path):
         raise DeskhandError(
             Code.CONFLICT,
-            f"the folder {call.workspace.show(path)} is not empty",
-            "pass recursive=true to delete it with all that it holds",
+            msg("the folder {path} is not empty", path=call.workspace.show(path)),
+            msg("pass recursive=true to delete it with all that it holds"),
         )
 
 
 def _render_deleted(data: DeletedPath) -> str:
-    return f"deleted {name_some(data.get('paths', [data['path']]), _RENDERED)}"
+    return msg("deleted {paths}", paths=name_some(data.get("paths", [data["path"]]), _RENDERED))
 
 
 @tool(effect=Effect.WRITE, core=True, intent=_delete_intent, render=_render_deleted)

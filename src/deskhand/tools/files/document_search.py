@@ -11,6 +11,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files.read import read_bytes
 from deskhand.files.regex import Matcher
 from deskhand.files.search import LineMatch, around_match, with_context
+from deskhand.i18n import msg, plural
 from deskhand.text import name_some
 from deskhand.tools.files.read import WORKBOOK_SUFFIXES, first_bytes
 
@@ -91,22 +92,34 @@ class DocumentSearch:
     def notes(self) -> Iterator[str]:
         """Yield a note for each reason why files were not searched, or not exactly."""
         causes = (
-            (self._unread, "could not be searched, being damaged, locked, too large or in an old format"),
-            (self._need_ocr, f"could not be searched in full, as scans need OCR: {ocr.HOW_TO_GET}"),
+            (
+                self._unread,
+                msg("could not be searched, being damaged, locked, too large or in an old format"),
+            ),
+            (
+                self._need_ocr,
+                msg("could not be searched in full, as scans need OCR: {advice}", advice=ocr.HOW_TO_GET),
+            ),
             (
                 self._passed_over,
-                "were not searched, being pictures; name them in `glob` to have OCR read them",
+                msg("were not searched, being pictures; name them in `glob` to have OCR read them"),
             ),
-            (self._with_attachments, "had attachments or embedded objects, which were not searched"),
-            (self._by_ocr, "had text read by OCR, which can mistake a character"),
+            (self._with_attachments, msg("had attachments or embedded objects, which were not searched")),
+            (self._by_ocr, msg("had text read by OCR, which can mistake a character")),
             (
                 self.unreached,
-                "could not be searched to the end in time; narrow the search with `path` or `glob`",
+                msg("could not be searched to the end in time; narrow the search with `path` or `glob`"),
             ),
         )
         for names, cause in causes:
             if names:
-                yield f"{len(names)} {'files' if names[1:] else 'file'} ({name_some(names)}) {cause}"
+                yield plural(
+                    "{count} file ({names}) {cause}",
+                    "{count} files ({names}) {cause}",
+                    len(names),
+                    names=name_some(names),
+                    cause=cause,
+                )
 
     def _search(self, path: str, shown: str, *, use_ocr: bool) -> Iterator[LineMatch]:
         started = time.monotonic() - self.seconds
@@ -132,7 +145,7 @@ class DocumentSearch:
     def _check_time(self, deadline: float) -> None:
         self.checkpoint()
         if time.monotonic() >= deadline:
-            raise DeskhandError(Code.TIMEOUT, "no time is left for documents")
+            raise DeskhandError(Code.TIMEOUT, msg("no time is left for documents"))
 
     def _read(self, path: str, shown: str, deadline: float, use_ocr: bool) -> Iterator[tuple[int, str, str]]:
         """Yield each line or row with its number, and a label that names its sheet."""

@@ -29,6 +29,7 @@ from deskhand.files.walk import make_filter
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, Refers, tool
+from deskhand.i18n import joined, msg
 from deskhand.tools.files.copy_move_delete import inside_if_folder, refuse_workspace
 
 _RENDERED = 8
@@ -86,12 +87,12 @@ def _plan(
     if bool(moves) == bool(by or rules or rename):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            "give either `moves`, or `by`, `rules` or `rename`",
-            'to sort a folder, pass `folder` and by="type"',
+            msg("give either `moves`, or `by`, `rules` or `rename`"),
+            msg('to sort a folder, pass `folder` and by="type"'),
         )
     if moves and (leave or glob):
-        message = f"`{'leave' if leave else 'glob'}` is for `by`, `rules` and `rename`"
-        raise DeskhandError(Code.INVALID_ARGS, message, "list only what is to move")
+        message = msg("`{argument}` is for `by`, `rules` and `rename`", argument="leave" if leave else "glob")
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("list only what is to move"))
     plan = MovePlan(on_clash)
     resolve = call.workspace.resolve
     if moves:
@@ -128,7 +129,7 @@ def _names_to_leave(call: Call, folder: Path, leave: str) -> set[str]:
         fits = compile_glob(glob)
         found = {name for name in names if any(map(fits, spellings[name]))}
         if not found:
-            call.notes.append(f"in `leave`, {glob} fits no file")
+            call.notes.append(msg("in `leave`, {glob} fits no file", glob=glob))
         left |= found
     return left
 
@@ -139,10 +140,10 @@ def _reasons_to_stay(call: Call, left: set[str]) -> Callable[[Path], str | None]
 
     def why(file: Path) -> str | None:
         if file.name in left:
-            return "as asked"
+            return msg("as asked")
         if scope and scope.keeps(file):
-            return "the brief keeps it"
-        return None if may_read(str(file)) else "the policy withholds it"
+            return msg("the brief keeps it")
+        return None if may_read(str(file)) else msg("the policy withholds it")
 
     return why
 
@@ -165,7 +166,7 @@ def _intent(
     return Intent(
         effect=Effect.READ if dry_run else Effect.WRITE,
         paths=(*uses, PathUse(folder, Access.INSPECT)),
-        preview=lambda: "\n".join(_render(_result(call, plan, True, MAX_MOVES), previews.MAX_LINES // 4)),
+        preview=lambda: joined("\n", _render(_result(call, plan, True, MAX_MOVES), previews.MAX_LINES // 4)),
     )
 
 
@@ -188,21 +189,41 @@ def _result(call: Call, plan: MovePlan, dry_run: bool, limit: int) -> MovedFiles
 
 
 def _render(data: MovedFiles, most: int = _RENDERED) -> Iterator[str]:
-    folders = ", ".join(f"{count} to {name}" for name, count in list(data["folders"].items())[:30])
-    headline = f"{'would move' if data['dry_run'] else 'moved'} {data['moved']} files"
-    yield f"{headline}: {folders}" if folders else headline
+    folders = joined(
+        ", ",
+        (
+            msg("{count} to {name}", count=count, name=name)
+            for name, count in list(data["folders"].items())[:30]
+        ),
+    )
+    count = data["moved"]
+    headline = (
+        msg("would move {count} files", count=count)
+        if data["dry_run"]
+        else msg("moved {count} files", count=count)
+    )
+    yield msg("{subject}: {detail}", subject=headline, detail=folders) if folders else headline
     sections = {
-        "left in place": [f"{file['path']}: {file['reason']}" for file in data["skipped"]],
-        "renamed, as the name was taken": [f"{m['source']} -> {m['destination']}" for m in data["renamed"]],
-        "moves": [f"{m['source']} -> {m['destination']}" for m in data["moves"] if data["dry_run"]],
+        msg("left in place"): [
+            msg("{subject}: {detail}", subject=file["path"], detail=file["reason"])
+            for file in data["skipped"]
+        ],
+        msg("renamed, as the name was taken"): [
+            f"{m['source']} -> {m['destination']}" for m in data["renamed"]
+        ],
+        msg("moves"): [f"{m['source']} -> {m['destination']}" for m in data["moves"] if data["dry_run"]],
     }
     for heading, lines in sections.items():
         if lines:
-            yield f"{heading} (the first {most}):" if len(lines) > most else f"{heading}:"
-            yield from (f"  {line}" for line in lines[:most])
+            yield (
+                msg("{heading} (the first {most}):", heading=heading, most=most)
+                if len(lines) > most
+                else msg("{heading}:", heading=heading)
+            )
+            yield from ("  " + line for line in lines[:most])
 
 
-@tool(effect=Effect.WRITE, intent=_intent, render=lambda data: "\n".join(_render(data)))
+@tool(effect=Effect.WRITE, intent=_intent, render=lambda data: joined("\n", _render(data)))
 def move_files(
     call: Call,
     folder: Annotated[InspectedPath, Refers.FOLDER] = Path(),
@@ -235,20 +256,31 @@ def move_files(
     for number, (source, destination) in enumerate(() if dry_run else plan.moves):
         if number % 100 == 0:
             call.checkpoint()
-            call.progress(number, len(plan.moves), "moving files")
+            call.progress(number, len(plan.moves), msg("moving files"))
         try:
             move_entry(source, destination)
         except OSError as error:
             failed.add(source)
-            plan.skipped.insert(0, (source, f"failed: {error.strerror or explain(error).message}"))
+            plan.skipped.insert(
+                0, (source, msg("failed: {reason}", reason=error.strerror or explain(error).message))
+            )
     if failed:
         plan.moves = [move for move in plan.moves if move[0] not in failed]
         plan.renamed = [move for move in plan.renamed if move[0] not in failed]
-        call.notes.append(f"{len(failed)} moves failed; `skipped` says why")
+        call.notes.append(msg("{count} moves failed; `skipped` says why", count=len(failed)))
     result = _result(call, plan, dry_run, limit)
     if result["truncated"]:
-        rest = "a higher limit lists them all" if dry_run else "`diff` lists every move"
-        call.notes.append(f"{len(plan.skipped)} left in place; the lists are cut at {limit}, and {rest}")
+        rest = msg("a higher limit lists them all") if dry_run else msg("`diff` lists every move")
+        call.notes.append(
+            msg(
+                "{count} left in place; the lists are cut at {limit}, and {rest}",
+                count=len(plan.skipped),
+                limit=limit,
+                rest=rest,
+            )
+        )
     if not (plan.moves or plan.skipped):
-        call.notes.append("no file directly in `folder` fits; a glob is written as *.pdf or *.{jpg,png}")
+        call.notes.append(
+            msg("no file directly in `folder` fits; a glob is written as *.pdf or *.{{jpg,png}}")
+        )
     return result

@@ -21,6 +21,7 @@ from deskhand.files.walk import Found, Order, Walk, is_folder, make_filter, sort
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
+from deskhand.i18n import msg
 from deskhand.redaction.keys import Masker
 from deskhand.text import name_some
 from deskhand.tools.files.document_search import DocumentSearch
@@ -95,10 +96,15 @@ def _prefix(call: Call, folder: Path) -> str:
 
 def note_omissions(call: Call, walk: Walk) -> None:
     """Add a note to the call's result on what a walk could not or might not read."""
-    for paths, why in ((walk.withheld, "the policy withholds"), (walk.unreadable, "could not be read")):
+    for paths, why in (
+        (walk.withheld, msg("the policy withholds")),
+        (walk.unreadable, msg("could not be read")),
+    ):
         if paths:
             names = name_some([call.workspace.show(Path(path)) for path in paths])
-            call.notes.append(f"left out {len(paths)} that {why}: {names}")
+            call.notes.append(
+                msg("left out {count} that {why}: {names}", count=len(paths), why=why, names=names)
+            )
 
 
 def _render_entry(entry: FileEntry) -> str:
@@ -133,7 +139,13 @@ def list_directory(
         describe_entry(prefix + name, status) for name, e in found[offset:end] if (status := status_of(e))
     ]
     if len(found) > end:
-        call.notes.append(f"cut at {end} of {len(found)}; for the rest, call again with offset={end}")
+        call.notes.append(
+            msg(
+                "cut at {end} of {count}; for the rest, call again with offset={end}",
+                end=end,
+                count=len(found),
+            )
+        )
     return {"entries": entries, "total": len(found), "truncated": len(found) > end}
 
 
@@ -141,7 +153,7 @@ def _render_matches(data: SearchMatches) -> str:
     matches = data["matches"]
     if matches and "after" in matches[0]:
         return "\n".join(_render_with_context(matches))
-    return "\n".join(map(_render_match, matches)) or "(no matches)"
+    return "\n".join(map(_render_match, matches)) or msg("(no matches)")
 
 
 def _render_with_context(matches: list[SearchMatch]) -> Iterator[str]:
@@ -221,14 +233,20 @@ def search_files(
         raise
     cut = len(matches) > limit
     if cut:
-        call.notes.append(f"there are more; call again with offset={offset + limit}, or a higher limit")
+        call.notes.append(
+            msg("there are more; call again with offset={offset}, or a higher limit", offset=offset + limit)
+        )
     if walk.too_deep:
-        call.notes.append(f"folders more than {depth} deep were not searched; raise `depth` for them")
+        call.notes.append(
+            msg("folders more than {depth} deep were not searched; raise `depth` for them", depth=depth)
+        )
     if not matches:
         call.notes += _likely_mistakes(pattern or "", glob or "")
     call.notes += documents.notes() if documents else ()
     if walk.ignored and not matches:
-        call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
+        call.notes.append(
+            msg("ignore files hid {count} entries; include_ignored=true searches them", count=walk.ignored)
+        )
     note_omissions(call, walk)
     if pattern:
         from deskhand.gate.secrets.output_mask import mask_for_file
@@ -255,13 +273,16 @@ def _mask_match(match: SearchMatch, mask: Callable[[str], str]) -> None:
 def _likely_mistakes(pattern: str, glob: str) -> Iterator[str]:
     """Yield hints on why a pattern or a glob may have found nothing."""
     if glob and "*" not in glob:
-        yield f"a glob must fit a whole name; for a part of one, use *{glob.strip('/')}*"
+        yield msg("a glob must fit a whole name; for a part of one, use *{glob}*", glob=glob.strip("/"))
     if re.search(r"[,;| ]\*", glob) and "{" not in glob:
-        yield "for several kinds of file, write the glob as *.{md,txt}"
+        yield msg("for several kinds of file, write the glob as *.{{md,txt}}")
     if "\n" in pattern or "\\n" in pattern:
-        yield "a pattern matches within one line"
+        yield msg("a pattern matches within one line")
     if letter := re.search("[\xa1-\u024f]", pattern):
-        yield f"an old encoding or a damaged byte may garble {letter[0]} in a file; put .{{1,2}} for it"
+        yield msg(
+            "an old encoding or a damaged byte may garble {letter} in a file; put .{{1,2}} for it",
+            letter=letter[0],
+        )
 
 
 def _time_limit(call: Call, documents: DocumentSearch | None) -> Callable[[], None]:
@@ -273,8 +294,8 @@ def _time_limit(call: Call, documents: DocumentSearch | None) -> Callable[[], No
         if time.monotonic() > deadline + (documents.seconds if documents else 0):
             raise DeskhandError(
                 Code.TIMEOUT,
-                f"the search took more than {SEARCH_SECONDS} s",
-                "narrow it with `path`, `glob` or `max_size`",
+                msg("the search took more than {seconds} s", seconds=SEARCH_SECONDS),
+                msg("narrow it with `path`, `glob` or `max_size`"),
             )
 
     return checkpoint

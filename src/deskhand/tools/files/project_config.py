@@ -13,6 +13,7 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
 from deskhand.gate.workspace import is_too_wide
+from deskhand.i18n import msg
 
 _REPOSITORIES = (".git", ".hg", ".jj", ".svn")
 _MARKERS = (
@@ -57,8 +58,8 @@ def find_project_root(call: Call, path: InspectedPath = Path()) -> ProjectRoot:
     if root is None:
         raise DeskhandError(
             Code.NOT_FOUND,
-            f"no repository or project file is in {call.workspace.show(path)} or above it",
-            "search_files finds projects in subfolders",
+            msg("no repository or project file is in {path} or above it", path=call.workspace.show(path)),
+            msg("search_files finds projects in subfolders"),
         )
     repository = first_with(_REPOSITORIES, folders)
     return {
@@ -82,6 +83,6 @@ def read_config(
     value, used = configs.read(path, format, key, encoding)
     if format == "ini" and configs.has_dialect_marks(value):
         call.notes.append(
-            "quotes and end-of-line comments are left in the values: INI dialects differ on them"
+            msg("quotes and end-of-line comments are left in the values: INI dialects differ on them")
         )
     return {"path": call.workspace.show(path), "format": format, "encoding": used, "value": value}

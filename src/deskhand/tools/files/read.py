@@ -17,6 +17,7 @@ from deskhand.files import read
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, tool
+from deskhand.i18n import msg
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xlsb", ".xls", ".ods", ".ots", ".dbf")
 KEPT_PICTURES = 50
@@ -56,7 +57,11 @@ def _workbook_text(call: Call, path: Path, last_line: int) -> TextIO:
     table = call.invoke("read_table", {"path": str(path), "limit": last_line + 1})
     if others := [name for name in table.get("sheets", ()) if name != table["sheet"]]:
         call.notes.append(
-            f"this is the sheet {table['sheet']}; read_table reads {text.name_some(others)} too"
+            msg(
+                "this is the sheet {sheet}; read_table reads {others} too",
+                sheet=table["sheet"],
+                others=text.name_some(others),
+            )
         )
     # The last note of a table that was cut speaks of read_table's own paging.
     call.notes += table.get("notes", [])[: -1 if table["truncated"] else None]
@@ -71,7 +76,7 @@ def _copy_for_model(call: Call, path: Path) -> Path:
     from deskhand.documents.pictures import as_small_png
 
     png, (width, height) = as_small_png(read.read_bytes(path, reader.MAX_BYTES), path.name)
-    call.notes.append(f"it is a picture of {width}x{height} pixels")
+    call.notes.append(msg("it is a picture of {width}x{height} pixels", width=width, height=height))
     folder = call.gate.home / "pictures"
     folder.mkdir(exist_ok=True)
     (copy := folder / f"{time.time_ns():x}-{os.urandom(2).hex()}.png").write_bytes(png)
@@ -93,7 +98,7 @@ def _open(call: Call, path: Path, encoding: str | None, last_line: int) -> tuple
     return io.StringIO(document.text, newline=""), None
 
 
-@tool(effect=Effect.READ, core=True, render=lambda data: data["text"] or "(no text)")
+@tool(effect=Effect.READ, core=True, render=lambda data: data["text"] or msg("(no text)"))
 def read_file(
     call: Call,
     path: Annotated[ReadablePath, Refers.FILE],
@@ -107,7 +112,9 @@ def read_file(
     image = _copy_for_model(call, path) if is_seen else None
     stream: TextIO
     if image and not ocr.has_ocr():
-        call.notes.append(f"without seeing it, its text can be read only with OCR: {ocr.HOW_TO_GET}")
+        call.notes.append(
+            msg("without seeing it, its text can be read only with OCR: {advice}", advice=ocr.HOW_TO_GET)
+        )
         stream, used = io.StringIO(), None
     else:
         stream, used = _open(call, path, encoding, end_line or start_line + read.DEFAULT_LINES)

@@ -9,6 +9,7 @@ from deskhand.files import walk
 from deskhand.files.write import write_atomically, write_under_names
 from deskhand.gate.intent import Access, PathUse
 from deskhand.gate.run import Call
+from deskhand.i18n import msg
 
 WriteMode = Literal["create", "overwrite", "append"]
 
@@ -39,11 +40,13 @@ def save_bytes(call: Call, path: Path, data: bytes, *, replace: bool = True) -> 
     if others := [name for name in names.changing if name.exists() and name.samefile(path)]:
         write_under_names(path, others, data)
         shown = text.name_some([call.workspace.show(name) for name in others])
-        call.notes.append(f"its hard links changed with it: {shown}")
+        call.notes.append(msg("its hard links changed with it: {paths}", paths=shown))
     else:
         write_atomically(path, data, replace=replace)
     if names.left > 0:
         call.notes.append(
-            "it is now a file of its own: its hard links outside the workspace or among installed packages "
-            "keep the old content"
+            msg(
+                "it is now a file of its own: "
+                "its hard links outside the workspace or among installed packages keep the old content"
+            )
         )

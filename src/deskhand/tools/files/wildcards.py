@@ -7,6 +7,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files.globs import find_paths
 from deskhand.gate.run import Call
 from deskhand.gate.tool import WILDCARD
+from deskhand.i18n import msg
 
 MAX_FILES = 10_000
 
@@ -30,8 +31,12 @@ def fitting_files(call: Call, argument: str) -> list[Path] | None:
 
     found = [it for it in find_paths(folder, "/".join(pattern)) if it.is_file() and not is_hidden(it)]
     if not found:
-        hint = "a glob fits only files, and **/ also looks in the folders below"
-        raise DeskhandError(Code.NOT_FOUND, f"no file fits {given}", hint)
+        hint = msg("a glob fits only files, and **/ also looks in the folders below")
+        raise DeskhandError(Code.NOT_FOUND, msg("no file fits {given}", given=given), hint)
     if len(found) > MAX_FILES:
-        raise DeskhandError(Code.LIMIT, f"{given} fits over {MAX_FILES:,} files", "narrow the glob")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("{given} fits over {limit:,} files", given=given, limit=MAX_FILES),
+            msg("narrow the glob"),
+        )
     return list(dict.fromkeys(call.workspace.resolve(path, follow_link=False) for path in found))

@@ -15,6 +15,7 @@ from deskhand.files.read import read_bytes
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ArgumentsError, Refers, Takes, WritablePath, tool
+from deskhand.i18n import msg
 from deskhand.text_match import TextReplacement, naming_edit
 from deskhand.tools.files.read import holds_document
 from deskhand.tools.files.save import WriteMode, paths_written, save_bytes
@@ -25,15 +26,15 @@ MAX_EDITS = 100
 _NAMED_FILES = 20
 _SHOWN_DIFFS = 5
 
-_USE_WRITE_TABLE = "use write_table for a .xlsx or .csv file, or edit_table to set a workbook's cells"
-_USE_WRITE_DOCUMENT = "use write_document for a .docx or .pdf file, or edit_file to change a DOCX's text"
+_USE_WRITE_TABLE = msg("use write_table for a .xlsx or .csv file, or edit_table to set a workbook's cells")
+_USE_WRITE_DOCUMENT = msg("use write_document for a .docx or .pdf file, or edit_file to change a DOCX's text")
 # The files that plain text cannot stand in for, each with what to do instead.
 _OFFICE_SUFFIXES = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xltx", ".xls", ".ods"), _USE_WRITE_TABLE),
     **dict.fromkeys((".docx", ".docm", ".dotx", ".doc", ".odt", ".pdf"), _USE_WRITE_DOCUMENT),
     **dict.fromkeys(
         (".pptx", ".pptm", ".ppt", ".odp"),
-        "no tool writes slides; use write_document for a .docx or .pdf file, or execute_command",
+        msg("no tool writes slides; use write_document for a .docx or .pdf file, or execute_command"),
     ),
 }
 
@@ -86,14 +87,18 @@ def _revision(call: Call, path: Path, content: str, mode: WriteMode) -> edit.Rev
     if instead and mode != "create" and path.exists() and holds_document(path):
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"{path.name} is a document, and plain text would destroy it",
+            msg("{name} is a document, and plain text would destroy it", name=path.name),
             instead,
         )
     is_document = reader.is_document(content[:1024].encode(errors="replace"))  # a PDF can be plain text
     if instead and content and not (path.exists() or is_document):
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"{path.name} would be plain text, which no program opens as a {path.suffix} file",
+            msg(
+                "{name} would be plain text, which no program opens as a {suffix} file",
+                name=path.name,
+                suffix=path.suffix,
+            ),
             instead,
         )
     if mode != "create":
@@ -101,8 +106,8 @@ def _revision(call: Call, path: Path, content: str, mode: WriteMode) -> edit.Rev
     if path.is_file():
         raise DeskhandError(
             Code.CONFLICT,
-            f"{call.workspace.show(path)} already exists",
-            'use edit_file to change it, or pass mode "overwrite" or "append"',
+            msg("{name} already exists", name=call.workspace.show(path)),
+            msg('use edit_file to change it, or pass mode "overwrite" or "append"'),
         )
     return edit.new_text(content)
 
@@ -111,14 +116,18 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
     if str(call.args["path"]).endswith(("/", os.sep)):  # or a file would take the name of the folder
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"{call.args['path']} names a folder",
-            "add the file's name, or use make_directory",
+            msg("{path} names a folder", path=call.args["path"]),
+            msg("add the file's name, or use make_directory"),
         )
 
     def preview() -> str:
         revision = _revision(call, path, content, mode)
         size = path.stat().st_size if path.exists() and not revision.before and mode == "overwrite" else 0
-        lost = f"replaces {previews.size_in_words(size)} that cannot be shown as text\n" if size else ""
+        lost = (
+            msg("replaces {size} that cannot be shown as text\n", size=previews.size_in_words(size))
+            if size
+            else ""
+        )
         return lost + _diff(call, path, revision)
 
     return Intent(
@@ -132,14 +141,17 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
     effect=Effect.WRITE,
     core=True,
     intent=_write_intent,
-    render=lambda data: f"wrote {data['path']} ({data['size']} bytes)",
+    render=lambda data: msg("wrote {path} ({size} bytes)", path=data["path"], size=data["size"]),
 )
 def write_file(call: Call, path: WritablePath, content: str, mode: WriteMode = "create") -> WrittenFile:
     """Write a text file, making its folders. To change a part of a file, use edit_file."""
     revision = _revision(call, path, content, mode)
     if path.suffix.lower() in _OFFICE_SUFFIXES and not reader.is_document(revision.data[:1024]):
         call.notes.append(
-            f"the file is plain text, whatever its name; it is not a real {path.suffix} document"
+            msg(
+                "the file is plain text, whatever its name; it is not a real {suffix} document",
+                suffix=path.suffix,
+            )
         )
     return _save(call, path, revision, replace=mode != "create")
 
@@ -153,12 +165,12 @@ def _replacements(
     elif old is not None or new or not edits:
         raise ArgumentsError(
             Code.INVALID_ARGS,
-            "edit_file: give both `old` and `new`, or else `edits`",
-            "edit_file takes: path, old, new, encoding, replace_all, edits",
+            msg("edit_file: give both `old` and `new`, or else `edits`"),
+            msg("edit_file takes: path, old, new, encoding, replace_all, edits"),
         )
     if len(edits) > MAX_EDITS:
-        message = f"there are {len(edits):,} edits; the limit is {MAX_EDITS}"
-        raise DeskhandError(Code.LIMIT, message, "make them in several calls")
+        message = msg("there are {count:,} edits; the limit is {limit}", count=len(edits), limit=MAX_EDITS)
+        raise DeskhandError(Code.LIMIT, message, msg("make them in several calls"))
     return [TextReplacement(it["old"], it["new"], it.get("replace_all", replace_all)) for it in edits]
 
 
@@ -175,8 +187,11 @@ def _edited(call: Call, path: Path, edits: list[TextReplacement], encoding: str 
     if not (data.startswith(b"PK") and b"word/" in data):
         raise DeskhandError(
             Code.UNSUPPORTED,
-            f"{path.name} is neither text nor a DOCX with no password, so its text cannot be edited",
-            "edit_table sets a workbook's cells, and write_document writes a new DOCX or PDF",
+            msg(
+                "{name} is neither text nor a DOCX with no password, so its text cannot be edited",
+                name=path.name,
+            ),
+            msg("edit_table sets a workbook's cells, and write_document writes a new DOCX or PDF"),
         )
     before, lines, count = read_text(data, path.name, call.checkpoint), [], 0
     for number, each in enumerate(edits, 1):
@@ -203,11 +218,19 @@ def _edited_each(
                 unreadable.append(call.workspace.show(file))
             elif error.code != Code.NOT_FOUND:
                 raise
-    if unreadable and (note := f"these cannot be edited: {text.name_some(unreadable)}") not in call.notes:
+    if (
+        unreadable
+        and (note := msg("these cannot be edited: {paths}", paths=text.name_some(unreadable)))
+        not in call.notes
+    ):
         call.notes.append(note)
     if not revisions:
-        message = f"`old` is in none of the {len(files):,} files that fit {call.args['path']}"
-        raise DeskhandError(Code.NOT_FOUND, message, "search_files finds a text")
+        message = msg(
+            "`old` is in none of the {count:,} files that fit {path}",
+            count=len(files),
+            path=call.args["path"],
+        )
+        raise DeskhandError(Code.NOT_FOUND, message, msg("search_files finds a text"))
     return revisions
 
 
@@ -224,7 +247,7 @@ def _glob_intent(call: Call, files: list[Path], edits: list[TextReplacement], en
         revisions = _edited_each(call, list(links), edits, encoding)
         names = text.name_some([call.workspace.show(file) for file in revisions], _NAMED_FILES)
         diffs = [_diff(call, file, revisions[file]) for file in list(revisions)[:_SHOWN_DIFFS]]
-        return "\n".join([f"edit {len(revisions):,} file(s): {names}", *diffs])
+        return "\n".join([msg("edit {count:,} file(s): {names}", count=len(revisions), names=names), *diffs])
 
     return Intent(paths=tuple(uses), edits=True, preview=preview)
 
@@ -269,9 +292,15 @@ def _edit_intent(
 
 def _render_edit(data: EditedFile) -> str:
     if paths := data.get("paths"):
-        return f"edited {data['replacements']} place(s) in {text.name_some(paths, _NAMED_FILES)}"
-    where = f"in {data['replacements']} places, from" if data["replacements"] > 1 else "at"
-    return f"edited {data['path']} {where} line {data['line']}"
+        return msg(
+            "edited {count} place(s) in {paths}",
+            count=data["replacements"],
+            paths=text.name_some(paths, _NAMED_FILES),
+        )
+    path, count, line = data["path"], data["replacements"], data["line"]
+    if count > 1:
+        return msg("edited {path} in {count} places, from line {line}", path=path, count=count, line=line)
+    return msg("edited {path} at line {line}", path=path, line=line)
 
 
 @tool(effect=Effect.WRITE, core=True, intent=_edit_intent, render=_render_edit)
@@ -298,7 +327,13 @@ def _convert_intent(call: Call, path: Path, to: str, encoding: str | None) -> In
     def preview() -> str:
         revision, previous = edit.convert_text(path, to, encoding)
         start = "\n".join(revision.after[:1000].splitlines()[:10])
-        return f"{call.workspace.show(path)}: {previous} -> {revision.encoding}. It begins:\n{start}"
+        return msg(
+            "{path}: {previous} -> {encoding}. It begins:\n{start}",
+            path=call.workspace.show(path),
+            previous=previous,
+            encoding=revision.encoding,
+            start=start,
+        )
 
     return Intent(paths=paths_written(call, path), edits=True, preview=preview)
 
