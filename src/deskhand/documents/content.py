@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from deskhand.documents.layout import PageLayout
+from deskhand.i18n import msg
 
 
 @dataclass
@@ -18,6 +19,23 @@ class DocumentTable:
     doubt: str = ""  # why its cells cannot be trusted to be in the right columns
 
 
+_KIND_NAMES = {
+    name: name
+    for name in (
+        msg("attachment"),
+        msg("chart"),
+        msg("chart series"),
+        msg("drawing by hand"),
+        msg("embedded document"),
+        msg("embedded object"),
+        msg("handwriting"),
+        msg("hidden passage"),
+        msg("picture"),
+        msg("unreadable character"),
+    )
+}
+
+
 class Omission(NamedTuple):
     """Names something whose content is not in a document's text."""
 
@@ -25,7 +43,8 @@ class Omission(NamedTuple):
     name: str = ""
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name}".strip()
+        kind = _KIND_NAMES.get(self.kind, self.kind)
+        return kind + f" {self.name}".rstrip()
 
 
 @dataclass

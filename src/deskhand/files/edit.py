@@ -103,7 +103,10 @@ def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision,
         raise DeskhandError(
             Code.INVALID_ARGS,
             message,
-            f'if the words are right, pass encoding="{decoded.encoding}"; else pass the true one',
+            msg(
+                'if the words are right, pass encoding="{encoding}"; else pass the true one',
+                encoding=decoded.encoding,
+            ),
         )
     mark = "\ufeff" if "".encode(target) else ""  # utf-16 and utf-8-sig begin with one
     data = text.encode(mark + decoded.text, encoding)

@@ -5,6 +5,8 @@ import os
 from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_uint32, c_void_p
 from typing import Any
 
+from deskhand.i18n import msg
+
 _ACL = "com.apple.system.Security"  # the name under which the system stores it, and which it never lists
 # The system writes these whenever a program makes or opens a file, so they are no change of the user's.
 _BOOKKEEPING = {b"", b"com.apple.provenance", b"com.apple.macl", b"com.apple.lastuseddate#PS"}
@@ -69,7 +71,7 @@ def _fetch(function: Any, before: tuple[bytes, ...], after: tuple[int, ...]) -> 
 
 def _apply_acl(path: str, acl: int | None) -> None:
     if not acl:
-        raise OSError(ctypes.get_errno(), "the access control list cannot be made")
+        raise OSError(ctypes.get_errno(), msg("the access control list cannot be made"))
     try:
         _checked(_set_acl(os.fsencode(path), _EXTENDED_ACL, acl))
     finally:

@@ -21,7 +21,7 @@ import win32api  # noqa: E402
 import win32file  # noqa: E402
 import win32security  # noqa: E402
 
-from deskhand.i18n import msg
+from deskhand.i18n import msg  # noqa: E402
 
 _MARKS = stat.FILE_ATTRIBUTE_HIDDEN | stat.FILE_ATTRIBUTE_SYSTEM
 _DELETE, _SHARE_ALL, _FOLDER_OR_LINK_ITSELF = 0x10000, 7, 0x2200000

@@ -15,7 +15,7 @@ from deskhand.desktop.lists.whole_list import PagedList
 from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
-from deskhand.i18n import msg
+from deskhand.i18n import joined, msg
 
 _SAMPLE_ROWS = 2000  # These are searched for the keys, in a list that has no title for them.
 _FEW_ROWS = 300  # A list that holds no more is read whole if a record has moved.
@@ -88,13 +88,16 @@ class RecordSearch:
 
     def name(self, row: TableRow) -> str:
         """Say what a row's key is."""
-        return " and ".join(f"{key.column.name} {key.cell(row).text!r}" for key in self._keys)
+        keys = (
+            msg("{column} {text!r}", column=key.column.name, text=key.cell(row).text) for key in self._keys
+        )
+        return joined(msg(" and "), keys)
 
     def only_match(self, row: TableRow) -> int:
         """Return the number of the row's line in `index`. Refuses a row with no match, or with several."""
         if not any(cell.text.strip() for cell in self._key(row)):
-            names = " or ".join(key.column.name for key in self._keys)
-            raise RowRefused(Code.INVALID_ARGS, f"it has no {names}, so it names no record")
+            names = joined(msg(" or "), (key.column.name for key in self._keys))
+            raise RowRefused(Code.INVALID_ARGS, msg("it has no {names}, so it names no record", names=names))
         found = self.index.matches(self.columns, self._key(row))
         if not found and self._doubt:
             message = msg(
@@ -105,11 +108,17 @@ class RecordSearch:
             hint = msg("filter or search the list so that it shows this record")
             raise RowRefused(Code.NOT_VERIFIED, message, hint)
         if not found:
-            hint = "if the list is filtered, have it show all records"
-            raise RowRefused(Code.NOT_FOUND, f"no record in the program's list has {self.name(row)}", hint)
+            hint = msg("if the list is filtered, have it show all records")
+            raise RowRefused(
+                Code.NOT_FOUND, msg("no record in the program's list has {key}", key=self.name(row)), hint
+            )
         if found[1:]:
-            message = f"{len(found)} records in the program's list have {self.name(row)}"
-            raise RowRefused(Code.AMBIGUOUS_TARGET, message, "add a column to `key` that tells them apart")
+            message = msg(
+                "{count} records in the program's list have {key}", count=len(found), key=self.name(row)
+            )
+            raise RowRefused(
+                Code.AMBIGUOUS_TARGET, message, msg("add a column to `key` that tells them apart")
+            )
         return found[0]
 
     def note_edit(self) -> None:
@@ -124,8 +133,8 @@ class RecordSearch:
             return view.find_again() and (view.table.showing or is_browser(view.table.window))
 
         if not until(shows, self._seconds):
-            hint = "name the button or link that leads back to it in `after`"
-            raise DeskhandError(Code.NOT_FOUND, "the program's list of records no longer shows", hint)
+            hint = msg("name the button or link that leads back to it in `after`")
+            raise DeskhandError(Code.NOT_FOUND, msg("the program's list of records no longer shows"), hint)
 
     def find(self, row: TableRow) -> ListedRecord:
         """Find a row's record in the list as it is now, scrolling and turning pages if need be."""
@@ -140,8 +149,14 @@ class RecordSearch:
             finally:
                 view.has_arrived = lambda: False
         if len(found) != 1:
-            now = f"{len(found)} records" if found else "no record"
-            raise RowRefused(Code.NOT_FOUND, f"the program's list now has {now} with {self.name(row)}")
+            key = self.name(row)
+            if found:
+                message = msg(
+                    "the program's list now has {count} records with {key}", count=len(found), key=key
+                )
+            else:
+                message = msg("the program's list now has no record with {key}", key=key)
+            raise RowRefused(Code.NOT_FOUND, message)
         return found[0]
 
     def nearby(self, row: TableRow) -> list[ListedRecord]:
@@ -176,15 +191,22 @@ class RecordSearch:
         return sum(bool(index.matches(columns, key)) for key in keys) if columns else 0
 
     def _no_list(self, window: Window, titles: Sequence[str], *, is_ambiguous: bool) -> DeskhandError:
-        names = " and ".join(repr(key.column.name) for key in self._keys)
+        names = joined(msg(" and "), (repr(key.column.name) for key in self._keys))
         if is_ambiguous:
-            hint = "close or hide all but the list of the records to change"
-            return DeskhandError(Code.AMBIGUOUS_TARGET, f"several lists have a column for {names}", hint)
-        listed = ", ".join(dict.fromkeys(filter(None, titles))) or "none"
+            hint = msg("close or hide all but the list of the records to change")
+            return DeskhandError(
+                Code.AMBIGUOUS_TARGET, msg("several lists have a column for {names}", names=names), hint
+            )
+        listed = joined(", ", dict.fromkeys(filter(None, titles))) or msg("none")
         return DeskhandError(
             Code.NOT_FOUND,
-            f"{window} shows no list with a column for {names}. Its lists' columns: {listed}",
-            'have the program show its records; fields={"column": "Title"} names a key in that list',
+            msg(
+                "{window} shows no list with a column for {names}. Its lists' columns: {columns}",
+                window=window,
+                names=names,
+                columns=listed,
+            ),
+            msg('have the program show its records; fields={{"column": "Title"}} names a key in that list'),
         )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 
 from deskhand.desktop.protocols import ClipboardContent
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 MAX_BYTES = 8_000_000
 SECONDS = 10
@@ -30,14 +31,14 @@ def read_offered(offered: Collection[str], fetch: Callable[[str], bytes]) -> Cli
 def check_size(size: int) -> None:
     """Raise LIMIT if a text of this many bytes is too large for the clipboard."""
     if size > MAX_BYTES:
-        message = f"the clipboard's text is over {MAX_BYTES // 1_000_000} MB"
-        raise DeskhandError(Code.LIMIT, message, "pass it through a file instead")
+        message = msg("the clipboard's text is over {limit} MB", limit=MAX_BYTES // 1000000)
+        raise DeskhandError(Code.LIMIT, message, msg("pass it through a file instead"))
 
 
 def no_answer() -> DeskhandError:
     """Build the error for a clipboard owner that does not respond."""
-    message = "the program that holds the clipboard does not answer"
-    return DeskhandError(Code.TIMEOUT, message, "wait until it is no longer busy, or copy again")
+    message = msg("the program that holds the clipboard does not answer")
+    return DeskhandError(Code.TIMEOUT, message, msg("wait until it is no longer busy, or copy again"))
 
 
 def drain(pipe: int) -> bytes:

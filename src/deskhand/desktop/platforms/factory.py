@@ -5,6 +5,7 @@ import sys
 
 from deskhand.desktop.protocols import AccessibilityBackend, ScreenBackend
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 
 def open_accessibility_backend() -> AccessibilityBackend:
@@ -42,8 +43,8 @@ def open_screen_backend() -> ScreenBackend:
         from deskhand.desktop.platforms.linux.x11.screen import X11Screen
 
         return X11Screen(display)
-    message = "there is no desktop here: neither DISPLAY nor WAYLAND_DISPLAY is set"
-    raise DeskhandError(Code.UNSUPPORTED, message, "run deskhand inside a graphical session")
+    message = msg("there is no desktop here: neither DISPLAY nor WAYLAND_DISPLAY is set")
+    raise DeskhandError(Code.UNSUPPORTED, message, msg("run deskhand inside a graphical session"))
 
 
 def _open_wayland(env: dict[str, str]) -> ScreenBackend:

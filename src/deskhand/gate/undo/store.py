@@ -425,7 +425,7 @@ def _make_private(location: str) -> None:
         os.mkdir(location, 0o700)
     found = os.lstat(location)
     if not stat.S_ISDIR(found.st_mode) or (sys.platform != "win32" and found.st_uid != os.getuid()):
-        raise PermissionError(errno.EACCES, "undo needs this name for a folder of your own", location)
+        raise PermissionError(errno.EACCES, msg("undo needs this name for a folder of your own"), location)
 
 
 def _is_same_file(place: str, info: FileInfo) -> bool:

@@ -15,7 +15,7 @@ from deskhand.files.read import read_bytes
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ArgumentsError, Refers, Takes, WritablePath, tool
-from deskhand.i18n import msg
+from deskhand.i18n import joined, msg
 from deskhand.text_match import TextReplacement, naming_edit
 from deskhand.tools.files.read import holds_document
 from deskhand.tools.files.save import WriteMode, paths_written, save_bytes
@@ -247,7 +247,9 @@ def _glob_intent(call: Call, files: list[Path], edits: list[TextReplacement], en
         revisions = _edited_each(call, list(links), edits, encoding)
         names = text.name_some([call.workspace.show(file) for file in revisions], _NAMED_FILES)
         diffs = [_diff(call, file, revisions[file]) for file in list(revisions)[:_SHOWN_DIFFS]]
-        return "\n".join([msg("edit {count:,} file(s): {names}", count=len(revisions), names=names), *diffs])
+        return joined(
+            "\n", [msg("edit {count:,} file(s): {names}", count=len(revisions), names=names), *diffs]
+        )
 
     return Intent(paths=tuple(uses), edits=True, preview=preview)
 

@@ -14,7 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Refers, tool
-from deskhand.i18n import msg
+from deskhand.i18n import joined, msg
 from deskhand.redaction import passwords
 from deskhand.tools.tables.output import OutputPath, check_output, output_intent, save_table
 from deskhand.tools.tables.sources import (
@@ -74,24 +74,32 @@ def _spell(cells: dict[str, str]) -> str:
 
 
 def _as_lines(data: TableDifferences) -> str:
-    lines = [
-        f"{data['same']} same, {data['total_missing']} missing (only in left), "
-        f"{data['total_extra']} extra (only in right), {data['total_different']} different"
-        + (f", {data['total_unconfirmed']} unconfirmed" if "total_unconfirmed" in data else "")
-        + (f"; written to {data['output']}" if "output" in data else "")
-    ]
-    lines += [f"missing: {_spell(row)}" for row in data["missing"]]
-    lines += [f"extra: {_spell(row)}" for row in data["extra"]]
-    lines += [f"unconfirmed: {_spell(row)}" for row in data.get("unconfirmed", [])]
+    heading = msg(
+        "{same} same, {missing} missing (only in left), {extra} extra (only in right), {different} different",
+        same=data["same"],
+        missing=data["total_missing"],
+        extra=data["total_extra"],
+        different=data["total_different"],
+    )
+    if "total_unconfirmed" in data:
+        heading = msg("{counts}, {count} unconfirmed", counts=heading, count=data["total_unconfirmed"])
+    if "output" in data:
+        heading = msg("{counts}; written to {output}", counts=heading, output=data["output"])
+    lines = [heading]
+    lines += [msg("missing: {row}", row=_spell(row)) for row in data["missing"]]
+    lines += [msg("extra: {row}", row=_spell(row)) for row in data["extra"]]
+    lines += [msg("unconfirmed: {row}", row=_spell(row)) for row in data.get("unconfirmed", [])]
     for row in data["different"]:
         changes = (f"{name} {it['left']!r} -> {it['right']!r}" for name, it in row["columns"].items())
-        lines.append(f"different: {_spell(row['key'])}: {'; '.join(changes)}")
-    return "\n".join(lines)
+        lines.append(
+            msg("different: {key}: {changes}", key=_spell(row["key"]), changes=joined("; ", changes))
+        )
+    return joined("\n", lines)
 
 
 def _intent(call: Call, left: str, right: str, sheet: str | None, output: Path | None) -> Intent:
     found = [find_files(call, given, sheet, output) for given in (left, right)]
-    source = f"the differences between {left} and {right}"
+    source = msg("the differences between {left} and {right}", left=left, right=right)
     intent = output_intent(call, output, (use for it in found for use in it.reads), source)
     call.prepared = found
     return replace(intent, excerpts=True)
@@ -118,7 +126,9 @@ def compare_tables(
     from deskhand.tables.values import Conventions
 
     if not key:
-        raise DeskhandError(Code.INVALID_ARGS, "key is empty", "name the column that tells the rows apart")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("key is empty"), msg("name the column that tells the rows apart")
+        )
     found: list[FoundFiles] = call.prepared
     files = [require_files(given, it) for given, it in zip((left, right), found, strict=True)]
     check_output(call, output)
@@ -136,7 +146,7 @@ def compare_tables(
         data["output"] = call.workspace.show(output)
     add_notes(call, [*first.notes, *second.notes, *_notes(result, left, right)])
     if data["truncated"] and not output:
-        call.notes.append("only the first differences are listed: pass `output` for all")
+        call.notes.append(msg("only the first differences are listed: pass `output` for all"))
     call.redact(_passwords(data))
     return data
 
@@ -226,12 +236,19 @@ def _other_cells(result: "TableComparison", names: list[str], row: tuple[str, ..
 def _notes(result: "TableComparison", left: str, right: str) -> Iterator[str]:
     for label, names in ((left, result.only_left), (right, result.only_right)):
         if names:
-            yield f"only {label} has these columns, which were not compared: {text.name_some(names, 30)}"
+            yield msg(
+                "only {label} has these columns, which were not compared: {names}",
+                label=label,
+                names=text.name_some(names, 30),
+            )
     if result.duplicates:
-        keys = text.name_some([" / ".join(key)[:100] or "(empty)" for key, _, _ in result.duplicates])
+        keys = text.name_some([" / ".join(key)[:100] or msg("(empty)") for key, _, _ in result.duplicates])
         yield (
-            f"duplicate keys: {keys}. Their equal rows were paired first, and the others in order; "
-            "add a column to `key` to tell them apart"
+            msg(
+                "duplicate keys: {keys}. Their equal rows were paired first, and the others in order; "
+                "add a column to `key` to tell them apart",
+                keys=keys,
+            )
         )
 
 

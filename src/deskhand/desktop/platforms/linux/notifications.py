@@ -13,6 +13,7 @@ from dbus_fast import Message, MessageType, Variant
 from deskhand.desktop.platforms.linux.session_bus import DAEMON, DBusService, SessionBus
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, ToolArgument
+from deskhand.i18n import msg
 
 MAX_KEPT = 200
 SECONDS = 5.0
@@ -82,13 +83,17 @@ class Notifications:
         """Return the open notification with this id, or raise NOT_FOUND."""
         if found := next((each for each in self.all() if each.id == id), None):
             return found
-        raise DeskhandError(Code.NOT_FOUND, f"no notification {id} is open", "list them again")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("no notification {id} is open", id=id), msg("list them again")
+        )
 
     def dismiss(self, id: int) -> None:
         """Close a notification, and wait until it has gone."""
         self._bus.call(_SERVER, "CloseNotification", "u", id)
         if not until(lambda: id not in (each.id for each in self.all()), SECONDS):
-            raise DeskhandError(Code.NOT_VERIFIED, f"notification {id} stayed open", "try again")
+            raise DeskhandError(
+                Code.NOT_VERIFIED, msg("notification {id} stayed open", id=id), msg("try again")
+            )
 
     def dismiss_unlisted(self) -> None:
         """Close the notifications from before monitoring began, if the server can."""
@@ -107,9 +112,9 @@ class Notifications:
         else:
             self._click(notification, key, click)
         if not until(lambda: self._invoked == (notification.id, key), SECONDS):
-            message = f"{server} did not pass the action on to {notification.app}"
+            message = msg("{server} did not pass the action on to {app}", server=server, app=notification.app)
             foreground = ToolArgument("foreground", True)
-            hint = f"some servers heed only the real mouse: pass {foreground}"
+            hint = msg("some servers heed only the real mouse: pass {foreground}", foreground=foreground)
             raise DeskhandError(Code.NOT_VERIFIED, message, hint, arguments=(foreground,))
 
     def close(self) -> None:
@@ -120,8 +125,8 @@ class Notifications:
     def _server(self) -> str:
         """Return the server's name. By then the monitor has seen every message that was sent before."""
         if not self._bus.has(_SERVER):
-            message = "no notification server is running on this desktop"
-            raise DeskhandError(Code.UNSUPPORTED, message, "start one, such as dunst or mako")
+            message = msg("no notification server is running on this desktop")
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("start one, such as dunst or mako"))
         before = self._information_replies
         name: str = self._bus.call(_SERVER, "GetServerInformation")
         until(lambda: self._information_replies > before, SECONDS)
@@ -130,21 +135,23 @@ class Notifications:
     def _act_on_dunst(self, notification: Notification, key: str) -> None:
         # dunst takes only a place on the screen, and then chooses the action itself.
         if self._bus.get(_DUNST, "displayedLength") != 1 or len(self.all()) != 1:
-            message = "dunst can act on a notification only while no other is open"
-            raise DeskhandError(Code.UNSUPPORTED, message, "dismiss the others first")
+            message = msg("dunst can act on a notification only while no other is open")
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("dismiss the others first"))
         if key != "default" and len(notification.actions) > 1:
-            message = "dunst lets other programs choose only a notification's default action"
-            raise DeskhandError(Code.UNSUPPORTED, message, "ask the person to choose from its menu")
+            message = msg("dunst lets other programs choose only a notification's default action")
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("ask the person to choose from its menu"))
         self._bus.call(_DUNST, "NotificationAction", "u", 0)
 
     def _click(self, notification: Notification, key: str, click: Callable[[int, str], bool]) -> None:
         label = notification.actions[key]
         if sum(label in each.actions.values() for each in self.all()) > 1:
-            message = f'several notifications have a button "{label}"'
-            raise DeskhandError(Code.AMBIGUOUS_TARGET, message, "dismiss the others first")
+            message = msg('several notifications have a button "{label}"', label=label)
+            raise DeskhandError(Code.AMBIGUOUS_TARGET, message, msg("dismiss the others first"))
         if not click(self._bus.call(DAEMON, "GetConnectionUnixProcessID", "s", _SERVER.name), label):
-            message = f'the notification shows no button "{label}" that can be pressed'
-            raise DeskhandError(Code.UNSUPPORTED, message, "take a screenshot, and click it with the mouse")
+            message = msg('the notification shows no button "{label}" that can be pressed', label=label)
+            raise DeskhandError(
+                Code.UNSUPPORTED, message, msg("take a screenshot, and click it with the mouse")
+            )
 
     def _on_message(self, message: Message) -> bool:
         with self._lock:
@@ -181,4 +188,8 @@ def _key(notification: Notification, action: str) -> str:
         if action.casefold() in (key.casefold(), label.casefold()):
             return key
     hint = f"it has: {', '.join(notification.actions.values()) or 'no actions'}"
-    raise DeskhandError(Code.NOT_FOUND, f"notification {notification.id} has no action {action!r}", hint)
+    raise DeskhandError(
+        Code.NOT_FOUND,
+        msg("notification {id} has no action {action!r}", id=notification.id, action=action),
+        hint,
+    )

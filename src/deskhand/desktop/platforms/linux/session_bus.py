@@ -9,6 +9,7 @@ from dbus_fast import DBusError, Message, MessageType
 from dbus_fast.aio import MessageBus
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 SECONDS = 15
 Result = TypeVar("Result")
@@ -73,8 +74,13 @@ class SessionBus:
         reply = await self._bus.call(Message(*service, member, signature=signature, body=[*arguments]))
         assert reply
         if reply.message_type is MessageType.ERROR:
-            message = f"{service.name} refused {member}: {reply.body[0] if reply.body else reply.error_name}"
-            raise DeskhandError(Code.FAILED, message, "check that it is running")
+            message = msg(
+                "{name} refused {member}: {reason}",
+                name=service.name,
+                member=member,
+                reason=reply.body[0] if reply.body else reply.error_name,
+            )
+            raise DeskhandError(Code.FAILED, message, msg("check that it is running"))
         return reply.unix_fds[0] if reply.unix_fds else next(iter(reply.body), None)
 
     def _stop(self) -> None:
@@ -86,8 +92,10 @@ class SessionBus:
         try:
             return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, SECONDS), self._loop).result()
         except (OSError, EOFError, ValueError, DBusError) as error:
-            message = f"the session bus does not answer: {str(error) or type(error).__name__}"
-            hint = "run deskhand inside the desktop's session, with its DBUS_SESSION_BUS_ADDRESS"
+            message = msg(
+                "the session bus does not answer: {cause}", cause=str(error) or type(error).__name__
+            )
+            hint = msg("run deskhand inside the desktop's session, with its DBUS_SESSION_BUS_ADDRESS")
             raise DeskhandError(Code.UNSUPPORTED, message, hint) from error
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any, Literal
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 Quartz: Any = import_module("Quartz")
 AppKit: Any = import_module("AppKit")
@@ -23,13 +24,16 @@ def is_granted(grant: Grant) -> bool:
 
 def how_to_grant(grant: Grant) -> str:
     """Tell the person where in System Settings to grant a permission."""
-    return (
-        f"in System Settings > Privacy & Security > {_PANES[grant]}, switch on the program that starts "
-        "deskhand (your terminal, or your MCP client), then quit and reopen that program"
+    return msg(
+        "in System Settings > Privacy & Security > {pane}, switch on the program that starts deskhand (your "
+        "terminal, or your MCP client), then quit and reopen that program",
+        pane=_PANES[grant],
     )
 
 
 def require(grant: Grant) -> None:
     """Raise UNSUPPORTED if a permission is missing, as macOS would silently drop input or blank windows."""
     if not is_granted(grant):
-        raise DeskhandError(Code.UNSUPPORTED, f"macOS has not granted {grant}", how_to_grant(grant))
+        raise DeskhandError(
+            Code.UNSUPPORTED, msg("macOS has not granted {grant}", grant=grant), how_to_grant(grant)
+        )

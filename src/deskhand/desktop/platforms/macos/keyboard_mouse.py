@@ -12,6 +12,7 @@ from deskhand.desktop.input import key_for, mouse_interruption
 from deskhand.desktop.platforms.macos.frameworks import AppKit, Quartz, require
 from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _SETTLE_SECONDS = 0.05  # macOS does not tell when a program has read an event
 _LINES_A_NOTCH = 3
@@ -71,7 +72,7 @@ class CGEventDevices:
         """Say whether the person is holding Esc or has moved the mouse."""
         is_down = Quartz.CGEventSourceKeyState(Quartz.kCGEventSourceStateHIDSystemState, _CODES["escape"])
         if is_down and "escape" not in self._keys:
-            return "Esc was pressed"
+            return msg("Esc was pressed")
         return mouse_interruption(self._pointer, self.where())
 
     def keyboard_taken(self) -> bool:
@@ -83,7 +84,9 @@ class CGEventDevices:
         """Press or release a key. Raises UNSUPPORTED for a named key that a Mac lacks."""
         if key not in _CODES and len(key) > 1:
             if down:
-                raise DeskhandError(Code.UNSUPPORTED, f"a Mac has no {key} key", "use the program's menus")
+                raise DeskhandError(
+                    Code.UNSUPPORTED, msg("a Mac has no {key} key", key=key), msg("use the program's menus")
+                )
             return
         self._keys = self._keys | {key} if down else self._keys - {key}
         self._stroke(key, down)

@@ -20,6 +20,7 @@ from deskhand.desktop.platforms.macos.keyboard_mouse import CGEventDevices
 from deskhand.desktop.platforms.macos.windows import MacWindows
 from deskhand.desktop.protocols import ClipboardContent
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -48,7 +49,9 @@ class Pasteboard:
         if secret:
             board.setString_forType_("", _PASSWORD_MARK)
         if text is not None and not board.setString_forType_(text, AppKit.NSPasteboardTypeString):
-            raise DeskhandError(Code.FAILED, "macOS did not take the text for the clipboard", "try again")
+            raise DeskhandError(
+                Code.FAILED, msg("macOS did not take the text for the clipboard"), msg("try again")
+            )
 
 
 class MacScreen:
@@ -81,7 +84,9 @@ class MacScreen:
         try:
             return ImageGrab.grab((area.x, area.y, area.x + area.width, area.y + area.height))
         except (OSError, subprocess.CalledProcessError):
-            raise DeskhandError(Code.FAILED, "macOS gave no picture of the screen", "unlock it") from None
+            raise DeskhandError(
+                Code.FAILED, msg("macOS gave no picture of the screen"), msg("unlock it")
+            ) from None
 
     def alive(self) -> bool:
         """Return True, since there is no connection to lose."""

@@ -6,6 +6,7 @@ from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
 from deskhand.desktop.platforms.macos.frameworks import AppKit, Quartz, objc, require
 from deskhand.desktop.platforms.xa11y.backend import WorkerProcess
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 # By window level: normal, floating, modal panel, and pop-up menu. The rest are the system's own.
 _KINDS: dict[int, Literal["window", "dialog", "popup"]] = {
@@ -72,7 +73,9 @@ class MacWindows:
     def _perform(self, window: ScreenWindow, *call: object) -> None:
         if not self.worker.request("act", window, path=[], name=None, calls=[call]):
             raise DeskhandError(
-                Code.UNSUPPORTED, f'"{window.title}" does not allow that', "use its own menus"
+                Code.UNSUPPORTED,
+                msg('"{title}" does not allow that', title=window.title),
+                msg("use its own menus"),
             )
 
 

@@ -10,6 +10,7 @@ from deskhand.desktop.platforms.windows.api import from_wide, kernel32, user32, 
 from deskhand.desktop.protocols import ClipboardContent
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _CF_UNICODETEXT = 13
 _GMEM_MOVEABLE = 2
@@ -57,7 +58,9 @@ def _put(kind: int, data: bytes) -> None:
         ctypes.memmove(address, data, len(data))
     if not user32.SetClipboardData(kind, block):
         kernel32.GlobalFree(block)
-        raise DeskhandError(Code.FAILED, "Windows did not take the text for the clipboard", "try again")
+        raise DeskhandError(
+            Code.FAILED, msg("Windows did not take the text for the clipboard"), msg("try again")
+        )
 
 
 @contextmanager

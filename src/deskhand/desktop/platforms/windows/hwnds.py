@@ -26,6 +26,7 @@ from deskhand.desktop.platforms.windows.api import (
 )
 from deskhand.desktop.protocols import not_responding
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _GWL_STYLE, _GWL_EXSTYLE = -16, -20
 _GA_PARENT, _GA_ROOT = 1, 2
@@ -191,11 +192,12 @@ def check_reachable(hwnd: int) -> None:
 
 def access_denied(hwnd: int) -> DeskhandError:
     """Build the error for a window whose program has more rights than deskhand."""
-    message = (
-        f'"{title(root_window(hwnd))}" runs as administrator or as another user, '
-        "and Windows keeps programs with fewer rights from reading or operating it"
+    message = msg(
+        '"{title}" runs as administrator or as another user, '
+        "and Windows keeps programs with fewer rights from reading or operating it",
+        title=title(root_window(hwnd)),
     )
-    hint = 'start that program without "Run as administrator", or start deskhand with it too'
+    hint = msg('start that program without "Run as administrator", or start deskhand with it too')
     return DeskhandError(Code.UNSUPPORTED, message, hint)
 
 

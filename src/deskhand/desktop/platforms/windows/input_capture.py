@@ -28,6 +28,7 @@ from deskhand.desktop.platforms.windows.api import (
 from deskhand.desktop.platforms.windows.keyboard_mouse import EXTENDED_KEYS, KEYS
 from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 HOLD_SECONDS = 0.25  # Windows silently removes a hook that takes 300 ms
 
@@ -59,7 +60,7 @@ def listen(pid: int, sink: InputSink) -> None:
     try:
         if not all(hooks):
             raise DeskhandError(
-                Code.FAILED, "Windows refused to let deskhand record input", "check its policies"
+                Code.FAILED, msg("Windows refused to let deskhand record input"), msg("check its policies")
             )
         user32.SetTimer(badge, 1, _POLL_MS, None)
         sink.ready()

@@ -19,6 +19,7 @@ from deskhand.desktop.platforms.windows.api import (
 )
 from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _OWN_INPUT = 0x6465736B  # marks the input that deskhand sends
 _WM_QUIT = 0x12
@@ -125,7 +126,7 @@ class SendInputDevices:
     def interruption(self) -> str | None:
         """Say whether the person has pressed Esc or moved the mouse since `begin`."""
         if self._stop_key and self._stop_key.pressed:
-            return "Esc was pressed"
+            return msg("Esc was pressed")
         return mouse_interruption(self._pointer, self.where())
 
     def keyboard_taken(self) -> bool:
@@ -199,8 +200,8 @@ class SendInputDevices:
     def _send(self, *events: bytes) -> None:
         self._unread += len(events)
         if events and user32.SendInput(len(events), b"".join(events), len(events[0])) != len(events):
-            hint = "unlock the screen; over Remote Desktop, keep its window open and not minimized"
-            raise DeskhandError(Code.FAILED, "Windows refused the input", hint)
+            hint = msg("unlock the screen; over Remote Desktop, keep its window open and not minimized")
+            raise DeskhandError(Code.FAILED, msg("Windows refused the input"), hint)
 
 
 def _virtual_key(character: str) -> int:

@@ -10,6 +10,7 @@ from deskhand.desktop.platforms.windows.clipboard import Win32Clipboard
 from deskhand.desktop.platforms.windows.keyboard_mouse import SendInputDevices
 from deskhand.desktop.platforms.windows.windows import Win32Windows
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -55,8 +56,8 @@ class Win32Screen:
         try:
             return ImageGrab.grab(edges, include_layered_windows=True, all_screens=True)
         except OSError:
-            hint = "unlock the screen; over Remote Desktop, keep its window open and not minimized"
-            raise DeskhandError(Code.FAILED, "Windows gave no picture of the screen", hint) from None
+            hint = msg("unlock the screen; over Remote Desktop, keep its window open and not minimized")
+            raise DeskhandError(Code.FAILED, msg("Windows gave no picture of the screen"), hint) from None
 
     def alive(self) -> bool:
         """Return True, since there is no connection to lose."""

@@ -13,6 +13,7 @@ from deskhand.desktop.platforms.linux.atspi.application import Accessible, Atspi
 from deskhand.desktop.platforms.linux.atspi.constants import AtspiRole, AtspiState
 from deskhand.desktop.quirks import AtspiQuirks, ComboValue
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 MAX_ELEMENTS = 100_000
 
@@ -93,8 +94,10 @@ class TreeReader:
     def _descend(self, queue: list[_Pending]) -> None:
         while queue:
             if len(self._seen) > MAX_ELEMENTS:
-                message = f"{self._window} holds over {MAX_ELEMENTS:,} elements"
-                raise DeskhandError(Code.LIMIT, message, "read one part of it, with `root`")
+                message = msg(
+                    "{window} holds over {limit:,} elements", window=self._window, limit=MAX_ELEMENTS
+                )
+                raise DeskhandError(Code.LIMIT, message, msg("read one part of it, with `root`"))
             level = self._identify(queue)
             if self._quirks.showing_only_on_windows:
                 level = self._hide(level, self._left_pages(level))

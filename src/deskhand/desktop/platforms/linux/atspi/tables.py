@@ -30,6 +30,7 @@ from deskhand.desktop.platforms.linux.atspi.constants import (
 from deskhand.desktop.platforms.linux.atspi.dbus import Method, getter
 from deskhand.desktop.protocols import ARE_CELLS_SPARED, Grid
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 HEADER_ROW = -1
 MAX_CELLS = 5000  # in a tree that holds what is not showing
@@ -147,8 +148,13 @@ def stated_size(table: Element) -> tuple[int, int]:
 
 def _columns(table: Element, count: int, limit: int) -> range:
     if limit and count > MAX_TABLE_COLUMNS:
-        message = f"{table} has {count:,} columns, and at most {MAX_TABLE_COLUMNS:,} can be read"
-        raise DeskhandError(Code.LIMIT, message, "have the program export it, and read that file")
+        message = msg(
+            "{table} has {count:,} columns, and at most {limit:,} can be read",
+            table=table,
+            count=count,
+            limit=MAX_TABLE_COLUMNS,
+        )
+        raise DeskhandError(Code.LIMIT, message, msg("have the program export it, and read that file"))
     return range(count)
 
 

@@ -24,6 +24,7 @@ from deskhand.desktop.platforms.clipboard import (
 from deskhand.desktop.platforms.linux.x11.connection import XConnection, numbers, translate_errors
 from deskhand.desktop.protocols import ClipboardContent
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _NOW = xproto.Time.CurrentTime
 _SELECTION_NOTIFY = 31
@@ -80,7 +81,9 @@ class X11Clipboard:
             start_new_session=True,
         )
         if started.returncode:
-            raise DeskhandError(Code.FAILED, "the clipboard could not be taken", "check the X display")
+            raise DeskhandError(
+                Code.FAILED, msg("the clipboard could not be taken"), msg("check the X display")
+            )
 
 
 def _fetch(x: XConnection, window: int, selection: str, kind: str) -> bytes:

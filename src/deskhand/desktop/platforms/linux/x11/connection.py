@@ -12,6 +12,7 @@ import xcffib
 from xcffib import res, xproto
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _TO_WINDOW_MANAGER = xproto.EventMask.SubstructureNotify | xproto.EventMask.SubstructureRedirect
 _CLIENT_MESSAGE = 33
@@ -24,8 +25,8 @@ def translate_errors() -> Iterator[None]:
     try:
         yield
     except xcffib.XcffibException as error:
-        message = f"the X server failed: {str(error) or type(error).__name__}"
-        raise DeskhandError(Code.FAILED, message, "check that the desktop is still running") from error
+        message = msg("the X server failed: {cause}", cause=str(error) or type(error).__name__)
+        raise DeskhandError(Code.FAILED, message, msg("check that the desktop is still running")) from error
 
 
 class XConnection:
@@ -36,8 +37,8 @@ class XConnection:
         try:
             xcb: Any = xcffib.connect(display)  # type: ignore[no-untyped-call, unused-ignore]
         except xcffib.ConnectionException:
-            message = f"the X display {display} cannot be opened"
-            raise DeskhandError(Code.UNSUPPORTED, message, "check DISPLAY and XAUTHORITY") from None
+            message = msg("the X display {display} cannot be opened", display=display)
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("check DISPLAY and XAUTHORITY")) from None
         self.xcb: Any = xcb
         self.core: Any = xcb.core
         self.root: int = self.xcb.setup.roots[self.xcb.pref_screen].root

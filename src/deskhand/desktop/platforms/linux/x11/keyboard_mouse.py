@@ -20,6 +20,7 @@ from deskhand.desktop.platforms.linux.x11.windows import focused_client
 from deskhand.desktop.protocols import MouseButton
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 ANSWER_SECONDS = 10.0
 _UNANSWERABLE_SECONDS = 0.1  # allowed to a program that cannot say when it has caught up
@@ -95,7 +96,7 @@ class XTestDevices:
         where = self.where()  # Its round trip also brings in the key events so far.
         self._read_events(0)
         if self._stop_presses > 0:
-            return "Esc was pressed"
+            return msg("Esc was pressed")
         return mouse_interruption(self._pointer, where)
 
     @translate_errors()
@@ -120,8 +121,10 @@ class XTestDevices:
         symbols = [keysym(key_for(character)) for character in text]
         with translate_errors():
             if not self._down and not until(self._no_modifier_is_held, _RELEASE_SECONDS):
-                message = "a key such as Ctrl is being held down, which would turn the text into shortcuts"
-                raise DeskhandError(Code.FAILED, message, "let go of it, then type again")
+                message = msg(
+                    "a key such as Ctrl is being held down, which would turn the text into shortcuts"
+                )
+                raise DeskhandError(Code.FAILED, message, msg("let go of it, then type again"))
             for index, symbol in enumerate(symbols):
                 if not self._has_key(symbol):
                     self._borrow(symbols[index:])
@@ -218,8 +221,8 @@ class XTestDevices:
             self._borrowed = {s: code for s, code in self._borrowed.items() if (KEY_DOWN, code) in self._down}
         free = [keycode for keycode in self._spare if keycode not in self._borrowed.values()]
         if not free:
-            message = "the keyboard layout has no spare key for a character that it lacks"
-            raise DeskhandError(Code.UNSUPPORTED, message, "use ui_set_value, or paste the text")
+            message = msg("the keyboard layout has no spare key for a character that it lacks")
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("use ui_set_value, or paste the text"))
         lacking = dict.fromkeys(symbol for symbol in symbols if not self._has_key(symbol))
         self._changed.update(free[: len(lacking)])
         self._watchdog.record_input(self._down, self._changed)
@@ -229,8 +232,8 @@ class XTestDevices:
 
     def _catch_up(self) -> None:
         if not self.settle():
-            message = "the program stopped reading keys, so the last of them may come out wrong"
-            raise DeskhandError(Code.TIMEOUT, message, "read the field once the program answers again")
+            message = msg("the program stopped reading keys, so the last of them may come out wrong")
+            raise DeskhandError(Code.TIMEOUT, message, msg("read the field once the program answers again"))
 
     def _restore_keymap(self) -> None:
         for keycode in self._changed:

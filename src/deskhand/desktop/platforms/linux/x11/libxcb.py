@@ -4,6 +4,7 @@ import ctypes.util
 from importlib import import_module
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 
 def load() -> None:
@@ -14,6 +15,8 @@ def load() -> None:
     try:
         import_module("xcffib")
     except OSError as error:
-        raise DeskhandError(Code.UNSUPPORTED, "libxcb is not installed", "install libxcb1") from error
+        raise DeskhandError(
+            Code.UNSUPPORTED, msg("libxcb is not installed"), msg("install libxcb1")
+        ) from error
     finally:
         ctypes.util.find_library = find

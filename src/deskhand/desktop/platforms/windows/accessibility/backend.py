@@ -24,6 +24,7 @@ from deskhand.desktop.platforms.windows.api import user32
 from deskhand.desktop.platforms.xa11y.backend import Xa11yBackend, window_of
 from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit, Grid, ValueRange
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _WS_EX_MDICHILD = 0x40
 _WINFORMS = re.compile(r"WindowsForms\d+\.(.+?)\.(?:\d+\.)?app.*")
@@ -176,8 +177,12 @@ def _act_and_wait(node: Win32Node, action: Action, value: Any) -> ActionOutcome:
     """Act on a classic control, and return once its handler has finished or has opened a dialog."""
     if _is_blocked(node):
         window = hwnds.root_window(node.hwnd)
-        message = f'"{hwnds.title(window)}" takes no input while its dialog is open{_dialog_text(window)}'
-        raise DeskhandError(Code.FAILED, message, "answer the dialog first; ui_list_windows shows it")
+        message = msg(
+            '"{title}" takes no input while its dialog is open{words}',
+            title=hwnds.title(window),
+            words=_dialog_text(window),
+        )
+        raise DeskhandError(Code.FAILED, message, msg("answer the dialog first; ui_list_windows shows it"))
     hwnds.send_message(node.hwnd, hwnds.WM_NULL)  # A program that is stuck already is sent nothing.
     thread = hwnds.creator(node.hwnd).thread
     before = _shown_windows(thread)

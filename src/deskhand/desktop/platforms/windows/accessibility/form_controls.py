@@ -23,6 +23,7 @@ from deskhand.desktop.platforms.windows.api import user32, wide
 from deskhand.desktop.protocols import Action, ValueRange
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _BM_GETCHECK, _BM_SETCHECK, _BM_GETSTATE, _BM_SETSTATE = 0xF0, 0xF1, 0xF2, 0xF3
 _BST_PUSHED = 4
@@ -191,7 +192,9 @@ class DateTimePicker(Win32Control):
         if value.strip():
             self._enter(remote, _parsed(value))
         elif not self.style & _DTS_SHOWNONE:
-            raise DeskhandError(Code.INVALID_ARGS, "this picker cannot be emptied", "give it a date")
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("this picker cannot be emptied"), msg("give it a date")
+            )
         elif self._system_time(remote):
             self._untick(remote)
         return True
@@ -247,5 +250,5 @@ def _parsed(text: str) -> date:
     try:
         return date.fromisoformat(text.strip())
     except ValueError:
-        message = f"this picker takes a date, and {text[:40]!r} is none that it can read"
-        raise DeskhandError(Code.INVALID_ARGS, message, "write it as in 2024-01-05") from None
+        message = msg("this picker takes a date, and {text!r} is none that it can read", text=text[:40])
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("write it as in 2024-01-05")) from None

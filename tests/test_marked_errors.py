@@ -1,0 +1,94 @@
+"""In the packages whose errors a person reads, every sentence of an error or a note is marked."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+import pytest
+
+from fixtures.desktop import ROOT
+
+SOURCE = ROOT / "src/deskhand"
+TRANSLATED = [
+    "automation/**/*.py",
+    "desktop/*.py",
+    "desktop/fields/*.py",
+    "desktop/vision/*.py",
+    "documents/**/*.py",
+    "files/*.py",
+    "gate/undo/*.py",
+    "tables/**/*.py",
+    "text*.py",
+    "tools/desktop/[!r]*.py",
+    "tools/documents/write.py",
+    "tools/f*.py",
+    "tools/files/*.py",
+    "tools/jobs/*.py",
+    "tools/tables/*.py",
+    "tools/undo.py",
+    "validation.py",
+]
+
+_SENTENCE = re.compile(r"[A-Za-z`]{2,},? [a-z`]|^ [a-z]{2,} | [a-z]{2,} $")
+_ERROR = re.compile(r"(Deskhand|Arguments|Late)Error|Row[A-Z]\w+")
+_PART = re.compile(r"(\w+\.)*_?(message|hint|notes|warnings)|\w+_HINT")
+
+
+def unmarked_sentences(source: str) -> list[str]:
+    """List the plain sentences that are raised, made into an error, or kept as a message, hint or note."""
+    found = {}
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Raise(exc=ast.Call(func=ast.Name(id="ValueError" | "TypeError"))):
+                continue  # Most of these are caught, or are for programmers.
+            case ast.Raise(exc=ast.Call() as value):
+                pass
+            case ast.Call(func=ast.Name(id=name)) as value if _ERROR.fullmatch(name):
+                pass
+            case ast.Call(func=ast.Attribute(value=target, attr="append"), args=[value]) if is_part(target):
+                pass
+            case ast.Assign(targets=[target], value=value) | ast.AugAssign(target=target, value=value):
+                if not is_part(target):
+                    continue
+            case _:
+                continue
+        found |= {text: text.value for text in plain_texts(value) if _SENTENCE.search(text.value)}
+    return list(found.values())
+
+
+def is_part(target: ast.expr) -> bool:
+    return isinstance(target, ast.Name | ast.Attribute) and bool(_PART.fullmatch(ast.unparse(target)))
+
+
+def plain_texts(node: ast.AST) -> Iterator[ast.Constant]:
+    match node:
+        case ast.Constant(value=str()):
+            yield node
+        case ast.Call(func=ast.Name(id="msg" | "plural"), keywords=values):
+            for value in values:
+                yield from plain_texts(value)
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from plain_texts(child)
+
+
+@pytest.mark.parametrize("pattern", TRANSLATED)
+def test_no_error_or_note_has_an_unmarked_sentence(pattern):
+    found = {path.name: unmarked_sentences(path.read_text("utf-8")) for path in SOURCE.glob(pattern)}
+    assert found
+    assert {name: texts for name, texts in found.items() if texts} == {}, "see CONTRIBUTING.md on messages"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'raise DeskhandError(Code.LIMIT, msg("it is too long"), "shorten it")',
+        'raise _refusal(f"{name} is locked")',
+        'return RowRefused(Code.FAILED, msg("{name} has {what}", name=name, what="no key"))',
+        'hint = "choose another name"',
+        'error.message += "; nothing was sent"',
+        'call.notes.append("the sheet is hidden")',
+    ],
+)
+def test_an_unmarked_sentence_is_found(source):
+    assert len(unmarked_sentences(source)) == 1
