@@ -8,11 +8,14 @@ import pytest
 from PIL import Image
 
 from deskhand import Toolbox
+from deskhand.automation.job_log import JobLog
 from deskhand.automation.results_sheet import find_status_column
 from deskhand.bootstrap import open_gate
 from deskhand.cli.reports import markdown, page
 from deskhand.cli.reports.export import report_of
+from deskhand.database import Database
 from deskhand.gate.run import Run
+from deskhand.i18n import translate
 from fixtures.errors import fails
 
 
@@ -139,3 +142,20 @@ def test_a_flow_writes_results_under_the_policy(box, table, workspace, tmp_path)
 )
 def test_a_tables_own_status_and_reason_are_not_taken_for_results(header, words, at):
     assert find_status_column(header, [[word] * len(header) for word in words]) == at
+
+
+def test_a_person_reads_the_reasons_in_chinese_and_a_program_in_english(
+    box, form, table, workspace, home, monkeypatch
+):
+    monkeypatch.setenv("DESKHAND_LANGUAGE", "zh")
+    app = form("--refuse", "Bad")
+    table("Bad Ltd", "Eve")
+    with fails("FAILED", "row 1 (Bad Ltd): the program refused it") as stop:
+        box.invoke("fill_form", app.args(results="done.csv"))
+    assert translate(stop.value.message).startswith("第 1 行（Bad Ltd）：程序拒绝了它：“")
+    assert translate(stop.value.hint).startswith("请修正该行后重新运行")
+    refused, left = read(workspace / "done.csv")
+    assert (refused["status"], left["reason"]) == ("refused", "作业在处理到它之前就停止了")
+    (fault,) = JobLog(Database(home)).of_run(stop.value.run)[0].faults
+    assert fault.reason.startswith("the program refused it")
+    assert translate(fault.reason) == refused["reason"]

@@ -281,7 +281,7 @@ class _Query:
         message = (
             msg("a function cannot take its arguments ({failure})", failure=failure)
             if failure
-            else str(error)
+            else _as_message(str(error))
         )
         hint = joined(
             "; ",
@@ -372,6 +372,19 @@ class _Query:
         if self._functions.divided_by_zero:
             notes.append(msg("a division by zero gave an empty result"))
         return notes
+
+
+def _as_message(words: str) -> str:
+    """Mark the usual errors of SQLite for translation. Their English stays as SQLite has it."""
+    kind, _, name = words.partition(": ")
+    if near := re.fullmatch(r'near "(.*)": syntax error', words):
+        return msg('near "{text}": syntax error', text=near[1])
+    return {
+        "no such column": msg("no such column: {name}", name=name),
+        "no such table": msg("no such table: {name}", name=name),
+        "no such function": msg("no such function: {name}", name=name),
+        "ambiguous column name": msg("ambiguous column name: {name}", name=name),
+    }.get(kind, words)
 
 
 def _column_notes(column: StoredColumn) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""In the packages whose errors a person reads, every sentence of an error or a note is marked."""
+"""The errors and notes of undo, tables, forms, flows, the desktop and files reach a person in Chinese."""
 
 import ast
 import re
@@ -6,6 +6,9 @@ from collections.abc import Iterator
 
 import pytest
 
+from deskhand import Toolbox
+from deskhand.errors import DeskhandError
+from deskhand.i18n import translate
 from fixtures.desktop import ROOT
 
 SOURCE = ROOT / "src/deskhand"
@@ -92,3 +95,32 @@ def test_no_error_or_note_has_an_unmarked_sentence(pattern):
 )
 def test_an_unmarked_sentence_is_found(source):
     assert len(unmarked_sentences(source)) == 1
+
+
+def test_undo_and_history_are_shown_in_chinese_and_their_json_is_english(command, workspace, monkeypatch):
+    monkeypatch.setenv("DESKHAND_LANGUAGE", "zh")
+    command("call", "write_file", '{"path": "a.txt", "content": "x"}', "--yes")
+    (workspace / "a.txt").write_text("mine")
+    assert "这些文件此后又被别人更改过：a.txt\n提示：没有做任何更改；" in command("undo").stderr
+    assert "someone else has changed these since: a.txt" in command("undo", "--json").stdout
+    assert re.fullmatch(r"已撤销：运行 \w+\n  删除  a.txt\n", command("undo", "--force").stdout)
+    assert "更改了 1 项，已撤销；" in command("history").stdout
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "shown"),
+    [
+        ("read_table", {"path": "bad.xlsx"}, "bad.xlsx 已损坏，或者不是工作簿："),
+        ("query_table", {"sql": "SELECT sum(n) FROM t", "tables": {"t": "t.csv"}}, "列中的 'x' 不是数字"),
+        ("query_table", {"sql": "SELECT m FROM t", "tables": {"t": "t.csv"}}, "没有这一列：m"),
+        ("read_file", {"path": "."}, "是文件夹，不是文件"),
+    ],
+)
+def test_a_tools_error_keeps_its_translation_through_the_gate(tool, args, shown, workspace, monkeypatch):
+    monkeypatch.setenv("DESKHAND_LANGUAGE", "zh")
+    (workspace / "t.csv").write_text("name,n\na,1\nb,2\nc,x\n")
+    (workspace / "bad.xlsx").write_bytes(b"PK\x03\x04 cut short")
+    with Toolbox(workspace) as box, pytest.raises(DeskhandError) as caught:
+        box.invoke(tool, args)
+    assert shown in translate(caught.value.message)
+    assert caught.value.message.isascii()
