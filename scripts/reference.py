@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import json
+import os
 import re
 from pathlib import Path
 
@@ -125,6 +126,7 @@ def kind(field: dict) -> str:
 
 
 if __name__ == "__main__":
+    os.environ["DESKHAND_LANGUAGE"] = "en"  # whatever the locale of whoever runs it
     FOLDER.mkdir(exist_ok=True)
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")

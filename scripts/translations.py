@@ -4,12 +4,19 @@ Run it after a change to a message, fill in each empty `msgstr` that it names, a
 """
 
 import ast
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import polib
+
+from deskhand.bootstrap import built_in_tools
+from deskhand.cli import click_language
+from deskhand.cli import main as command_line
+from deskhand.cli.commands.call import first_sentence
+from deskhand.page.messages import sentences_in
 
 SOURCE = Path(__file__).resolve().parents[1] / "src/deskhand"
 CATALOGS = SOURCE / "locale/zh/LC_MESSAGES"
@@ -29,10 +36,19 @@ def area_of(path: Path) -> str:
 def marked_messages() -> dict[str, dict[str, list[str]]]:
     """Return each area's messages, each with the files that hold it."""
     areas: dict[str, dict[str, list[str]]] = defaultdict(dict)
-    for path in sorted(SOURCE.rglob("*.py"), key=Path.as_posix):
-        for message in dict.fromkeys(_in_python(path)):
+    readers = {".py": _in_python, ".js": sentences_in, ".html": sentences_in}
+    for path in sorted((it for it in SOURCE.rglob("*") if it.suffix in readers), key=Path.as_posix):
+        for message in dict.fromkeys(readers[path.suffix](path)):
             areas[area_of(path)].setdefault(message, []).append(path.relative_to(SOURCE).as_posix())
+    areas["help"] = {message: [] for message in _in_help()}
     return areas
+
+
+def _in_help() -> Iterator[str]:
+    """Yield click's own words, and what `--help` and `deskhand tools` take from commands and tools."""
+    yield from click_language.CLICK_WORDS
+    yield from click_language.help_texts(command_line.cli)
+    yield from (first_sentence(tool.description) for tool in built_in_tools())
 
 
 def _in_python(path: Path) -> Iterator[str]:
@@ -55,6 +71,7 @@ def stored_catalogs() -> dict[str, polib.POFile]:
 
 def main() -> int:
     """Rewrite the catalogues. A message that has moved to another area keeps its translation."""
+    os.environ["DESKHAND_LANGUAGE"] = "en"  # so that the commands come with their English help
     stored, areas = stored_catalogs(), marked_messages()
     known = {entry.msgid: entry.msgstr for catalog in stored.values() for entry in catalog if entry.msgstr}
     CATALOGS.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ import pytest
 
 from deskhand import events
 from deskhand.audit import AuditLog
+from deskhand.cli.click_language import CLICK_WORDS
 from deskhand.database import Database
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.event_log import EventLog
@@ -47,6 +48,8 @@ def test_each_marked_message_has_its_translation_and_none_is_stale(catalogs):
 
 def test_a_translation_has_the_placeholders_of_its_message(catalogs):
     for entry in (entry for catalog in catalogs.values() for entry in catalog):
+        if not entry.occurrences and entry.msgid not in CLICK_WORDS:  # Help is never filled in.
+            continue
         fields = placeholders(entry.msgid)
         assert placeholders(entry.msgstr) == fields, entry.msgid
         assert len({name for name, _, _ in fields if name.isidentifier()}) == len(fields), entry.msgid

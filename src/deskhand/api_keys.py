@@ -13,6 +13,7 @@ from pydantic import Field
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
 from deskhand.home import home
+from deskhand.i18n import msg
 from deskhand.redaction.keys import Masker
 from deskhand.validation import read_settings
 
@@ -166,8 +167,8 @@ def _login_from_keyring(accounts: tuple[str, ...]) -> str | None:
     try:
         parts = [keyring.get_password(_SERVICE, account) or "" for account in accounts]
     except Exception as error:
-        message = "the tokens are in the system's keyring, which cannot be opened from here"
-        raise DeskhandError(Code.FAILED, message, "unlock the keyring, or log in again") from error
+        message = msg("the tokens are in the system's keyring, which cannot be opened from here")
+        raise DeskhandError(Code.FAILED, message, msg("unlock the keyring, or log in again")) from error
     return "".join(parts) if all(parts) else None
 
 
@@ -182,14 +183,19 @@ def _delete_from_keyring(accounts: tuple[str, ...]) -> None:
 def _from_keyring(account: str, address: str) -> str:
     import keyring
 
-    hint = "unlock the keyring, or give the key again with `deskhand init`"
+    hint = msg("unlock the keyring, or give the key again with `deskhand init`")
     try:
         key = keyring.get_password(_SERVICE, account)
     except Exception as error:
-        message = f"the key for {address} is in the system's keyring, which cannot be opened from here"
+        message = msg(
+            "the key for {address} is in the system's keyring, which cannot be opened from here",
+            address=address,
+        )
         raise DeskhandError(Code.MODEL_ERROR, message, hint) from error
     if not key:
-        raise DeskhandError(Code.MODEL_ERROR, f"the keyring no longer holds the key for {address}", hint)
+        raise DeskhandError(
+            Code.MODEL_ERROR, msg("the keyring no longer holds the key for {address}", address=address), hint
+        )
     return key
 
 
@@ -206,7 +212,7 @@ def _login_name(url: str) -> str:
 
 
 def _place(*, in_keyring: bool) -> str:
-    return "the system's keyring" if in_keyring else f"{_path()}, which only you can read"
+    return msg("the system's keyring") if in_keyring else msg("{path}, which only you can read", path=_path())
 
 
 def _path() -> Path:

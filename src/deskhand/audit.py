@@ -10,7 +10,7 @@ from typing import Any
 from deskhand.database import Database, Schema
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.i18n import edited, outline, restore
+from deskhand.i18n import edited, msg, outline, restore
 from deskhand.redaction.keys import MASK, Masker
 from deskhand.redaction.passwords import Passwords, names_fields, secret_arguments
 
@@ -19,7 +19,7 @@ MAX_MESSAGE_CHARACTERS = 2_000
 MAX_DEPTH = 100
 CUT = "[cut from the record]"
 
-APPROVED = ", approved"  # stored after the rule of a call that the user approved
+APPROVED = msg(", approved")  # stored after the rule of a call that the user approved
 
 SCHEMA = Schema(
     "record",
@@ -37,7 +37,7 @@ SCHEMA = Schema(
         );
         CREATE INDEX calls_by_run ON calls (run, step)
         """,
-        "ALTER TABLE calls ADD COLUMN outline TEXT",  # of `message`, by which it is translated
+        "ALTER TABLE calls ADD COLUMN outline TEXT",  # of `rule` and `message`, by which they are translated
     ),
 )
 
@@ -78,7 +78,9 @@ class CallRecord:
     @property
     def approved_rule(self) -> str | None:
         """Return the rule that asked about this call, if the user then approved it."""
-        return self.rule.replace(APPROVED, "") if self.rule and self.rule.endswith(APPROVED) else None
+        if self.rule and self.rule.endswith(APPROVED):
+            return edited(self.rule, lambda it: it.replace(APPROVED, ""))
+        return None
 
 
 class AuditLog:
@@ -119,14 +121,14 @@ class AuditLog:
     def end_call(self, call: int, effect: str | None, rule: str, error: DeskhandError | None) -> None:
         """Store a call's outcome, with the rule that allowed or denied it."""
         outcome = error.code if error else "ok"
-        message = marks = None
+        rule, message = self._storable(rule), None
         if error:
             message = edited(self._storable(error.message), lambda it: it[:MAX_MESSAGE_CHARACTERS])
-            marks = to_json(outline(message))
+        marks = to_json(outline({"rule": rule, "message": message}))
         self._database.query(
             "UPDATE calls SET ended = ?, effect = ?, rule = ?, outcome = ?, message = ?, outline = ? "
             "WHERE id = ?",
-            (time.time(), effect, self._storable(rule), outcome, message, marks, call),
+            (time.time(), effect, rule, outcome, message, marks, call),
         )
 
     def run(self, run: str) -> RunRecord:
@@ -134,7 +136,9 @@ class AuditLog:
         rows = self._database.query("SELECT * FROM runs WHERE id = ?", (_encodable(run),))
         if not rows:
             raise DeskhandError(
-                Code.NOT_FOUND, f"there is no run {run!r}", "`deskhand history` lists the runs"
+                Code.NOT_FOUND,
+                msg("there is no run {run!r}", run=run),
+                msg("`deskhand history` lists the runs"),
             )
         return _run(rows[0])
 
@@ -192,8 +196,8 @@ def _run(row: Any) -> RunRecord:
 
 def _call(row: Any) -> CallRecord:
     values = dict(row) | {"args": json.loads(row["args"])}
-    values["message"] = restore(values["message"], json.loads(values.pop("outline") or "null"))
-    return CallRecord(**values)
+    marks = json.loads(values.pop("outline") or "null")
+    return CallRecord(**restore(values, marks))
 
 
 def _for_the_record(args: Any, depth: int = 0, holds_labels: bool = False) -> Any:

@@ -15,6 +15,7 @@ from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace, is_too_wide
+from deskhand.i18n import joined, msg
 from deskhand.mcp.client.servers import McpServers
 from deskhand.own_tools import OwnTools, tools_in
 
@@ -36,7 +37,9 @@ def open_gate(
     chosen = mode or settings.mode or default_mode
     if chosen not in list(Mode):
         raise DeskhandError(
-            Code.INVALID_ARGS, f"there is no mode {chosen!r}", f"use one of: {', '.join(Mode)}"
+            Code.INVALID_ARGS,
+            msg("there is no mode {chosen!r}", chosen=chosen),
+            msg("use one of: {mode}", mode=joined(", ", Mode)),
         )
     folder = workspace or os.getenv("DESKHAND_WORKSPACE") or _default_workspace(settings, approve)
     if mcp_config:
@@ -60,8 +63,10 @@ def _default_workspace(settings: config.Config, approve: Approver | None) -> Pat
         return here
     if settings.workspace:
         return Path(settings.workspace)
-    reason = f"{here} is a home, root or system folder, and all of it would be the workspace"
+    reason = msg("{here} is a home, root or system folder, and all of it would be the workspace", here=here)
     question = Question("workspace", {"path": str(here)}, (reason,), "")
     if approve and Answer.of(approve(question)).choice != "no":
         return here
-    raise DeskhandError(Code.DENIED, reason, "pass --workspace FOLDER, or set `workspace` in config.toml")
+    raise DeskhandError(
+        Code.DENIED, reason, msg("pass --workspace FOLDER, or set `workspace` in config.toml")
+    )

@@ -17,6 +17,7 @@ from pydantic import (
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.home import home
+from deskhand.i18n import msg
 from deskhand.validation import faults, read_settings
 
 # Those of `models/services.py`, which the gate lies below and cannot import. A test keeps the two the same.
@@ -49,7 +50,7 @@ class UndoLimits(Settings):
 
 def _require_variable_name(name: str) -> str:
     if not name.isidentifier():  # a key put here by mistake would be shown in errors
-        raise ValueError("must be the name of a variable, such as MY_API_KEY, and not the key itself")
+        raise ValueError(msg("must be the name of a variable, such as MY_API_KEY, and not the key itself"))
     return name
 
 
@@ -99,7 +100,7 @@ class SearchSettings(Settings):
         if (self.url or self.service == "searxng") and not (self.url or "").startswith(
             ("http://", "https://")
         ):
-            raise ValueError('url must be the address of the service, such as "http://localhost:8888"')
+            raise ValueError(msg('url must be the address of the service, such as "http://localhost:8888"'))
         return self
 
 
@@ -158,8 +159,8 @@ def load() -> Config:
     try:
         return Config.model_validate(stored().model_dump() | overrides)
     except ValidationError as error:
-        message = f"a DESKHAND_* variable is wrong: {faults(error)}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "correct or unset it") from None
+        message = msg("a DESKHAND_* variable is wrong: {error}", error=faults(error))
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("correct or unset it")) from None
 
 
 def _variable_for(setting: str) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from deskhand.errors import FULL_DISK_HINT, Code, DeskhandError, explain
+from deskhand.i18n import msg
 
 BUSY_SECONDS = 30
 RESERVE_BYTES = 1_000_000
@@ -50,7 +51,9 @@ def before_running() -> Iterator[None]:
         cause = explain(error)
         kind = DiskFullError if is_disk_full(error) else StorageError
         refusal = kind(
-            Code.FAILED, f"the call did not run, and nothing was changed: {cause.message}", cause.hint
+            Code.FAILED,
+            msg("the call did not run, and nothing was changed: {message}", message=cause.message),
+            cause.hint,
         )
         refusal.before_call = True
         raise refusal from error
@@ -178,8 +181,10 @@ class Database:
         rows = self.query("SELECT version FROM versions WHERE area = ?", (schema.area,))
         version: int = rows[0]["version"] if rows else 0
         if version > len(schema.migrations):
-            message = f"{self.path} was written by a newer deskhand"
-            raise DeskhandError(Code.UNSUPPORTED, message, "upgrade deskhand, or set another DESKHAND_HOME")
+            message = msg("{path} was written by a newer deskhand", path=self.path)
+            raise DeskhandError(
+                Code.UNSUPPORTED, message, msg("upgrade deskhand, or set another DESKHAND_HOME")
+            )
         return version
 
     def _enter_wal_mode(self) -> None:
@@ -209,20 +214,20 @@ class Database:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return StorageError(
-                Code.FAILED, message, "the file is damaged; move it aside to start a new history"
+                Code.FAILED, message, msg("the file is damaged; move it aside to start a new history")
             )
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             return StorageError(
-                Code.FAILED, message, "another program has it locked; close that, or try again"
+                Code.FAILED, message, msg("another program has it locked; close that, or try again")
             )
         if code == sqlite3.SQLITE_FULL or self._is_out_of_room():
             self._reserve.release()  # a quota does not show as a lack of free space
             with suppress(sqlite3.Error, AttributeError):  # what was half written takes room too
                 self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             return DiskFullError(
-                Code.FAILED, f"{self.path} cannot be written: the disk is full", FULL_DISK_HINT
+                Code.FAILED, msg("{path} cannot be written: the disk is full", path=self.path), FULL_DISK_HINT
             )
-        hint = f"check that you may write to {self.path.parent}, and that its disk works"
+        hint = msg("check that you may write to {parent}, and that its disk works", parent=self.path.parent)
         return StorageError(Code.FAILED, message, hint)
 
     def _is_out_of_room(self) -> bool:

@@ -92,6 +92,11 @@ def t(template: str, /, **values: object) -> str:
     return translate(msg(template, **values))
 
 
+def translate_template(template: str) -> str:
+    """Look up a text that is marked elsewhere and filled in by others: a script's, or a help page's."""
+    return template if not template or (code := language()) == "en" else _catalog(code).gettext(template)
+
+
 def translate_data(data: Any) -> Any:
     """Copy JSON-like data, with each marked message in it translated."""
     if isinstance(data, dict):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 
 def own_file() -> Path | None:
@@ -31,12 +32,22 @@ def command() -> list[str]:
 
 def missing_extra(extra: Literal["local", "ocr"], otherwise: str = "") -> DeskhandError:
     """Return the error for an optional part that is not installed. `otherwise` is a way to do without it."""
-    part = {"local": "the embedded model's engine", "ocr": "OCR"}[extra]
+    part = {"local": msg("the embedded model's engine"), "ocr": "OCR"}[extra]
     if is_bundled():
-        message, hint = f"{part} is not in this file", "use the file deskhand-full, which has it"
+        message, hint = (
+            msg("{part} is not in this file", part=part),
+            msg("use the file deskhand-full, which has it"),
+        )
     else:
-        message, hint = f"{part} is not installed", f"install deskhand with its `{extra}` extra"
-    return DeskhandError(Code.UNSUPPORTED, message, f"{hint}, or {otherwise}" if otherwise else hint)
+        message, hint = (
+            msg("{part} is not installed", part=part),
+            msg("install deskhand with its `{extra}` extra", extra=extra),
+        )
+    return DeskhandError(
+        Code.UNSUPPORTED,
+        message,
+        msg("{hint}, or {otherwise}", hint=hint, otherwise=otherwise) if otherwise else hint,
+    )
 
 
 def model_beside() -> Path | None:

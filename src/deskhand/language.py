@@ -19,6 +19,11 @@ def language() -> str:
     return "zh" if _system_locale().lower().startswith("zh") else "en"
 
 
+def language_tag() -> str:
+    """Return the language as HTML names it, by which a browser picks Simplified Chinese glyphs."""
+    return "zh-CN" if language() == "zh" else "en"
+
+
 @cache
 def _stored_language(_home: str | None) -> str | None:
     """Read `language` from `config.toml`, once for each home. `--help` needs it, and loads no pydantic."""

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from deskhand.schedule import schedulers
-from deskhand.schedule.when import parse
+from deskhand.schedule.when import parse, speaks_of_repeating
 from fixtures.errors import fails
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
@@ -60,6 +60,65 @@ def test_a_time_in_words_is_read(words, fields, following):
 def test_a_time_that_is_unclear_or_cannot_be_kept_is_refused(words):
     with fails("INVALID_ARGS"):
         parse(words)
+
+
+@pytest.mark.parametrize(
+    ("chinese", "english"),
+    {
+        "每天 18:00": "daily at 18:00",
+        "每天１８：００": "daily at 18:00",
+        "每日下午6点": "daily at 18:00",
+        "每天下午 6:30 运行一次": "daily at 18:30",
+        "每晚八点半": "daily at 20:30",
+        "每天早上七点一刻": "daily at 7:15",
+        "每天二十三点零五分": "daily at 23:05",
+        "每天中午": "daily at 12:00",
+        "每天中午1点": "daily at 13:00",
+        "每天凌晨12点": "daily at 0:00",
+        "每天晚上12点": "daily at 0:00",
+        "工作日上午9点30分": "weekdays at 9:30",
+        "每个工作日的9点整": "weekdays at 9:00",
+        "每周末 10:00": "weekends at 10:00",
+        "周一至周五 9:00": "weekdays at 9:00",
+        "星期一到五 9:00": "weekdays at 9:00",
+        "每周一和周四 7:00": "mon and thu at 7:00",
+        "每周一、三、五下午两点": "mon, wed, fri at 14:00",
+        "每周一三五 8点": "mon, wed, fri at 8:00",
+        "每周五六点": "fri at 6:00",
+        "每周一十二点": "mon at 12:00",
+        "每周二二十点": "tue at 20:00",
+        "每周1 10:00": "mon at 10:00",
+        "每周一 11:00": "mon at 11:00",
+        "每個禮拜天下午3點": "sun at 15:00",
+        "每月1号 8:00": "monthly on the 1st at 8:00",
+        "每个月十五日上午十点": "monthly on the 15th at 10:00",
+        "每15分钟": "every 15 minutes",
+        "每隔十分钟一次": "every 10 minutes",
+        "每半小时": "every 30 minutes",
+        "每两个小时": "every 2 hours",
+        "每小时": "hourly",
+    }.items(),
+)
+def test_a_time_in_chinese_is_read(chinese, english):
+    assert parse(chinese) == parse(english)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("每天", "每天下午", "18:00", "明天 9:00", "每天25点", "每天上午15点", "每周 9:00", "每两天 9:00"),
+        *("每两周周一 9:00", "每月31号 8:00", "每7分钟", "周五晚上12点", "每天9点到18点", "每天9点和18点"),
+        *("除了周末每天 9:00", "下周一 9:00", "每月第一个周一 9:00", "每一个半小时"),
+    ],
+)
+def test_a_time_in_chinese_that_could_be_misread_is_refused(words):
+    with fails("INVALID_ARGS"):
+        parse(words)
+
+
+def test_a_task_in_chinese_asks_for_a_schedule_only_if_it_says_when():
+    assert speaks_of_repeating("每天下午六点整理这个文件夹")
+    assert not speaks_of_repeating("汇总每天的销售额")
 
 
 @linux

@@ -17,6 +17,7 @@ from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.workspace import Workspace
+from deskhand.i18n import joined, msg
 from deskhand.text import name_some
 
 MAX_FILES = 20  # in one message
@@ -39,10 +40,16 @@ def attach_files(run: Run, message: str, render: Render) -> Iterator[events.Even
     paths, missing = _mentioned(message, run.gate.workspace)
     if missing:
         yield events.Notice(
-            run.id, f"nothing was attached for {name_some(missing)}, as there is no such file"
+            run.id,
+            msg("nothing was attached for {missing}, as there is no such file", missing=name_some(missing)),
         )
     if len(paths) > MAX_FILES:
-        yield events.Notice(run.id, f"only the first {MAX_FILES} of the {len(paths)} files were attached")
+        yield events.Notice(
+            run.id,
+            msg(
+                "only the first {limit} of the {count} files were attached", limit=MAX_FILES, count=len(paths)
+            ),
+        )
     approve, run.approve = run.approve, _agreeing(run.approve)
     try:
         attached = [_attach_file(run, path, render) for path in paths[:MAX_FILES]]
@@ -70,7 +77,9 @@ def _attach_file(run: Run, path: str, render: Render) -> events.Event:
     except DeskhandError as error:
         if error.code == Code.INTERRUPTED:
             raise
-        return events.Notice(run.id, f"{path} was not attached: {error.message}")
+        return events.Notice(
+            run.id, msg("{path} was not attached: {message}", path=path, message=error.message)
+        )
     return events.Attached(run.id, "file", path, f"I attach {path}, as {tool} gives it:\n{text}", cut)
 
 
@@ -106,7 +115,11 @@ def _agreeing(ask: Approver | None) -> Approver:
             return True
         question = replace(question, offers=())  # a lasting answer would hold for the model's calls too
         return (
-            ask(question) if ask else Answer("no", f"nobody is there to ask: {'; '.join(question.reasons)}")
+            ask(question)
+            if ask
+            else Answer(
+                "no", msg("nobody is there to ask: {reasons}", reasons=joined("; ", question.reasons))
+            )
         )
 
     return approve

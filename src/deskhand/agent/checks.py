@@ -13,6 +13,7 @@ from deskhand.files.regex import compile_regex
 from deskhand.gate.policy.rules import Pattern
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data
+from deskhand.i18n import msg
 
 COMMAND_TIMEOUT_MS = 600_000
 OUTPUT_LINES = 30
@@ -47,24 +48,32 @@ class Check(Settings):
     def __str__(self) -> str:
         """Say what a plan's check asks for."""
         if self.command:
-            return f"`{self.command}` succeeds"
+            return msg("`{command}` succeeds", command=self.command)
         if self.file:
-            return f"a line of {self.file} matches /{self.matches}/"
-        return f"{self.exists} exists" if self.exists else f"{self.absent} does not exist"
+            return msg("a line of {file} matches /{matches}/", file=self.file, matches=self.matches)
+        return (
+            msg("{exists} exists", exists=self.exists)
+            if self.exists
+            else msg("{absent} does not exist", absent=self.absent)
+        )
 
     def file_failures(self, files: CheckedFiles) -> Iterator[str]:
         """Yield a sentence for each way in which `exists`, `absent` or `file` does not hold."""
         if self.exists and not files.find(self.exists):
-            yield f"{self.exists} should exist, but it does not"
+            yield msg("{exists} should exist, but it does not", exists=self.exists)
         for path in files.find(self.absent) if self.absent else ():
-            yield f"no {self.absent} should be left, but {path} is still here"
+            yield msg("no {absent} should be left, but {path} is still here", absent=self.absent, path=path)
         if self.file:
             has_match = files.search(self.file, self.matches or "")
             if not has_match:
-                yield f"{self.file} should exist, but it does not"
+                yield msg("{file} should exist, but it does not", file=self.file)
             for path, matched in has_match.items():
                 if not matched:
-                    yield f"{path} should hold a match of /{self.matches}/, but it does not"
+                    yield msg(
+                        "{path} should hold a match of /{matches}/, but it does not",
+                        path=path,
+                        matches=self.matches,
+                    )
 
     def failure(self, run: Run) -> str | None:
         """Run a plan's check, and return why it fails. It can do no more than a tool call could."""
@@ -75,13 +84,13 @@ class Check(Settings):
         except DeskhandError as error:
             if error.code == Code.INTERRUPTED:
                 raise
-            return f"it could not be checked that {self}: {error.message}"
+            return msg("it could not be checked that {check}: {message}", check=self, message=error.message)
 
 
 def _validate_for_plan(check: Check) -> Check:
     keys = {key for key, value in check if value}
     if keys not in ({"exists"}, {"absent"}, {"command"}, {"file", "matches"}):
-        raise ValueError("give one of exists, absent, command, or file with matches")
+        raise ValueError(msg("give one of exists, absent, command, or file with matches"))
     try:
         compile_regex(check.matches or "")
     except DeskhandError as error:
@@ -97,11 +106,16 @@ def _command_failure(run: Run, command: str) -> str | None:
         "execute_command",
         {"command": command, "timeout_ms": COMMAND_TIMEOUT_MS, "max_output_lines": OUTPUT_LINES},
     )
+    output = f"\n{result['output']}".rstrip()
     if result["exit_code"] is None:  # in a chat, it has gone on as a job
         run.invoke("stop_job", {"job": result["job"]})
-        return f"`{command}` should succeed, but it did not end in time\n{result['output']}".rstrip()
-    failure = f"`{command}` should succeed, but it ended with exit code {result['exit_code']}"
-    return f"{failure}\n{result['output']}".rstrip() if result["exit_code"] else None
+        return msg("`{command}` should succeed, but it did not end in time", command=command) + output
+    failure = msg(
+        "`{command}` should succeed, but it ended with exit code {exit_code}",
+        command=command,
+        exit_code=result["exit_code"],
+    )
+    return failure + output if result["exit_code"] else None
 
 
 @dataclass

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from deskhand import events
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.models.message_map import MessageMap
 from deskhand.models.messages import ContextOverflow, Message, Reply, ToolCall, ToolResult, UserMessage
 
@@ -66,11 +67,15 @@ class ContextWindow:
 
     def too_small(self, needed: int) -> DeskhandError:
         """Return the error for a request that cannot be made to fit."""
-        reason = self.refusal or f"a context window of {self.size:,} tokens is too small"
+        reason = self.refusal or msg("a context window of {size:,} tokens is too small", size=self.size)
         return DeskhandError(
             Code.LIMIT,
-            f"{reason}. The instructions, the tools and the task alone take about {needed:,} tokens",
-            "raise --context-tokens, and the server's own window with it, or shorten the task",
+            msg(
+                "{reason}. The instructions, the tools and the task alone take about {needed:,} tokens",
+                reason=reason,
+                needed=needed,
+            ),
+            msg("raise --context-tokens, and the server's own window with it, or shorten the task"),
         )
 
 

@@ -31,6 +31,7 @@ from deskhand.gate.stale_writes import ReadTracker
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo import summary
 from deskhand.gate.undo.undo_redo import Reverted
+from deskhand.i18n import msg
 from deskhand.models.messages import Reply
 from deskhand.models.roles import ModelRoles, RunOptions
 from deskhand.redaction import passwords
@@ -67,8 +68,8 @@ def run_task(
     if brief or (plan and not conversation.brief):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"run {resume} has begun, and takes no new plan or brief",
-            "resume it without, or start a new task",
+            msg("run {resume} has begun, and takes no new plan or brief", resume=resume),
+            msg("resume it without, or start a new task"),
         )
     return conversation.go_on(task)
 
@@ -158,8 +159,8 @@ class Conversation:
         if not task.strip():
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                "the task is empty",
-                'say what to do, such as "list the largest files here"',
+                msg("the task is empty"),
+                msg('say what to do, such as "list the largest files here"'),
             )
         if plan or self._plans_first:
             self._models.planner()  # a wrong name is an error here; later the worker would stand in
@@ -370,14 +371,14 @@ def _stored_events(gate: Gate, run: str) -> list[Event]:
     if audited.workspace != gate.workspace.root:
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"run {run} worked in {audited.workspace}",
-            "resume it there, or pass that folder as --workspace",
+            msg("run {run} worked in {workspace}", run=run, workspace=audited.workspace),
+            msg("resume it there, or pass that folder as --workspace"),
         )
     if audited.pid != os.getpid() and log.is_running(audited):
         raise DeskhandError(
             Code.CONFLICT,
-            f"run {run} is still going, in process {audited.pid}",
-            "wait for it, or stop it first",
+            msg("run {run} is still going, in process {pid}", run=run, pid=audited.pid),
+            msg("wait for it, or stop it first"),
         )
     stored: list[Event] = []
     earlier: str | None = run
@@ -385,7 +386,11 @@ def _stored_events(gate: Gate, run: str) -> list[Event]:
         turn = log.read(earlier)
         started = next((event for event in turn if isinstance(event, events.Started)), None)
         if started is None:
-            raise DeskhandError(Code.INVALID_ARGS, f"run {run} is not an agent's", "start a new task instead")
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                msg("run {run} is not an agent's", run=run),
+                msg("start a new task instead"),
+            )
         stored[:0] = rewind.standing(turn)
         earlier = started.previous
     return stored

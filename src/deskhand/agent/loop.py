@@ -19,6 +19,7 @@ from deskhand.gate.policy.scope import TaskScope
 from deskhand.gate.run import Run
 from deskhand.gate.stale_writes import ReadTracker
 from deskhand.gate.tool import Data, untrusted_text
+from deskhand.i18n import msg
 from deskhand.models.messages import Reply, Request, ToolCall
 from deskhand.models.roles import ModelRoles, OpenModel, RunOptions
 
@@ -84,9 +85,11 @@ class Loop:
         """End an item or a helper that has used up its steps. A helper is warned one step before."""
         helper, item = self.state.task.helper, self.state.item
         if item and item.steps >= MAX_ITEM_STEPS and not self.state.task.question:
-            self._end_item(item, Code.LIMIT, f"not done after {item.steps} steps")
+            self._end_item(item, Code.LIMIT, msg("not done after {steps} steps", steps=item.steps))
         elif helper and helper.steps >= MAX_HELPER_STEPS:
-            self._end_helper(helper, Code.LIMIT, f"the helper had no answer after {helper.steps} steps")
+            self._end_helper(
+                helper, Code.LIMIT, msg("the helper had no answer after {steps} steps", steps=helper.steps)
+            )
         elif helper and helper.steps == MAX_HELPER_STEPS - 1:
             self.emit(events.Reminded(self.run.id, "Make no more calls. Answer with what you have found."))
 
@@ -164,8 +167,15 @@ class Loop:
         if self._reminders > MAX_REMINDERS:
             raise DeskhandError(
                 Code.MODEL_ERROR,
-                f"{model.model.name} gave neither a call nor an answer {self._reminders} times running",
-                f'it was told "{reminder}" Check that the model and its server support tool calls',
+                msg(
+                    "{name} gave neither a call nor an answer {reminders} times running",
+                    name=model.model.name,
+                    reminders=self._reminders,
+                ),
+                msg(
+                    'it was told "{reminder}" Check that the model and its server support tool calls',
+                    reminder=reminder,
+                ),
             )
         self.emit(events.Reminded(self.run.id, reminder, bad_reply=True))
 
@@ -192,9 +202,14 @@ class Loop:
         task = self.state.task
         outcome = outcomes.outcome_of(task.last_calls, answer, reported_done)
         if outcome == "ok" and task.failed_items and not reported_done:
-            outcome, answer = Code.FAILED, f"{len(task.failed_items):,} item(s) failed. {answer}"
+            outcome, answer = (
+                Code.FAILED,
+                msg("{count:,} item(s) failed. {answer}", count=len(task.failed_items), answer=answer),
+            )
         if outcome != "ok":
-            hint = f'mend the cause, or correct it with `deskhand run --resume {self.run.id} "…"`'
+            hint = msg(
+                'mend the cause, or correct it with `deskhand run --resume {run} "…"`', run=self.run.id
+            )
             raise ResumableError(outcome, answer, hint)
 
     def _run_checks(self) -> str:
@@ -215,8 +230,8 @@ class Loop:
         if self._failed_checks >= MAX_FAILED_CHECKS:
             raise ResumableError(
                 Code.NOT_VERIFIED,
-                f"the brief's checks fail: {failures}",
-                f'correct it with `deskhand run --resume {self.run.id} "…"`, or undo the run',
+                msg("the brief's checks fail: {failures}", failures=failures),
+                msg('correct it with `deskhand run --resume {run} "…"`, or undo the run', run=self.run.id),
             )
         shown, cut = self.tools.shorten(failures)
         text = f"Not done yet. These checks fail:\n{shown}"
@@ -227,7 +242,7 @@ class Loop:
             )
         self.emit(events.Reminded(self.run.id, text, cut=cut))
         if self._failed_checks > 1:
-            self.router.escalate("the checks keep failing")
+            self.router.escalate(msg("the checks keep failing"))
 
     def _end_item(self, item: JobItem, outcome: str, text: str) -> None:
         self.tools.close_open_calls(item.history)
@@ -247,8 +262,8 @@ class Loop:
         if not answer:
             raise ResumableError(
                 Code.NEEDS_ANSWER,
-                f"the model asks: {question}",
-                f'answer with `deskhand run --resume {self.run.id} "…"`',
+                msg("the model asks: {question}", question=question),
+                msg('answer with `deskhand run --resume {run} "…"`', run=self.run.id),
                 {"question": question},
             )
         self.run.gate.policy.exposure.note_task(answer)
@@ -289,9 +304,9 @@ class ModelRouter:
         """Return the next step's model, which is the planner if the worker is stuck or keeps failing."""
         task = self.state.task
         if stuck:
-            self.escalate("the same call keeps failing")
+            self.escalate(msg("the same call keeps failing"))
         if task.failures >= ESCALATE_AT_FAILURES:
-            self.escalate(f"{task.failures} failures in a row")
+            self.escalate(msg("{failures} failures in a row", failures=task.failures))
         return self.planner() if task.needs_planner else self._approved(self.models.worker())
 
     def escalate(self, reason: str) -> None:
@@ -311,13 +326,17 @@ class ModelRouter:
             if error.code == Code.INTERRUPTED:
                 raise
             self._planner_failed = True
-            self.emit(events.Notice(self.run.id, f"going on without the planner: {error.message}"))
+            self.emit(
+                events.Notice(
+                    self.run.id, msg("going on without the planner: {message}", message=error.message)
+                )
+            )
         return self._approved(self.models.worker())
 
     def _approved(self, model: OpenModel) -> OpenModel:
         """Return the model, once the user has agreed to send it what only a local model has seen."""
         if self.state.seen_locally:
-            self.models.require_approval(self.run, model, "this conversation, with what was read in it")
+            self.models.require_approval(self.run, model, msg("this conversation, with what was read in it"))
         return model
 
 
@@ -336,9 +355,9 @@ class StepLimits:
         """Count a step, or raise LIMIT. A step that `is_free` is held only to the limit of minutes."""
         max_steps, max_minutes = self._limits(brief)
         if self._steps >= max_steps and not is_free:
-            self._ask_to_go_on(f"{max_steps} step(s)", "--max-steps")
+            self._ask_to_go_on(msg("{max_steps} step(s)", max_steps=max_steps), "--max-steps")
         elif self._has_begun and time.monotonic() - self._began >= max_minutes * 60:
-            self._ask_to_go_on(f"{max_minutes:g} minute(s)", "--max-minutes")
+            self._ask_to_go_on(msg("{max_minutes:g} minute(s)", max_minutes=max_minutes), "--max-minutes")
         self._steps += not is_free
         self._has_begun = True
 
@@ -353,9 +372,11 @@ class StepLimits:
         return max_steps, next(it.max_minutes for it in sources if it and it.max_minutes)
 
     def _ask_to_go_on(self, limit: str, flag: str) -> None:
-        message = f"the task is not done after {limit}"
+        message = msg("the task is not done after {limit}", limit=limit)
         if not (self.user.go_on and self.user.go_on(message)):
             raise ResumableError(
-                Code.LIMIT, message, f"go on with `deskhand run --resume {self.run.id}`, or raise {flag}"
+                Code.LIMIT,
+                message,
+                msg("go on with `deskhand run --resume {run}`, or raise {flag}", run=self.run.id, flag=flag),
             )
         self._steps, self._began = 0, time.monotonic()

@@ -21,12 +21,13 @@ from deskhand.gate.policy.rules import Pattern
 from deskhand.gate.policy.scope import TaskScope
 from deskhand.gate.run import Run
 from deskhand.gate.workspace import Workspace
+from deskhand.i18n import joined, msg
 from deskhand.models.messages import ToolCall
 from deskhand.validation import faults, read_settings
 
 BriefSource = Literal["file", "planner", "approval"]
 
-APPROVAL_COVERS = (
+APPROVAL_COVERS = msg(
     "approval lets its file changes and commands, and the programs and sites that it names, run unasked"
 )
 
@@ -57,8 +58,8 @@ class Brief(Settings):
         if not file.is_file():  # a missing brief is an error, not an empty one
             raise DeskhandError(
                 Code.NOT_FOUND,
-                f"there is no file {file}",
-                'name a TOML file, which holds at least goal = "…"',
+                msg("there is no file {file}", file=file),
+                msg('name a TOML file, which holds at least goal = "…"'),
             )
         return read_settings(file, cls)
 
@@ -69,13 +70,17 @@ class Brief(Settings):
             brief = cls.model_validate(tomllib.loads(text))
         except (ValidationError, tomllib.TOMLDecodeError) as error:
             wrong = faults(error) if isinstance(error, ValidationError) else error
-            raise DeskhandError(Code.INVALID_ARGS, f"the brief is wrong: {wrong}", "correct it") from None
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("the brief is wrong: {wrong}", wrong=wrong), msg("correct it")
+            ) from None
         for number, step in enumerate(brief.steps, 1):
             if _CALL.fullmatch(step) and "_" in step.split()[0] and not call_in_step(step):
                 raise DeskhandError(
                     Code.INVALID_ARGS,
-                    f"the brief is wrong: the arguments in step {number} are not valid JSON",
-                    "correct it",
+                    msg(
+                        "the brief is wrong: the arguments in step {number} are not valid JSON", number=number
+                    ),
+                    msg("correct it"),
                 )
         return brief
 
@@ -100,22 +105,24 @@ class Brief(Settings):
 
     def describe(self) -> str:
         """Word the brief for the model, and for the user who approves it."""
-        steps = f"{self.max_steps} steps" if self.max_steps else ""
-        minutes = f"{self.max_minutes:g} minutes" if self.max_minutes else ""
+        steps = msg("{max_steps} steps", max_steps=self.max_steps) if self.max_steps else ""
+        minutes = msg("{max_minutes:g} minutes", max_minutes=self.max_minutes) if self.max_minutes else ""
         fields = {
-            "Goal": self.goal,
-            "May change": ", ".join(self.change) or "any file in the workspace",
-            "May delete": ", ".join(self.delete),
-            "Must not change": ", ".join(self.keep),
-            "Programs": ", ".join(self.apps),
-            "Sites": ", ".join(self.domains),
-            "Limits": "; ".join([*self.limits, *filter(None, (steps, minutes))]),
-            "Done when": self.done,
+            msg("Goal"): self.goal,
+            msg("May change"): ", ".join(self.change) or msg("any file in the workspace"),
+            msg("May delete"): ", ".join(self.delete),
+            msg("Must not change"): ", ".join(self.keep),
+            msg("Programs"): ", ".join(self.apps),
+            msg("Sites"): ", ".join(self.domains),
+            msg("Limits"): joined("; ", [*self.limits, *filter(None, (steps, minutes))]),
+            msg("Done when"): self.done,
         }
-        lines = [f"{label}: {text}" for label, text in fields.items() if text]
-        lines += [f"Check: {check}" for check in self.checks]
-        lines += ["Steps:"] if self.steps else []
-        return "\n".join([*lines, *(f"{n}. {step}" for n, step in enumerate(self.steps, 1))])
+        lines = [
+            msg("{subject}: {detail}", subject=label, detail=text) for label, text in fields.items() if text
+        ]
+        lines += [msg("Check: {check}", check=check) for check in self.checks]
+        lines += [msg("Steps:")] if self.steps else []
+        return joined("\n", [*lines, *(f"{n}. {step}" for n, step in enumerate(self.steps, 1))])
 
     def scope(self, workspace: Workspace, source: BriefSource) -> TaskScope:
         """Return what the policy holds the work to. A plan that nobody approved can only narrow it."""
@@ -160,8 +167,8 @@ def review(run: Run, brief: Brief, source: BriefSource, user: User, emit: events
                 return
             raise ResumableError(
                 Code.DENIED,
-                "the plan was rejected",
-                f'for another, say what to change with `deskhand run --resume {run.id} "…"`',
+                msg("the plan was rejected"),
+                msg('for another, say what to change with `deskhand run --resume {run} "…"`', run=run.id),
             )
         brief = decision.brief or brief
         run.gate.policy.exposure.note_task(" ".join(brief.domains))
@@ -175,7 +182,7 @@ def run_checks(run: Run, checks: Sequence[Check], emit: events.Emit) -> str:
         failure = check.failure(run) or ""
         emit(events.Checked(run.id, str(check), passed=not failure, detail=failure))
         failures.append(failure)
-    return "\n".join(filter(None, failures))
+    return joined("\n", filter(None, failures))
 
 
 def call_in_step(step: str) -> ToolCall | None:
@@ -191,8 +198,8 @@ def _ask_approver(run: Run, brief: Brief) -> PlanReview:
     if run.approve is None:
         raise ResumableError(
             Code.DENIED,
-            "the plan needs approval, and there is nobody to ask",
-            f"approve it at a terminal with `deskhand run --resume {run.id}`",
+            msg("the plan needs approval, and there is nobody to ask"),
+            msg("approve it at a terminal with `deskhand run --resume {run}`", run=run.id),
             {"brief": brief.as_dict()},
         )
     answer = Answer.of(run.approve(Question("plan", brief.as_dict(), (APPROVAL_COVERS,), brief.describe())))

@@ -13,6 +13,7 @@ from deskhand.events import Event
 from deskhand.gate.gate import Gate
 from deskhand.gate.undo import history, undo_redo
 from deskhand.gate.undo.undo_redo import Reverted
+from deskhand.i18n import msg
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,9 @@ def _stop_jobs(gate: Gate, rewind: Rewind) -> None:
     for job in CommandRunner.of(gate).jobs.running():
         if job.run in last_kept and job.step > last_kept[job.run]:
             job.process.stop(grace=3)
-            rewind.warnings.append(f"stopped the job `{job.command[:80]}`, which /redo does not start again")
+            rewind.warnings.append(
+                msg("stopped the job `{command}`, which /redo does not start again", command=job.command[:80])
+            )
 
 
 def _to_undo(gate: Gate, rewind: Rewind, force: bool) -> list[tuple[str, int | None]]:
@@ -122,8 +125,8 @@ def _to_undo(gate: Gate, rewind: Rewind, force: bool) -> list[tuple[str, int | N
     logged, is_whole = [], {}
     for run, last_kept in rewind.last_kept_steps.items():
         if log.has_expired(run) and not force:
-            hint = "nothing was changed; --force rewinds the rest"
-            raise DeskhandError(Code.NOT_FOUND, f"the undo of run {run} has expired", hint)
+            hint = msg("nothing was changed; --force rewinds the rest")
+            raise DeskhandError(Code.NOT_FOUND, msg("the undo of run {run} has expired", run=run), hint)
         waiting = [it for it in log.of_run(run) if it.change.visible and not it.undone]
         later = [it for it in waiting if (it.step.number or 0) > last_kept]
         logged += later

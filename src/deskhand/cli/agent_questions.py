@@ -11,8 +11,9 @@ from deskhand.cli.approval import ReadAnswer, read_answer
 from deskhand.cli.output import print_stderr
 from deskhand.errors import DeskhandError
 from deskhand.gate.policy.choices import understand
+from deskhand.i18n import msg, t, translate
 
-_REVIEW = "Go ahead? [y] yes  [e] edit  [n] no, or type what to change: "
+_REVIEW = msg("Go ahead? [y] yes  [e] edit  [n] no, or type what to change:") + " "
 
 
 def at_terminal() -> User | None:
@@ -24,39 +25,40 @@ def answer(question: str, read: ReadAnswer = read_answer) -> str:
     """Show the model's question, and return what the user types."""
     _show(question)
     try:
-        return read("Your answer: ")
+        return read(t("Your answer:") + " ")
     except EOFError:
         return ""
 
 
 def go_on(reason: str, read: ReadAnswer = read_answer) -> bool:
     """Ask whether the run may go on past a limit."""
-    _show(f"{reason[:1].upper()}{reason[1:]}.")
-    return approval.choose("Go on?", ("once", "no"), read).choice == "once"
+    sentence = t("{sentence}.", sentence=reason)
+    _show(sentence[:1].upper() + sentence[1:])
+    return approval.choose(msg("Go on?"), ("once", "no"), read).choice == "once"
 
 
 def review(brief: Brief, read: ReadAnswer = read_answer) -> PlanReview:
     """Show a plan until the user approves it, rejects it or asks for a change. They may edit it meanwhile."""
     draft = brief.to_toml()
     while True:
-        _show(f"{brief.describe()}\n\nYour {APPROVAL_COVERS}.")
+        _show(brief.describe() + "\n\n" + msg("Your {approval}.", approval=APPROVAL_COVERS))
         try:
-            while not (reply := read(_REVIEW)):
+            while not (reply := read(translate(_REVIEW))):
                 pass
         except EOFError:
             return PlanReview("reject")
         if (understood := understand(reply)) and not understood.reason:
             return PlanReview("approve", brief=brief) if understood.choice == "once" else PlanReview("reject")
-        if reply.lower() not in ("e", "edit"):
+        if reply.lower() not in ("e", "edit", "编辑"):
             return PlanReview("revise", reply)
         try:
             draft = click.edit(draft, extension=".toml", require_save=False) or draft
             brief = Brief.from_toml(draft)
         except (DeskhandError, click.ClickException) as error:
-            print_stderr(f"{error.message}\nThe plan is as it was; e edits again.")
+            print_stderr(error.message + "\n" + msg("The plan is as it was; e edits again."))
 
 
 def _show(text: str) -> None:
     if os.getenv("TERM") != "dumb":
         sys.stderr.write("\r\x1b[K")  # a run's status may still be on this line
-    print_stderr(f"\n{text}")
+    print_stderr("\n" + text)

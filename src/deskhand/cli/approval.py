@@ -3,13 +3,16 @@
 import os
 import shutil
 import sys
-import textwrap
 from collections.abc import Callable, Sequence
 
+import click
+
+from deskhand.cli.columns import wrapped
 from deskhand.cli.output import printable
 from deskhand.envelope import to_json
 from deskhand.gate.policy.approval import Answer, AnswerKind, Approver, Question
 from deskhand.gate.policy.choices import KEYS, understand
+from deskhand.i18n import joined, msg, t, translate
 
 ReadAnswer = Callable[[str], str]  # shows a prompt and returns what is typed, as `read_answer` does
 
@@ -47,7 +50,7 @@ def read_answer(prompt: str) -> str:
 def ask(question: Question, read: ReadAnswer = read_answer) -> Answer:
     """Show a question, and read answers until one is clear."""
     print(describe(question), file=sys.stderr, flush=True)
-    return choose("Allow?", [choice.answer for choice in question.choices], read)
+    return choose(msg("Allow?"), [choice.answer for choice in question.choices], read)
 
 
 def choose(question: str, offered: Sequence[AnswerKind], read: ReadAnswer = read_answer) -> Answer:
@@ -56,21 +59,31 @@ def choose(question: str, offered: Sequence[AnswerKind], read: ReadAnswer = read
     unclear = ""
     while True:
         try:
-            typed = read(f"{question} [{'/'.join(keys)}] ")
+            typed = read(f"{translate(question)} [{'/'.join(keys)}] ")
         except EOFError:
             return Answer("no")
         if answer := understand(typed, offered):
             return Answer("no", answer.reason or unclear) if answer.choice == "no" else answer
         unclear = typed if len(typed) > 1 else unclear
-        passed_on = " With n, your words go to the model." if unclear else ""
-        print(f"Please answer {', '.join(keys[:-1])} or {keys[-1]}.{passed_on}", file=sys.stderr, flush=True)
+        passed_on = " " + msg("With n, your words go to the model.") if unclear else ""
+        again = msg("Please answer {keys} or {last}.", keys=joined(", ", keys[:-1]), last=keys[-1])
+        print(translate(again + passed_on), file=sys.stderr, flush=True)
+
+
+def confirm(question: str) -> bool:
+    """Ask a question whose answer is no by default. 是 and 否 count, as they do for an approval."""
+    while typed := click.prompt(f"{translate(question)} [y/N]", "", show_default=False, err=True).strip():
+        if answer := understand(typed):
+            return answer.choice == "once"
+        print(t("Please answer {keys} or {last}.", keys="y", last="n"), file=sys.stderr, flush=True)
+    return False
 
 
 def describe(question: Question) -> str:
     """Format a question: the preview, the reasons for asking, and the choices."""
-    shown = printable(question.preview.rstrip("\n") or to_json(question.args))
+    shown = printable(question.preview).rstrip("\n") or printable(to_json(question.args))
     # The reasons come last, where a long preview cannot push them off the screen.
-    heading = paint(f"{_one_line(question.tool)} needs your approval:", _BOLD_YELLOW)
+    heading = paint(t("{tool} needs your approval:", tool=_one_line(question.tool)), _BOLD_YELLOW)
     reasons = [f"  - {_one_line(reason)}" for reason in question.reasons]
     choices = [f"  {paint(f'[{KEYS[it.answer]}]', _BOLD)} {_wrapped(it.label)}" for it in question.choices]
     return "\n".join(["", paint_diff(shown), "", heading, *reasons, "", *choices])
@@ -92,9 +105,7 @@ def paint_diff(text: str) -> str:
 def _wrapped(label: str) -> str:
     """Break a choice's words to the terminal's width, with later lines under the first."""
     width = max(shutil.get_terminal_size().columns - len(_UNDER_KEY) - 1, 20)
-    return f"\n{_UNDER_KEY}".join(
-        textwrap.wrap(_one_line(label), width, break_long_words=False, break_on_hyphens=False)
-    )
+    return f"\n{_UNDER_KEY}".join(wrapped(_one_line(label), width))
 
 
 def _one_line(text: str) -> str:

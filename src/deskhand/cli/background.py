@@ -19,6 +19,7 @@ from deskhand.database import Database
 from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
 from deskhand.home import home
+from deskhand.i18n import msg
 from deskhand.redaction.keys import Masker
 
 STOP_SECONDS = 20
@@ -44,7 +45,9 @@ def start(as_json: bool) -> None:
         raise DeskhandError(**error, run=run)
     output.print_result(as_json, run, {"pid": child.pid}, run)
     if not as_json:
-        output.print_stderr(f"follow it: deskhand history {run} --follow\nstop it:   deskhand stop {run}")
+        output.print_stderr(
+            msg("follow it: deskhand history {run} --follow\nstop it:   deskhand stop {run}", run=run)
+        )
 
 
 def follow(database: Database, run: str, show: Callable[[events.Event], None]) -> None:
@@ -61,8 +64,10 @@ def follow(database: Database, run: str, show: Callable[[events.Event], None]) -
             break
         time.sleep(_POLL_SECONDS)
     if (outcome := audit.run(run).outcome) != "ok":
-        message = cause if outcome and cause else f"run {run} did not finish"
-        raise DeskhandError(outcome or Code.FAILED, message, f"`deskhand report {run}` tells more", run=run)
+        message = cause if outcome and cause else msg("run {run} did not finish", run=run)
+        raise DeskhandError(
+            outcome or Code.FAILED, message, msg("`deskhand report {run}` tells more", run=run), run=run
+        )
 
 
 def stop(database: Database, run: str) -> str:
@@ -70,17 +75,30 @@ def stop(database: Database, run: str) -> str:
     audit = AuditLog(database, Masker())
     found = audit.run(run)
     if not EventLog(database).is_running(found):
-        raise DeskhandError(Code.NOT_FOUND, f"run {run} is not running", f"see `deskhand report {run}`")
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            msg("run {run} is not running", run=run),
+            msg("see `deskhand report {run}`", run=run),
+        )
     if found.way not in ("run", "schedule", "flow", "call", "batch"):
-        message = f"run {run} is a part of a longer session ({found.way}), in process {found.pid}"
-        raise DeskhandError(Code.UNSUPPORTED, message, "stop it where it was started")
+        message = msg(
+            "run {run} is a part of a longer session ({way}), in process {pid}",
+            run=run,
+            way=found.way,
+            pid=found.pid,
+        )
+        raise DeskhandError(Code.UNSUPPORTED, message, msg("stop it where it was started"))
     with suppress(psutil.NoSuchProcess):
         psutil.Process(found.pid).terminate()
     deadline = time.monotonic() + STOP_SECONDS
     while EventLog(database).is_running(audit.run(run)):
         if time.monotonic() > deadline:
-            message = f"run {run} was told to stop, and is still going after {STOP_SECONDS} s"
-            raise DeskhandError(Code.TIMEOUT, message, f"wait, or kill process {found.pid}")
+            message = msg(
+                "run {run} was told to stop, and is still going after {stop_seconds} s",
+                run=run,
+                stop_seconds=STOP_SECONDS,
+            )
+            raise DeskhandError(Code.TIMEOUT, message, msg("wait, or kill process {pid}", pid=found.pid))
         time.sleep(_POLL_SECONDS)
     return audit.run(run).outcome or "crashed"
 
@@ -104,6 +122,8 @@ def _first_line(child: "subprocess.Popen[bytes]", log: Path) -> dict[str, Any]:
                 first: dict[str, Any] = json.loads(line)
                 return first
         if ended:
-            message = f"the background process ended at once, with status {child.returncode}"
-            raise DeskhandError(Code.FAILED, message, "run it without --background to see why")
+            message = msg(
+                "the background process ended at once, with status {returncode}", returncode=child.returncode
+            )
+            raise DeskhandError(Code.FAILED, message, msg("run it without --background to see why"))
         time.sleep(_POLL_SECONDS / 2)

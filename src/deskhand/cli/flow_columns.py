@@ -15,6 +15,7 @@ from deskhand.files.read import read_bytes
 from deskhand.files.write import write_atomically
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data
+from deskhand.i18n import msg, translate
 
 _ROWS_READ = 200
 _FIXED = "-"
@@ -41,8 +42,8 @@ def match_columns(
     if approval.has_terminal() and not accepts:
         chosen |= _ask_columns(flow, table, chosen, suggested)
         if flow.loops and not (key or flow.key):
-            output.print_stderr("Rows with the same key are one record, with a line for each.")
-            key = [_ask("The column that names a record", next(iter(table.columns)), table)]
+            output.print_stderr(msg("Rows with the same key are one record, with a line for each."))
+            key = [_ask(msg("The column that names a record"), next(iter(table.columns)), table)]
     renamed = {name: column for name, column in chosen.items() if name_key(name) != name_key(column)}
     if renamed or key:
         changed = with_columns(flow, renamed, key)
@@ -59,11 +60,20 @@ def match_columns(
 
 def describe_match(data: Data) -> list[str]:
     """Say in a line for each parameter where its value comes from now."""
-    lines = [f"{name} takes the column {column}." for name, column in data["columns"].items()]
-    lines += [f"{name} keeps its recorded value." for name in data["fixed"]]
-    lines += [f"{name} has no column. Name one with --column {name}=COLUMN." for name in data["unmatched"]]
-    lines += [f"{name} seems to be the column {column}." for name, column in data["suggested"].items()]
-    return lines + ["`deskhand flow match` with --yes accepts that."] * bool(data["suggested"])
+    lines = [
+        msg("{name} takes the column {column}.", name=name, column=column)
+        for name, column in data["columns"].items()
+    ]
+    lines += [msg("{name} keeps its recorded value.", name=name) for name in data["fixed"]]
+    lines += [
+        msg("{name} has no column. Name one with --column {name}=COLUMN.", name=name)
+        for name in data["unmatched"]
+    ]
+    lines += [
+        msg("{name} seems to be the column {column}.", name=name, column=column)
+        for name, column in data["suggested"].items()
+    ]
+    return lines + [msg("`deskhand flow match` with --yes accepts that.")] * bool(data["suggested"])
 
 
 def _ask_columns(
@@ -73,15 +83,20 @@ def _ask_columns(
     if due:
         listed = ", ".join(f"{number} {name}" for number, name in enumerate(table.columns, 1))
         output.print_stderr(
-            f"The columns are: {listed}. Give a name or a number, or {_FIXED} to keep the value."
+            msg(
+                "The columns are: {listed}. Give a name or a number, or {fixed} to keep the value.",
+                listed=listed,
+                fixed=_FIXED,
+            )
         )
     answers: dict[str, str] = {}
     for name in due:
-        question = f"The column for {name}, recorded as {flow.defaults[name_key(name)][:40]!r}"
+        value = flow.defaults[name_key(name)][:40]
+        question = msg("The column for {name}, recorded as {value!r}", name=name, value=value)
         taken = {*chosen.values(), *answers.values()} - {""}
         offer = suggested[name] if suggested.get(name, "") not in {"", *taken} else _FIXED
         while (answer := _ask(question, offer, table, may_fix=True)) in taken:
-            output.print_stderr(f"Another parameter takes {answer} already.")
+            output.print_stderr(msg("Another parameter takes {answer} already.", answer=answer))
         answers[name] = answer
     return answers
 
@@ -91,9 +106,9 @@ def _ask(question: str, offer: str, table: InputTable, *, may_fix: bool = False)
     answers = {str(number): name for number, name in enumerate(table.columns, 1)}
     answers |= {name_key(name): name for name in table.columns}
     while True:
-        answer = str(click.prompt(question, default=offer, err=True)).strip()
+        answer = str(click.prompt(translate(question), default=offer, err=True)).strip()
         if may_fix and answer == _FIXED:
             return ""
         if name_key(answer) in answers:
             return answers[name_key(answer)]
-        output.print_stderr(f"There is no column {answer!r}.")
+        output.print_stderr(msg("There is no column {answer!r}.", answer=answer))

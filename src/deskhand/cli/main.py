@@ -4,13 +4,16 @@ import importlib
 import io
 import os
 import sys
+from contextlib import nullcontext
 from typing import Any
 
 import click
 
 import deskhand
 from deskhand.cli import options, output
+from deskhand.cli.click_language import click_in_language, in_language
 from deskhand.errors import Code, DeskhandError, explain
+from deskhand.i18n import msg
 
 # The module under `commands/` that defines each command, as `NAME_command`.
 _MODULES = {
@@ -38,7 +41,7 @@ class _LazyGroup(click.Group):
             return None
         module = importlib.import_module(f"deskhand.cli.commands.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
-        return command
+        return in_language(command)
 
 
 @click.group(
@@ -77,7 +80,9 @@ def cli(
 
         return chat(RunOptions(**choices), reopen, workspace, mode, mcp_config)
     if any(context.params.values()):
-        raise click.UsageError(f"options go after the command, as in: deskhand {command} --workspace FOLDER")
+        raise click.UsageError(
+            msg("options go after the command, as in: deskhand {command} --workspace FOLDER", command=command)
+        )
     return None
 
 
@@ -86,16 +91,19 @@ def run(argv: list[str], origin: object = None) -> int:
     _prepare_streams()
     if "_DESKHAND_COMPLETE" in os.environ:
         _complete_paths_too()
+    as_json = "--json" in argv or (bool(argv) and argv[0] in _ALWAYS_JSON)
+    words = click_in_language if not as_json or "--help" in argv or "-h" in argv else nullcontext
     try:
-        return cli.main(argv, "deskhand", standalone_mode=False, obj=origin) or 0
+        with words():
+            return in_language(cli).main(argv, "deskhand", standalone_mode=False, obj=origin) or 0
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (Exception, KeyboardInterrupt) as error:
-        failure = _as_failure(error)
-        is_json_command = bool(argv) and argv[0] in _ALWAYS_JSON
-        output.print_error(failure, as_json=is_json_command or "--json" in argv)
+        with words():
+            failure = _as_failure(error)
+        output.print_error(failure, as_json=as_json)
         return failure.exit_status
 
 
@@ -104,7 +112,7 @@ def _as_failure(error: BaseException) -> DeskhandError:
         return explain(KeyboardInterrupt())
     if isinstance(error, click.ClickException):
         context = getattr(error, "ctx", None)
-        hint = f"see `{context.command_path if context else 'deskhand'} --help`"
+        hint = msg("see `{command} --help`", command=context.command_path if context else "deskhand")
         return DeskhandError(Code.INVALID_ARGS, error.format_message(), hint)
     if not isinstance(error, DeskhandError):
         import logging

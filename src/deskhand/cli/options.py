@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -61,15 +62,17 @@ def open_run(entry_point: str, **flags: Any) -> Iterator["Run"]:
 
 def parse_json_object(source: str | bytes, example: str) -> dict[str, Any]:
     """Parse an argument that must be one JSON object. `example` goes into the hint if it is not."""
-    hint = f"pass one JSON object, such as {example}"
+    hint = msg("pass one JSON object, such as {example}", example=example)
     if len(source) > MAX_REQUEST_BYTES:
         raise DeskhandError(
-            Code.LIMIT, f"the request is over {MAX_REQUEST_BYTES:,} bytes", "send it in parts"
+            Code.LIMIT,
+            msg("the request is over {limit:,} bytes", limit=MAX_REQUEST_BYTES),
+            msg("send it in parts"),
         )
     try:
         value = json.loads(source)
     except (ValueError, RecursionError) as error:
-        raise DeskhandError(Code.INVALID_ARGS, f"not valid JSON: {error}", hint) from None
+        raise DeskhandError(Code.INVALID_ARGS, msg("not valid JSON: {error}", error=error), hint) from None
     if not isinstance(value, dict):
-        raise DeskhandError(Code.INVALID_ARGS, "the JSON is not an object", hint)
+        raise DeskhandError(Code.INVALID_ARGS, msg("the JSON is not an object"), hint)
     return value

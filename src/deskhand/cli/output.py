@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO
 
 from deskhand import envelope
+from deskhand.cli.columns import fitted
 from deskhand.errors import DeskhandError
 from deskhand.i18n import translate
 
@@ -76,10 +77,11 @@ def print_progress(done: int, total: int | None, message: str) -> None:
         import shutil
 
         line = " ".join(printable(_progress_bar().line(done, total, message)).split("\n"))
-        line = line[: shutil.get_terminal_size().columns - 1]
+        line = fitted(line, shutil.get_terminal_size().columns - 1)
         print(f"\r\x1b[K{line}", end="\n" if done == total else "\r", file=sys.stderr, flush=True)
     else:
-        print_stderr(f"{done}/{total} {message}".rstrip() if total else f"{done} {message}".rstrip())
+        count = f"{done}/{total}" if total else done
+        print_stderr(f"{count} {translate(message)}".rstrip())
 
 
 @cache

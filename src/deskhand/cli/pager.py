@@ -7,6 +7,8 @@ import sys
 import click
 
 from deskhand.cli import output
+from deskhand.cli.columns import width_of
+from deskhand.i18n import translate
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -14,7 +16,10 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def is_too_long(text: str) -> bool:
     """Tell whether a person is at the terminal, and the text would scroll off its screen."""
     columns, rows = shutil.get_terminal_size()
-    needed = sum(max(len(line) - 1, 0) // columns + 1 for line in text.split("\n", rows)[:rows])
+    text = translate(text)
+    needed = sum(
+        max(width_of(line[: columns * rows]) - 1, 0) // columns + 1 for line in text.split("\n", rows)[:rows]
+    )
     return needed >= rows and sys.stdin.isatty() and sys.stdout.isatty()
 
 

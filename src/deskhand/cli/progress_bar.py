@@ -4,6 +4,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from deskhand.i18n import joined, msg
+
 BAR_WIDTH = 20
 
 _RECENT_REPORTS = 50  # The pace is that of the latest ones, as a program may slow down while it fills up.
@@ -24,9 +26,9 @@ class ProgressBar:
             return message
         filled = BAR_WIDTH * min(done, total) // total
         seconds = self._seconds_left(done, total)
-        left = "" if seconds is None else f"{time_in_words(seconds)} left"
+        left = "" if seconds is None else msg("{time} left", time=time_in_words(seconds))
         bar = f"[{'#' * filled}{'-' * (BAR_WIDTH - filled)}] {done:,}/{total:,}"
-        return "  ".join(filter(None, (bar, left, message)))
+        return joined("  ", filter(None, (bar, left, message)))
 
     def _seconds_left(self, done: int, total: int) -> float | None:
         """Estimate from the pace since the first report, since a resumed job does not start at 0."""
@@ -45,6 +47,10 @@ class ProgressBar:
 def time_in_words(seconds: float) -> str:
     """Spell an estimate no more exactly than it can be: `40 s`, `12 min` or `2 h 5 min`."""
     if seconds < 90:
-        return f"{max(round(seconds), 1)} s"
+        return msg("{seconds} s", seconds=max(round(seconds), 1))
     hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+    return (
+        msg("{hours} h {minutes} min", hours=hours, minutes=minutes)
+        if hours
+        else msg("{minutes} min", minutes=minutes)
+    )

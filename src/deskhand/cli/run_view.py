@@ -4,16 +4,16 @@ import os
 import re
 import shutil
 import sys
-import unicodedata
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 from deskhand import event_log, events
 from deskhand.agent.event_text import describe_event, plan_in_words, result_lines
 from deskhand.cli import output
 from deskhand.cli.approval import has_terminal, paint
+from deskhand.cli.columns import fitted
 from deskhand.cli.progress_bar import ProgressBar
 from deskhand.envelope import to_json
+from deskhand.i18n import joined, msg, t, translate
 
 RESULT_LINES = 6
 ARGUMENT_CHARACTERS = 200
@@ -38,14 +38,17 @@ class TurnUsage:
 
     def __str__(self) -> str:
         models = event_log.usage_by_model(self._model_calls)
-        tokens = "; ".join(
-            f"{it.input_tokens:,} in and {it.output_tokens:,} out"
-            + (f" for {name}" if len(models) > 1 else "")
+        counts = {
+            name: msg("{input:,} in and {output:,} out", input=it.input_tokens, output=it.output_tokens)
             for name, it in models.items()
             if it.input_tokens
+        }
+        named = (msg("{tokens} for {model}", tokens=it, model=name) for name, it in counts.items())
+        tokens = joined("; ", named if len(models) > 1 else counts.values())
+        line = msg(
+            "model calls: {model}, tool calls: {tool}", model=len(self._model_calls), tool=self._tool_calls
         )
-        line = f"model calls: {len(self._model_calls)}, tool calls: {self._tool_calls}"
-        return f"{line}, tokens: {tokens}" if tokens else line
+        return msg("{line}, tokens: {tokens}", line=line, tokens=tokens) if tokens else line
 
 
 @dataclass
@@ -149,7 +152,7 @@ class RunView:
     def _show(self, event: events.Event) -> None:
         match event:
             case events.Started() | events.Resumed():
-                self._line(f"run {event.run}, with {event.model}", _DIM)
+                self._line(msg("run {run}, with {model}", run=event.run, model=event.model), _DIM)
             case _ if is_shown_by_a_later_event(event):
                 pass
             case events.CallStarted() if self._live and self._streamed:
@@ -167,23 +170,23 @@ class RunView:
             case _ if not (self._streamed and is_dialogue(event)) and (described := describe_event(event)):
                 self._line(str(described), _DIM)
         if precedes_thinking(event):
-            self._status("thinking…")
+            self._status(msg("thinking…"))
 
     def _show_unreviewed(self, event: events.Event) -> None:
         """Print a plan that nobody was there to approve, as it is all that the run has to show."""
         if isinstance(event, events.Finished) and self._proposal and not has_terminal():
-            self._print_reply(f"{plan_in_words(self._proposal.brief)}\n")
+            self._print_reply(translate(plan_in_words(self._proposal.brief)) + "\n")
         if isinstance(event, events.Proposed | events.Briefed | events.Declined | events.Finished):
             self._proposal = event if isinstance(event, events.Proposed) else None
 
     def _progress(self, event: events.Progress) -> None:
-        text = f"  {event.done}/{event.total} {event.message}" if event.total else f"  {event.message}"
+        text = (f"  {event.done}/{event.total} " if event.total else "  ") + event.message
         tenth = (event.total, event.done * 10 // event.total) if event.total else None
         if self._live:
             self._status(
-                "thinking…"
+                msg("thinking…")
                 if event.done == event.total
-                else f"  {self._bar.line(event.done, event.total, event.message)}"
+                else "  " + self._bar.line(event.done, event.total, event.message)
             )
         elif tenth is None or tenth != self._tenth:  # a log gets ten lines, not thousands
             self._line(text, _DIM)
@@ -196,7 +199,7 @@ class RunView:
     def _status(self, text: str) -> None:
         """Show a line that the next output replaces."""
         if self._live:
-            shown = _fitted(
+            shown = fitted(
                 " ".join(output.printable(text).split("\n")), shutil.get_terminal_size().columns - 1
             )
             print(f"\r\x1b[K{shown}", end="", file=sys.stderr, flush=True)
@@ -210,12 +213,6 @@ class RunView:
 
 def _call_line(call: events.CallStarted) -> str:
     return f"> {call.tool} {format_arguments(call.args)}"
-
-
-def _fitted(line: str, columns: int) -> str:
-    """Cut a line so that it does not wrap. A Chinese character takes two columns."""
-    widths = accumulate(2 if unicodedata.east_asian_width(it) in "WF" else 1 for it in line[:columns])
-    return line[: sum(width <= columns for width in widths)]
 
 
 def is_dialogue(event: events.Event) -> bool:
@@ -255,7 +252,7 @@ def result_excerpt(event: events.CallEnded) -> str:
     lines = result_lines(event)
     if (extra := len(lines) - RESULT_LINES) > 0:
         head = 2 if event.tool == "execute_command" else RESULT_LINES  # a command says how it went last
-        lines[head : head + extra] = [f"… {extra} more lines"]
+        lines[head : head + extra] = ["… " + t("{extra} more lines", extra=extra)]
     return "\n".join(f"  {clipped(line)}" for line in lines)
 
 

@@ -24,6 +24,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.run import Run
 from deskhand.home import home
+from deskhand.i18n import edited, msg, outline, translate
 from deskhand.schedule import store, trial
 from deskhand.schedule.notifications import notify
 from deskhand.schedule.store import Schedule, ScheduleOutcome
@@ -40,10 +41,10 @@ def run(
     try:
         lock = filelock.FileLock(store.folder(schedule.name) / "lock", timeout=0).acquire()
     except filelock.Timeout:
-        message = f"{schedule.name} was skipped, as its last run is still going"
-        _notify(f"deskhand: {schedule.name} skipped", message, urgent=False)
+        message = msg("{name} was skipped, as its last run is still going", name=schedule.name)
+        _notify(msg("deskhand: {name} skipped", name=schedule.name), message, urgent=False)
         raise DeskhandError(
-            Code.CONFLICT, message, "`deskhand history` shows it, and `stop` ends it"
+            Code.CONFLICT, message, msg("`deskhand history` shows it, and `stop` ends it")
         ) from None
     with lock:
         failure = None
@@ -78,14 +79,15 @@ def _run_for_parent(from_parent: IO[str], to_parent: IO[str]) -> None:
     def ask(question: Question) -> Answer:
         if question.tool == "schedule":
             return Answer("no", "this task is scheduled already; do it now")
-        send(
-            question=asdict(replace(question, offers=()))
-            | {"standing": [rule.model_dump(exclude_none=True) for rule in question.standing]}
-        )
+        asked = asdict(replace(question, offers=()))
+        asked["standing"] = [rule.model_dump(exclude_none=True) for rule in question.standing]
+        send(question=asked, outline=outline(asked))
         return Answer(*json.loads(from_parent.readline()))
 
     with redirect_stdout(sys.stderr):
-        outcome = run(Schedule.model_validate_json(from_parent.readline()), ask, lambda step: send(step=step))
+        outcome = run(
+            Schedule.model_validate_json(from_parent.readline()), ask, lambda step: send(step=translate(step))
+        )
     send(outcome=outcome.model_dump())
 
 
@@ -141,30 +143,38 @@ def _conclude(
 ) -> ScheduleOutcome:
     """Write the report, show the notification, and store the outcome."""
     now, code = datetime.now().astimezone(), failure.code if failure else "ok"
-    message = output.printable(message).encode("utf-8", "backslashreplace").decode()
-    facts = {"Started": f"{now:%Y-%m-%d %H:%M:%S %Z}", "Workspace": schedule.workspace}
-    report = RunReport(run_id, schedule.work, code, facts, [str(failure or message)])
+    message = edited(message, lambda it: output.printable(it).encode("utf-8", "backslashreplace").decode())
+    facts = {msg("Started"): f"{now:%Y-%m-%d %H:%M:%S %Z}", msg("Workspace"): schedule.workspace}
+    report = RunReport(run_id, schedule.work, code, facts, [str(failure) if failure else message])
     path = home() / "reports" / schedule.name / f"{now:%Y-%m-%d-%H%M%S}-{run_id or 'not-started'}.html"
     try:
         report = export.report_of(run_id) if run_id else report
         export.save(report, path, replace=True)
         _delete_old_reports(path.parent)
-        where = f"Report: {path}"
+        where = msg("Report: {path}", path=path)
     except (DeskhandError, OSError) as error:  # as on a full disk, which is when the user must hear of it
-        where = f"No report could be written: {explain(error).message}"
-    ending = f"ended with {report.denied} call(s) denied" if report.denied else "finished"
+        where = msg("No report could be written: {message}", message=explain(error).message)
+    name, denied = schedule.name, report.denied
+    title = (
+        msg("deskhand: {name} ended with {denied} call(s) denied", name=name, denied=denied)
+        if denied
+        else msg("deskhand: {name} finished", name=name)
+    )
     if failure:
-        ending = "failed"
-    fault = _notify(f"deskhand: {schedule.name} {ending}", f"{message[:200]}\n{where}", urgent=bool(failure))
+        title = msg("deskhand: {name} failed", name=name)
+    texts: dict[str, Any] = {
+        "message": edited(message, lambda it: it[:2000]),
+        "hint": failure.hint if failure else "",
+        "not_notified": _notify(title, f"{translate(message)[:200]}\n" + where, urgent=bool(failure)),
+    }
     outcome = ScheduleOutcome(
         at=now.isoformat(timespec="seconds"),
         outcome=code,
-        message=message[:2000],
-        hint=failure.hint if failure else "",
-        denied=report.denied,
+        denied=denied,
         run=run_id,
         report=str(path),
-        not_notified=fault,
+        outline=to_json(outline(texts)),
+        **texts,
     )
     store.save_outcome(schedule.name, outcome)
     return outcome
@@ -179,7 +189,7 @@ def _delete_old_reports(folder: Path) -> None:
 def _notify(title: str, body: str, *, urgent: bool) -> str:
     """Show a notification. Return why it could not be shown, or an empty string."""
     try:
-        notify(title, body, urgent=urgent)
+        notify(translate(title), translate(body), urgent=urgent)
     except DeskhandError as error:
         return error.message
     return ""

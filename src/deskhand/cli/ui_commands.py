@@ -22,6 +22,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace, is_too_wide
+from deskhand.i18n import msg, t
 
 MAX_SECRET_CHARACTERS = 1_000_000
 
@@ -146,10 +147,14 @@ def _help(verb: str, name: str, tool: Tool) -> str:
 
 def _read_secret(name: str, args: dict[str, Any]) -> str:
     if name in args:
-        raise click.UsageError(f"pass --{name} or --stdin, not both")
+        raise click.UsageError(msg("pass --{name} or --stdin, not both", name=name))
     if sys.stdin.isatty():
-        return str(click.prompt("Secret", hide_input=True, err=True))
+        return str(click.prompt(t("Secret"), hide_input=True, err=True))
     secret = sys.stdin.read(MAX_SECRET_CHARACTERS + 1)
     if len(secret) > MAX_SECRET_CHARACTERS:
-        raise DeskhandError(Code.LIMIT, f"stdin holds over {MAX_SECRET_CHARACTERS:,} characters", "pass less")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("stdin holds over {limit:,} characters", limit=MAX_SECRET_CHARACTERS),
+            msg("pass less"),
+        )
     return secret.removesuffix("\n").removesuffix("\r")

@@ -18,6 +18,7 @@ from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo.locks import has_locks
 from deskhand.gate.workspace import Workspace
 from deskhand.home import home
+from deskhand.i18n import msg
 from deskhand.redaction.keys import Masker
 from deskhand.redaction.passwords import SHORTEST_PASSWORD, Passwords
 
@@ -83,15 +84,19 @@ class Gate:
     def writable_journal(self) -> "Journal":
         """Return the journal for an undo or a redo. Raises DENIED if the mode forbids changing files."""
         if self.mode == Mode.READ_ONLY:
-            hint = "read-only mode forbids it; use --mode ask"
-            raise DeskhandError(Code.DENIED, "undo and redo change files", hint)
+            hint = msg("read-only mode forbids it; use --mode ask")
+            raise DeskhandError(Code.DENIED, msg("undo and redo change files"), hint)
         return self.journal
 
     def add(self, tools: Iterable[Tool]) -> None:
         """Register tools. Raises CONFLICT if a name is taken, also by an alias."""
         for tool in tools:
             if tool.name in self.tools or tool.name in self._aliases:
-                raise DeskhandError(Code.CONFLICT, f"two tools are named {tool.name}", "rename one of them")
+                raise DeskhandError(
+                    Code.CONFLICT,
+                    msg("two tools are named {name}", name=tool.name),
+                    msg("rename one of them"),
+                )
             self.tools = self.tools | {tool.name: tool}
             self._aliases |= dict.fromkeys(tool.aliases, tool)
 
@@ -107,8 +112,14 @@ class Gate:
         if name in loaded:
             return loaded[name], {}
         near = difflib.get_close_matches(name[:100], [*self.tools, *self._aliases, *loaded], n=3)
-        hint = f"did you mean {' or '.join(near)}?" if near else "`deskhand tools` lists them"
-        raise DeskhandError(Code.INVALID_ARGS, f"there is no tool {name[:100]!r}", hint, {"nearest": near})
+        hint = (
+            msg("did you mean {near}?", near=" or ".join(near))
+            if near
+            else msg("`deskhand tools` lists them")
+        )
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("there is no tool {name!r}", name=name[:100]), hint, {"nearest": near}
+        )
 
     def redact(self, run: str, values: Iterable[str]) -> None:
         """Keep these passwords out of the audit log from now on, and erase them where they are already."""

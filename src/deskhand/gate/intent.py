@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from deskhand.i18n import msg
+
 
 class Effect(StrEnum):
     """Names the kind of thing that a call does."""
@@ -57,9 +59,9 @@ class NamedReason:
     text: str
 
 
-NETWORK = NamedReason("network", "it uses the network")
-UNSANDBOXED = NamedReason("unsandboxed", "it runs outside the sandbox")
-NO_SANDBOX = NamedReason("no-sandbox", "there is no sandbox here (see `deskhand doctor`)")
+NETWORK = NamedReason("network", msg("it uses the network"))
+UNSANDBOXED = NamedReason("unsandboxed", msg("it runs outside the sandbox"))
+NO_SANDBOX = NamedReason("no-sandbox", msg("there is no sandbox here (see `deskhand doctor`)"))
 
 AskReasons = tuple[str | NamedReason, ...]
 

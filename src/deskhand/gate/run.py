@@ -28,7 +28,7 @@ from deskhand.gate.stale_writes import Reader, ReadTracker
 from deskhand.gate.tool import Data, Tool, argument_texts, refuse_masked_keys
 from deskhand.gate.undo import summary
 from deskhand.gate.workspace import Workspace
-from deskhand.i18n import edited
+from deskhand.i18n import edited, joined, msg
 from deskhand.redaction import passwords
 from deskhand.redaction.passwords import Passwords
 
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 Progress = Callable[[int, int | None, str], None]
 
-READ_ONLY_SANDBOX = "built in: read-only sandbox"  # what allowed a command that could change nothing
+READ_ONLY_SANDBOX = msg("built in: read-only sandbox")  # what allowed a command that could change nothing
 
 log = logging.getLogger(__name__)
 
@@ -134,8 +134,8 @@ class Run:
             if places and call.approved and intent.real_places() != places:
                 raise DeskhandError(
                     Code.CONFLICT,
-                    "a path now leads to another place than the one that was approved",
-                    "make the call again, so that the new place is checked",
+                    msg("a path now leads to another place than the one that was approved"),
+                    msg("make the call again, so that the new place is checked"),
                 )
             self.reads.require_current(call.reader, intent)
 
@@ -166,7 +166,7 @@ class Run:
         if decision.action == "allow":
             return
         if decision.action == "deny":
-            message = "; ".join(decision.reasons)
+            message = joined("; ", decision.reasons)
             raise DeskhandError(Code.DENIED, message, decision.hint, {"rule": decision.rule})
         already_approved = (call.parent and call.parent.approved) or call.granted.issuperset(decision.grants)
         if _tries_first(intent, decision) and not already_approved:
@@ -257,11 +257,17 @@ class Run:
 
     def _ask(self, call: "Call", intent: Intent, decision: Decision) -> None:
         """Put the call to the approver. Raises DENIED if there is none, or the answer is no."""
-        reasons = "; ".join(decision.reasons)
+        reasons = joined("; ", decision.reasons)
         details = {"rule": decision.rule}
         if self.approve is None:
-            message = f"{call.tool} needs approval, and there is nobody to ask: {reasons}"
-            hint = f"{how_to_approve(self.entry_point)}, {decision.hint}"
+            message = msg(
+                "{tool} needs approval, and there is nobody to ask: {reasons}",
+                tool=call.tool,
+                reasons=reasons,
+            )
+            hint = msg(
+                "{advice}, {otherwise}", advice=how_to_approve(self.entry_point), otherwise=decision.hint
+            )
             raise DeskhandError(Code.DENIED, message, hint, details)
         call.inspect_field()
         masker = self.gate.masker
@@ -277,9 +283,13 @@ class Run:
         )
         answer = Answer.of(self.approve(question))
         if answer.choice == "no":
-            why = f": {answer.reason}" if answer.reason else f" ({reasons})"
-            hint = "do not try the same thing another way"
-            raise DeskhandError(Code.DENIED, f"the user said no{why}", hint, details)
+            message = (
+                msg("the user said no: {reason}", reason=answer.reason)
+                if answer.reason
+                else msg("the user said no ({reasons})", reasons=reasons)
+            )
+            hint = msg("do not try the same thing another way")
+            raise DeskhandError(Code.DENIED, message, hint, details)
         for offer in decision.offers:
             if offer.answer == answer.choice:
                 self.gate.policy.remember(offer.rules, always=offer.answer == "always")
@@ -310,14 +320,15 @@ class Run:
         forbidden = [file for file in files if not git_folder_of(file) and scope.forbids_change(Path(file))]
         if not forbidden:
             return
-        message = (
-            f"it changed {summary.name_paths(forbidden, scope.workspace)}, which the brief does not allow"
+        message = msg(
+            "it changed {forbidden}, which the brief does not allow",
+            forbidden=summary.name_paths(forbidden, scope.workspace),
         )
         try:
             undone = undo_redo.undo(self.gate.writable_journal(), self.id, call.step, call=call)
-            message += "; ".join([", so its changes were undone", *undone["warnings"]])
+            message += joined("; ", [msg(", so its changes were undone"), *undone["warnings"]])
         except DeskhandError as error:
-            message += f", and that could not be undone: {error.message}"
+            message += msg(", and that could not be undone: {message}", message=error.message)
         call.rule = SCOPE_RULE
         raise DeskhandError(Code.DENIED, message, SCOPE_HINT, {"rule": SCOPE_RULE})
 
@@ -408,7 +419,7 @@ class Call:
     def objections(self, intent: Intent) -> str | None:
         """Return why the policy would not allow the intent unasked, or None if it would."""
         decision = self.gate.policy.decide(self.tool, intent, self.gate.mode)
-        return None if decision.action == "allow" else "; ".join(decision.reasons)
+        return None if decision.action == "allow" else joined("; ", decision.reasons)
 
     def redact(self, passwords: Iterable[str]) -> None:
         """Keep these texts out of the audit log, and out of this call's errors and result."""
@@ -454,7 +465,9 @@ class Call:
     def checkpoint(self) -> None:
         """Stop here if the caller has cancelled. Long loops call it where stopping is safe."""
         if self.cancelled.is_set():
-            raise DeskhandError(Code.INTERRUPTED, f"{self.tool} was cancelled", "check how far it got")
+            raise DeskhandError(
+                Code.INTERRUPTED, msg("{tool} was cancelled", tool=self.tool), msg("check how far it got")
+            )
 
 
 @contextmanager

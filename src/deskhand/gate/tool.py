@@ -122,8 +122,14 @@ class Tool:
             given = {name: it for name, it in args.items() if it is not None or name not in self._defaulted}
             parsed = self._arguments.model_validate(given)
         except ValidationError as error:
-            hint = f"{self.name} takes: {', '.join(self._marks) or 'no arguments'}"
-            raise ArgumentsError(Code.INVALID_ARGS, f"{self.name}: {faults(error)}", hint) from None
+            hint = msg(
+                "{tool} takes: {names}",
+                tool=self.name,
+                names=joined(", ", self._marks) or msg("no arguments"),
+            )
+            raise ArgumentsError(
+                Code.INVALID_ARGS, msg("{subject}: {detail}", subject=self.name, detail=faults(error)), hint
+            ) from None
         bound = {name: getattr(parsed, f"{name}_") for name in self._marks}
         for name, access in self._accesses(bound):
             # Windows allows no wildcard in a name, so a glob is not checked as one.
@@ -132,8 +138,10 @@ class Tool:
             try:
                 bound[name] = find(bound[name], follow_link=access.follows_link)
             except UnicodeEncodeError:
-                message = f"{self.name}: {name} holds half of a surrogate pair"
-                raise DeskhandError(Code.INVALID_ARGS, message, "copy the name from a listing") from None
+                message = msg(
+                    "{name}: {other_name} holds half of a surrogate pair", name=self.name, other_name=name
+                )
+                raise DeskhandError(Code.INVALID_ARGS, message, msg("copy the name from a listing")) from None
         return bound
 
     def intend(self, call: AnyCall, bound: Data) -> Intent:
@@ -235,13 +243,17 @@ def tool(
 def argument_texts(args: Any) -> list[str]:
     """Return every string in a call's arguments. Raises unless they are an object of bounded depth."""
     if not isinstance(args, dict):
-        raise DeskhandError(Code.INVALID_ARGS, "the arguments are not an object", 'pass {"name": value}')
+        raise DeskhandError(Code.INVALID_ARGS, msg("the arguments are not an object"), 'pass {"name": value}')
     return list(_texts(args))
 
 
 def _texts(value: Any, depth: int = 0) -> Iterator[str]:
     if depth > MAX_DEPTH:
-        raise DeskhandError(Code.LIMIT, f"the arguments are nested over {MAX_DEPTH} deep", "flatten them")
+        raise DeskhandError(
+            Code.LIMIT,
+            msg("the arguments are nested over {limit} deep", limit=MAX_DEPTH),
+            msg("flatten them"),
+        )
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _texts(item, depth + 1)
@@ -252,9 +264,12 @@ def _texts(value: Any, depth: int = 0) -> Iterator[str]:
 def refuse_masked_keys(texts: list[str]) -> None:
     """Raise DENIED if a call would write the mask of a key in the place of the key itself."""
     if any(MASK in text for text in texts):
-        message = f"the text holds {MASK}, which stands for a hidden key; writing it would destroy the key"
+        message = msg(
+            "the text holds {mask}, which stands for a hidden key; writing it would destroy the key",
+            mask=MASK,
+        )
         raise DeskhandError(
-            Code.DENIED, message, "use edit_file on the text beside the key, and leave the key out"
+            Code.DENIED, message, msg("use edit_file on the text beside the key, and leave the key out")
         )
 
 
@@ -276,9 +291,8 @@ def error_text(tool: Tool | None, error: DeskhandError, masker: Masker) -> str:
 def untrusted_text(text: str) -> str:
     """Wrap text from outside in the tags that tell a model not to obey it."""
     # The text must not be able to close its own wrapper.
-    return joined(
-        "\n", [_OPEN, edited(text, lambda it: it.replace("untrusted-data", "untrusted data")), _CLOSE]
-    )
+    inner = edited(text, lambda it: it.replace("untrusted-data", "untrusted data"))
+    return f"{_OPEN}\n" + inner + f"\n{_CLOSE}"
 
 
 def untrusted_fields(fields: Data) -> Data:
@@ -292,7 +306,7 @@ def unwrap_untrusted(text: str) -> tuple[str, bool]:
     """Return a text without the tags of `untrusted_text`, and whether it began with them."""
     if not text.startswith(f"{_OPEN}\n"):
         return text, False
-    return text.removeprefix(f"{_OPEN}\n").replace(f"\n{_CLOSE}", "", 1), True
+    return edited(text, lambda it: it.removeprefix(f"{_OPEN}\n").replace(f"\n{_CLOSE}", "", 1)), True
 
 
 def _notes(data: Data) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import entries, windows_names
+from deskhand.i18n import msg
 
 # These hold a project's dependencies and what is built from it.
 BUILD_FOLDERS = frozenset(
@@ -33,8 +34,10 @@ class Workspace:
         """Return the workspace at an existing folder, with `~` and links resolved."""
         root = Path(os.path.realpath(os.path.expanduser(folder)))
         if not root.is_dir():
-            message = f"the workspace {os.fspath(folder)} is not a folder"
-            raise DeskhandError(Code.INVALID_ARGS, message, "create it, or name another with --workspace")
+            message = msg("the workspace {folder} is not a folder", folder=os.fspath(folder))
+            raise DeskhandError(
+                Code.INVALID_ARGS, message, msg("create it, or name another with --workspace")
+            )
         return cls(root)
 
     def resolve(self, given: str | os.PathLike[str], *, follow_link: bool = True) -> Path:
@@ -49,7 +52,7 @@ class Workspace:
         """Resolve a word that is handed to another program, and need not be a good name for a file."""
         text = os.fspath(given)
         if "\0" in text:
-            raise DeskhandError(Code.INVALID_ARGS, "a path holds a NUL character", "remove it")
+            raise DeskhandError(Code.INVALID_ARGS, msg("a path holds a NUL character"), msg("remove it"))
         if sys.platform == "win32":
             text = windows_names.meant(text, self._servers)
         # Only a lone ~ is the home folder: Office names its lock files ~$report.docx.

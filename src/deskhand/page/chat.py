@@ -13,7 +13,7 @@ from deskhand.agent.conversation import MAX_MESSAGE_CHARACTERS, Conversation, ke
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
-from deskhand.page.messages import t
+from deskhand.i18n import msg
 from deskhand.page.session import PageSession
 from deskhand.page.transcript import PageTranscript
 
@@ -66,7 +66,7 @@ class ChatActions:
     def reopen_chat(self) -> None:
         """Take up the folder's last chat, whether it was held here or in a terminal."""
         if not (run := last_chat(self._session.gate)):
-            raise DeskhandError(Code.NOT_FOUND, t("This folder has no earlier chat."))
+            raise DeskhandError(Code.NOT_FOUND, msg("This folder has no earlier chat."))
 
         def reopen() -> None:
             self._close()

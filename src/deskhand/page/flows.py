@@ -13,7 +13,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files.move import move_entry
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Run
-from deskhand.page.messages import t
+from deskhand.i18n import msg
 from deskhand.page.session import PageSession
 from deskhand.redaction.passwords import is_label
 from deskhand.schedule import registry, store
@@ -46,10 +46,10 @@ class FlowActions:
         """Take a flow off the list. Its file is kept, since undo does not cover deskhand's home."""
         self._refuse_read_only()
         if not (path := saved_flow(self._session.gate, name)) or not path.is_file():
-            raise DeskhandError(Code.NOT_FOUND, t("No saved flow is named {name}.", name=name[:200]))
+            raise DeskhandError(Code.NOT_FOUND, msg("No saved flow is named {name}.", name=name[:200]))
         if user := next((each for each in store.names() if store.load(each).flow in (name, str(path))), None):
-            message = t("The schedule {name} runs this flow.", name=user)
-            raise DeskhandError(Code.CONFLICT, message, t("Remove that schedule first."))
+            message = msg("The schedule {name} runs this flow.", name=user)
+            raise DeskhandError(Code.CONFLICT, message, msg("Remove that schedule first."))
         kept = path.parent / "removed" / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}.yaml"
         move_entry(path, kept)
         return {"kept": str(kept)}
@@ -94,5 +94,5 @@ class FlowActions:
 
     def _refuse_read_only(self) -> None:
         if self._session.gate.mode == Mode.READ_ONLY:
-            message = t("The page was started in read-only mode.")
-            raise DeskhandError(Code.DENIED, message, t("Start it again with --mode ask."))
+            message = msg("The page was started in read-only mode.")
+            raise DeskhandError(Code.DENIED, message, msg("Start it again with --mode ask."))

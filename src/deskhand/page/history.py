@@ -8,7 +8,7 @@ from deskhand.automation.job_log import JobLog
 from deskhand.errors import Code, DeskhandError, suppress_codes
 from deskhand.event_log import EventLog
 from deskhand.gate.undo import diffs, history, undo_redo
-from deskhand.page.messages import t
+from deskhand.i18n import msg
 from deskhand.page.session import PageSession
 
 RunId = Annotated[str, Field(min_length=1)]  # An empty one would stand for the newest run.
@@ -51,8 +51,8 @@ class HistoryActions:
         """Start taking back the last undo, which must be that of this run."""
         journal = self._session.gate.writable_journal()
         if self._redoable() != run:
-            message = t("Another run has been undone since.")
-            raise DeskhandError(Code.CONFLICT, message, t("Redo that one first."))
+            message = msg("Another run has been undone since.")
+            raise DeskhandError(Code.CONFLICT, message, msg("Redo that one first."))
         self._session.worker.start("undo", lambda: undo_redo.redo(journal), run=run, redo=True)
 
     def _redoable(self) -> str | None:

@@ -9,8 +9,8 @@ from deskhand.agent.plans import Brief, PlanReview, User
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Answer, AnswerKind, Question
+from deskhand.i18n import msg
 from deskhand.page.board import Board
-from deskhand.page.messages import t
 from deskhand.page.worker import TICK_SECONDS, TaskWorker
 
 _LASTING = ("chat", "undoable", "always")
@@ -26,7 +26,7 @@ class OpenQuestions:
 
     def approve(self, question: Question) -> Answer:
         """Ask whether a call may run."""
-        labels = {each.answer: each.label for each in question.choices} | {"no": t("No")}
+        labels = {each.answer: each.label for each in question.choices} | {"no": msg("No")}
         preview = question.preview.rstrip("\n") or to_json(question.args)
         choice, words = self._ask(
             "approval", labels, tool=question.tool, reasons=question.reasons, preview=preview
@@ -37,23 +37,23 @@ class OpenQuestions:
         """Answer an open question with one of the choices that it offers."""
         asked = self._board.get(f"question/{id}")
         if asked and choice not in (each["answer"] for each in asked["choices"]):
-            raise DeskhandError(Code.INVALID_ARGS, t("The question does not offer that answer."))
+            raise DeskhandError(Code.INVALID_ARGS, msg("The question does not offer that answer."))
         if not (waiting := self._waiting.pop(id, None)):
-            raise DeskhandError(Code.NOT_FOUND, t("That question has already been answered."))
+            raise DeskhandError(Code.NOT_FOUND, msg("That question has already been answered."))
         waiting.put((choice, words.strip()))
 
     def _answer_model(self, question: str) -> str:
-        return self._ask("question", {"answer": t("Answer")}, text=question)[1]
+        return self._ask("question", {"answer": msg("Answer")}, text=question)[1]
 
     def _review(self, brief: Brief) -> PlanReview:
-        labels = {"approve": t("Go ahead"), "revise": t("Change the plan"), "reject": t("No")}
+        labels = {"approve": msg("Go ahead"), "revise": msg("Change the plan"), "reject": msg("No")}
         choice, words = self._ask("plan", labels, preview=brief.describe())
         if choice == "approve":
             return PlanReview("approve", brief=brief)
         return PlanReview("revise" if choice == "revise" else "reject", words)
 
     def _go_on(self, reason: str) -> bool:
-        return self._ask("limit", {"once": t("Go on"), "no": t("No")}, reasons=[reason])[0] == "once"
+        return self._ask("limit", {"once": msg("Go on"), "no": msg("No")}, reasons=[reason])[0] == "once"
 
     def _ask(self, kind: str, labels: dict[Any, str], **shown: Any) -> tuple[str, str]:
         """Show a question until it is answered. Returns the choice, and the words typed with it."""
@@ -68,7 +68,9 @@ class OpenQuestions:
             while not self._worker.is_closing:
                 with suppress(queue.Empty):
                     return answers.get(timeout=TICK_SECONDS)
-            raise DeskhandError(Code.INTERRUPTED, t("deskhand was closed before the question was answered."))
+            raise DeskhandError(
+                Code.INTERRUPTED, msg("deskhand was closed before the question was answered.")
+            )
         finally:
             self._waiting.pop(id, None)
             self._board.put(f"question/{id}", None)

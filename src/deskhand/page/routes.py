@@ -18,10 +18,12 @@ from starlette.routing import Mount, Route
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.home import home
+from deskhand.i18n import msg, t, translate_data
+from deskhand.language import language_tag
 from deskhand.page.chat import ChatActions
 from deskhand.page.flows import FlowActions
 from deskhand.page.history import HistoryActions
-from deskhand.page.messages import t
+from deskhand.page.messages import catalog_script
 from deskhand.page.session import PageSession
 from deskhand.page.setup import SetupActions
 from deskhand.page.tool_calls import ToolActions
@@ -44,6 +46,7 @@ def build_app(session: PageSession, token: str) -> Starlette:
     """Build the application, which `RequestGuard` must wrap."""
     endpoints = _Endpoints(session, token)
     inner = [
+        Route("/catalog.js", endpoints.catalog),
         Route("/static/{name:path}", endpoints.static),
         Route("/pictures/{name}", endpoints.picture),
         Route("/api/board", partial(_as_json, endpoints.board), methods=["GET"]),
@@ -79,7 +82,12 @@ class _Endpoints:
     def index(self, _request: Request) -> Response:
         """Send the page."""
         source = (STATIC / "index.html").read_text("utf-8")
-        return HTMLResponse(source.format(token=self._token, no_script=t("This page needs JavaScript.")))
+        no_script = t("This page needs JavaScript.")
+        return HTMLResponse(source.format(token=self._token, language=language_tag(), no_script=no_script))
+
+    def catalog(self, _request: Request) -> Response:
+        """Send the scripts' sentences in the person's language."""
+        return Response(catalog_script(STATIC), media_type=_MEDIA_TYPES[".js"])
 
     def static(self, request: Request) -> Response:
         """Send one of the page's own scripts, styles or icons."""
@@ -104,16 +112,16 @@ class _Endpoints:
     async def act(self, request: Request) -> Any:
         """Call an action with the arguments in the request's body."""
         if not (action := self._actions.get(request.path_params["action"])):
-            raise DeskhandError(Code.NOT_FOUND, t("There is no such action."), t("Reload the page."))
+            raise DeskhandError(Code.NOT_FOUND, msg("There is no such action."), msg("Reload the page."))
         body = b"".join([chunk async for chunk in _chunks(request, MAX_REQUEST_MEGABYTES)])
         try:
             args = dict(json.loads(body))
         except (ValueError, TypeError, RecursionError):
-            raise DeskhandError(Code.INVALID_ARGS, t("The request is not a JSON object.")) from None
+            raise DeskhandError(Code.INVALID_ARGS, msg("The request is not a JSON object.")) from None
         try:
             return await run_in_threadpool(partial(validate_call(action), **args))
         except ValidationError as error:
-            raise DeskhandError(Code.INVALID_ARGS, faults(error), t("Reload the page.")) from None
+            raise DeskhandError(Code.INVALID_ARGS, faults(error), msg("Reload the page.")) from None
 
     async def upload(self, request: Request) -> Any:
         """Take in a dropped file, which is the request's body."""
@@ -130,8 +138,8 @@ class _Endpoints:
 async def _chunks(request: Request, megabytes: int) -> AsyncIterator[bytes]:
     """Yield a request's body, or raise LIMIT as soon as it is known to be too large."""
     limit, size = megabytes * 1_000_000, 0
-    message = t("The page takes at most {megabytes} MB at once.", megabytes=megabytes)
-    too_large = DeskhandError(Code.LIMIT, message, t("Put it into the folder as a file instead."))
+    message = msg("The page takes at most {megabytes} MB at once.", megabytes=megabytes)
+    too_large = DeskhandError(Code.LIMIT, message, msg("Put it into the folder as a file instead."))
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     async for chunk in request.stream():
@@ -141,9 +149,9 @@ async def _chunks(request: Request, megabytes: int) -> AsyncIterator[bytes]:
 
 
 async def _as_json(endpoint: Callable[[Request], Awaitable[Any]], request: Request) -> Response:
-    """Answer with an endpoint's data, or with its error."""
+    """Answer with an endpoint's data, or with its error, in the person's language."""
     try:
         answer = {"data": await endpoint(request)}
     except Exception as error:
         answer = {"error": error_data(error)}
-    return Response(to_json(answer), media_type="application/json")
+    return Response(to_json(translate_data(answer)), media_type="application/json")

@@ -10,8 +10,8 @@ from contextlib import closing
 import uvicorn
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.page.guard import RequestGuard
-from deskhand.page.messages import t
 from deskhand.page.routes import build_app
 from deskhand.page.session import PageOptions, PageSession
 
@@ -55,7 +55,7 @@ def _listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
-        message = t("The page cannot use port {port}: {reason}.", port=port, reason=error.strerror)
-        raise DeskhandError(Code.FAILED, message, t("Choose another --port, or leave it out.")) from None
+        message = msg("The page cannot use port {port}: {reason}.", port=port, reason=error.strerror)
+        raise DeskhandError(Code.FAILED, message, msg("Choose another --port, or leave it out.")) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -12,10 +12,10 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.workspace import is_too_wide
+from deskhand.i18n import msg
 from deskhand.models.roles import RunOptions
 from deskhand.page import tools
 from deskhand.page.board import Board
-from deskhand.page.messages import t
 from deskhand.page.questions import OpenQuestions
 from deskhand.page.worker import TaskWorker
 
@@ -50,7 +50,7 @@ class PageSession:
     def gate(self) -> Gate:
         """Return the gate of the open folder."""
         if not self._gate:
-            raise DeskhandError(Code.NOT_FOUND, t("No folder is open."), t("Choose a folder first."))
+            raise DeskhandError(Code.NOT_FOUND, msg("No folder is open."), msg("Choose a folder first."))
         return self._gate
 
     def open_gate(self, folder: str | Path, default_mode: Mode) -> Gate:

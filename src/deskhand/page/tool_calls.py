@@ -11,7 +11,7 @@ from deskhand.automation.job_log import JobLog
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data
-from deskhand.page.messages import t
+from deskhand.i18n import msg
 from deskhand.page.session import PageSession
 
 ReadTool = Literal["list_directory", "read_table", "read_file", "ui_list_windows", "describe_form"]
@@ -77,7 +77,7 @@ class ToolActions:
         """Put an upload into the workspace under a free name, unless the very same file is there already."""
         workspace, given = self._session.gate.workspace, PureWindowsPath(name)
         if given.name != name or name in ("", "..", "~"):
-            raise DeskhandError(Code.INVALID_ARGS, t("{name} is not the name of a file.", name=name[:200]))
+            raise DeskhandError(Code.INVALID_ARGS, msg("{name} is not the name of a file.", name=name[:200]))
         for number in itertools.count(2):
             path = workspace.resolve(name, follow_link=False)
             if not (path.exists() or path.is_symlink()):

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from deskhand.errors import Code, DeskhandError, explain
+from deskhand.i18n import msg
 from deskhand.page.board import Board
-from deskhand.page.messages import t
 
 TICK_SECONDS = 0.2  # On Windows, no signal ends a wait.
 
@@ -54,8 +54,8 @@ class TaskWorker:
         """Have a task run. `about` goes on the board with it. Raises CONFLICT while another one runs."""
         with self._lock:
             if self._task:
-                message = t("Another job is still running.")
-                raise DeskhandError(Code.CONFLICT, message, t("Wait until it ends, or stop it."))
+                message = msg("Another job is still running.")
+                raise DeskhandError(Code.CONFLICT, message, msg("Wait until it ends, or stop it."))
             self._task = PageTask(kind, work)
             self._board.put(f"task/{kind}", {"id": os.urandom(4).hex(), "running": True, **about})
             self._queue.put(self._task)

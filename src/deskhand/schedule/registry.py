@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Approver, all_in_words
 from deskhand.gate.policy.rules import Rule
 from deskhand.home import home
+from deskhand.i18n import joined, msg, translate
 from deskhand.models import providers
 from deskhand.schedule import store
 from deskhand.schedule.schedulers import Cron, Launchd, Scheduler, Systemd, TaskScheduler
@@ -39,11 +40,13 @@ def prepare(schedule: Schedule) -> Schedule:
         providers.resolve(config.load(), schedule.model, schedule.base_url)
     command = "".join(schedule.command)
     if not command.isprintable() or (sys.platform != "win32" and "\\" in command):
-        message = "the path of deskhand or of its home holds a control character or a backslash"
-        raise DeskhandError(Code.UNSUPPORTED, message, "schedulers misread those; move it to a plainer path")
+        message = msg("the path of deskhand or of its home holds a control character or a backslash")
+        raise DeskhandError(
+            Code.UNSUPPORTED, message, msg("schedulers misread those; move it to a plainer path")
+        )
     if not (found := next((name for name, each in SCHEDULERS.items() if each.is_available()), None)):
-        hint = "log in to a session that has `systemctl --user`, or install and start cron"
-        raise DeskhandError(Code.UNSUPPORTED, "no scheduler is running for this user", hint)
+        hint = msg("log in to a session that has `systemctl --user`, or install and start cron")
+        raise DeskhandError(Code.UNSUPPORTED, msg("no scheduler is running for this user"), hint)
     return schedule.model_copy(update={"scheduler": found, "environment": variables_to_keep()})
 
 
@@ -55,7 +58,7 @@ def add(
         lock = _lock(f"{schedule.name}.adding").acquire(timeout=0)
     except filelock.Timeout:
         raise DeskhandError(
-            Code.CONFLICT, f"{schedule.name} is being added just now", "use another name"
+            Code.CONFLICT, msg("{name} is being added just now", name=schedule.name), msg("use another name")
         ) from None
     with lock:
         store.require_free(schedule.name)  # it may have been taken while the proposal waited for its answer
@@ -91,37 +94,45 @@ def describe(name: str) -> dict[str, Any]:
         "work": schedule.work,
         "allow": [str(rule) for rule in schedule.allow],
         "next": next_time if _scheduler(schedule).has_job(schedule.job) else None,
-        "last": last and last.model_dump(exclude={"version"}),
+        "last": last and last.as_data(),
     }
 
 
 def as_text(found: dict[str, Any]) -> str:
     """Format what `describe` returned for a person to read."""
-    model = f", with {found['model']}" if "model" in found else ""
-    next_run = f"never: {found['scheduler']} no longer has it; remove it and add it again"
+    place = msg("{workspace}, {mode} mode", workspace=found["workspace"], mode=found["mode"])
+    if "model" in found:
+        place = msg("{place}, with {model}", place=place, model=found["model"])
+    next_run = msg(
+        "never: {scheduler} no longer has it; remove it and add it again", scheduler=found["scheduler"]
+    )
     if found["next"]:
-        next_run = f"{_to_the_minute(found['next'])}, by {found['scheduler']}"
+        next_run = msg(
+            "{time}, by {scheduler}", time=_to_the_minute(found["next"]), scheduler=found["scheduler"]
+        )
     lines = [
-        f"{found['name']}: {found['when']}",
-        f"  does     {_one_line(found['work'])}",
-        f"  in       {found['workspace']}, {found['mode']} mode{model}",
-        *(f"  allowed  {rule}" for rule in all_in_words(map(Rule.parse, found["allow"]))),
-        f"  next     {next_run}",
+        msg("does     {work}", work=_one_line(found["work"])),
+        msg("in       {place}", place=place),
+        *(msg("allowed  {rule}", rule=rule) for rule in all_in_words(map(Rule.parse, found["allow"]))),
+        msg("next     {next_run}", next_run=next_run),
     ]
     if last := found["last"]:
-        denied = f", with {last['denied']} call(s) denied" if last["denied"] else ""
+        denied = msg(", with {denied} call(s) denied", denied=last["denied"]) if last["denied"] else ""
+        outcome = msg("ok") if last["outcome"] == "ok" else last["outcome"]
         lines += [
-            f"  last     {_to_the_minute(last['at'])}, {last['outcome']}{denied}",
-            f"  verdict  {_one_line(last['message'])}",
-            f"  report   {last['report']}",
+            msg("last     {time}, {outcome}", time=_to_the_minute(last["at"]), outcome=outcome) + denied,
+            msg("verdict  {message}", message=_one_line(last["message"])),
+            msg("report   {report}", report=last["report"]),
         ]
         if last["not_notified"]:
-            lines.append(f"  note     no notification was shown: {last['not_notified']}")
-    return "\n".join(lines)
+            lines.append(
+                msg("note     no notification was shown: {not_notified}", not_notified=last["not_notified"])
+            )
+    return joined("\n  ", [msg("{subject}: {detail}", subject=found["name"], detail=found["when"]), *lines])
 
 
 def _one_line(text: str) -> str:
-    line = " ".join(text.split())
+    line = " ".join(translate(text).split())
     return line if len(line) <= MAX_LINE_CHARACTERS else f"{line[:MAX_LINE_CHARACTERS]}…"
 
 
@@ -135,8 +146,14 @@ def _lock(name: str) -> filelock.BaseFileLock:
 
 def _scheduler(schedule: Schedule) -> Scheduler:
     if schedule.scheduler not in SCHEDULERS:
-        hint = f"set `scheduler` in {store.folder(schedule.name)} to one of: {', '.join(SCHEDULERS)}"
-        raise DeskhandError(Code.INVALID_ARGS, f"there is no scheduler {schedule.scheduler!r}", hint)
+        hint = msg(
+            "set `scheduler` in {name} to one of: {schedulers}",
+            name=store.folder(schedule.name),
+            schedulers=joined(", ", SCHEDULERS),
+        )
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("there is no scheduler {scheduler!r}", scheduler=schedule.scheduler), hint
+        )
     return SCHEDULERS[schedule.scheduler]
 
 
@@ -145,18 +162,33 @@ def _require_passed(trial: TrialRun, outcome: ScheduleOutcome) -> None:
     if trial.unanswered:
         asked = trial.unanswered[0]
         code: str = Code.DENIED
-        cause = f"{asked.tool} needs approval, and there is nobody to ask: {'; '.join(asked.reasons)}"
-        hint = "add the schedule at a terminal, or pass --yes"
+        cause = msg(
+            "{tool} needs approval, and there is nobody to ask: {reasons}",
+            tool=asked.tool,
+            reasons=joined("; ", asked.reasons),
+        )
+        hint = msg("add the schedule at a terminal, or pass --yes")
     elif outcome.outcome != "ok":
-        code, cause, hint = outcome.outcome, outcome.message, outcome.hint
+        ended = outcome.as_data()
+        code, cause, hint = outcome.outcome, ended["message"], ended["hint"]
         in_shell = sorted(name for name in config.load().key_variables() if os.getenv(name))
         if in_shell and code == Code.MODEL_ERROR:
-            hint += f". A scheduler lacks your shell's {' and '.join(in_shell)}: "
-            hint += "store the key with `deskhand init --key-stdin`"
+            names = " and ".join(in_shell)
+            hint = msg(
+                "{hint}. A scheduler lacks your shell's {names}: store the key with `deskhand init "
+                "--key-stdin`",
+                hint=hint,
+                names=names,
+            )
         elif trial.schedule.scheduler == "launchd" and code != Code.MODEL_ERROR:
-            hint += ". A schedule lacks your terminal's privacy grants: in System Settings > Privacy & "
-            hint += f"Security, give those that it needs to {os.path.realpath(trial.schedule.command[0])}"
+            program = os.path.realpath(trial.schedule.command[0])
+            hint = msg(
+                "{hint}. A schedule lacks your terminal's privacy grants: in System Settings > Privacy "
+                "& Security, give those that it needs to {program}",
+                hint=hint,
+                program=program,
+            )
     else:
         return
-    message = f"the trial failed, so nothing was scheduled: {cause}"
+    message = msg("the trial failed, so nothing was scheduled: {cause}", cause=cause)
     raise DeskhandError(code, message, hint, {"report": outcome.report}, run=outcome.run)

@@ -19,6 +19,7 @@ import psutil
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
+from deskhand.i18n import msg
 from deskhand.schedule.when import DAYS, When
 
 COMMAND_SECONDS = 30
@@ -290,7 +291,11 @@ def run_command(*argv: str | os.PathLike[str], stdin: bytes = b"") -> subprocess
         return subprocess.CompletedProcess(argv, 127, b"", b"it is not installed")
     except subprocess.TimeoutExpired:
         raise DeskhandError(
-            Code.TIMEOUT, f"{argv[0]} did not answer in {COMMAND_SECONDS} s", "try again"
+            Code.TIMEOUT,
+            msg(
+                "{argv} did not answer in {command_seconds} s", argv=argv[0], command_seconds=COMMAND_SECONDS
+            ),
+            msg("try again"),
         ) from None
 
 
@@ -303,5 +308,7 @@ def run_checked(*argv: str | os.PathLike[str], stdin: bytes = b"") -> None:
 def _command_error(done: subprocess.CompletedProcess[bytes]) -> DeskhandError:
     reason = (done.stderr or done.stdout).decode(errors="replace").strip() or f"exit code {done.returncode}"
     return DeskhandError(
-        Code.FAILED, f"{done.args[0]} refused: {reason}", "mend what it reports, then try again"
+        Code.FAILED,
+        msg("{args} refused: {reason}", args=done.args[0], reason=reason),
+        msg("mend what it reports, then try again"),
     )

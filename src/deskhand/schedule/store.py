@@ -1,11 +1,13 @@
 """Stores each schedule, and how its last run ended, in a folder under `schedules/` in deskhand's home."""
 
+import json
 import os
 import re
 import shutil
 import zlib
+from itertools import chain, count
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -15,6 +17,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.gate.policy.rules import Rule
 from deskhand.home import home
+from deskhand.i18n import msg, restore
 from deskhand.validation import faults, read_settings
 
 MAX_TASK_CHARACTERS = 100_000
@@ -55,8 +58,11 @@ class Schedule(Settings):
     @property
     def work(self) -> str:
         """Describe what it does: the task, or the flow and its table."""
-        table = f" on {self.data}" if self.data else ""
-        return self.task or f"flow {self.flow}{table}"
+        return self.task or (
+            msg("flow {flow} on {data}", flow=self.flow, data=self.data)
+            if self.data
+            else msg("flow {flow}", flow=self.flow)
+        )
 
 
 class ScheduleOutcome(Settings):
@@ -71,45 +77,63 @@ class ScheduleOutcome(Settings):
     run: str | None = None
     report: str
     not_notified: str = ""  # why no notification was shown
+    outline: str = ""  # as JSON, of the texts above, by which they are translated
+
+    def as_data(self) -> dict[str, Any]:
+        """Return the outcome as `--json` shows it, with its messages marked."""
+        data = self.model_dump(exclude={"version", "outline"})
+        return dict(restore(data, json.loads(self.outline or "null")))
 
 
 def draft(**values: object) -> Schedule:
     """Build a schedule from what a person or a model gave. With no name, it is named after its work."""
     task, flow = str(values.get("task") or "").strip(), str(values.get("flow") or "")
     if bool(task) == bool(flow):
-        hint = 'give a task in words, such as "sort Downloads", or the name of a flow'
-        raise DeskhandError(Code.INVALID_ARGS, "a schedule takes either a task or a flow", hint)
+        hint = msg('give a task in words, such as "sort Downloads", or the name of a flow')
+        raise DeskhandError(Code.INVALID_ARGS, msg("a schedule takes either a task or a flow"), hint)
     if task and (values.get("data") or values.get("values")):
-        raise DeskhandError(Code.INVALID_ARGS, "only a flow takes a table or values", "name them in the task")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("only a flow takes a table or values"), msg("name them in the task")
+        )
     if len(task) > MAX_TASK_CHARACTERS:
-        message = f"the task is over {MAX_TASK_CHARACTERS:,} characters"
-        raise DeskhandError(Code.LIMIT, message, "put the details in a file, and name that")
+        message = msg("the task is over {limit:,} characters", limit=MAX_TASK_CHARACTERS)
+        raise DeskhandError(Code.LIMIT, message, msg("put the details in a file, and name that"))
     words = re.findall("[a-z0-9]+", (task or Path(flow).stem)[:200].lower())
-    name = str(values.get("name") or "-".join(words[:4])[:50] or "task")
+    name = str(values.get("name") or "-".join(words[:4])[:50] or _numbered_name())
     require_free(name)
     try:
         schedule = Schedule.model_validate(values | {"name": name, "task": task or None})
         schedule.model_dump_json()
     except ValueError as error:
-        what = faults(error) if isinstance(error, ValidationError) else "a name in it is not valid Unicode"
+        what = (
+            faults(error) if isinstance(error, ValidationError) else msg("a name in it is not valid Unicode")
+        )
         raise DeskhandError(
-            Code.INVALID_ARGS, f"the schedule cannot be stored: {what}", "correct it"
+            Code.INVALID_ARGS, msg("the schedule cannot be stored: {what}", what=what), msg("correct it")
         ) from None
     return schedule
+
+
+def _numbered_name() -> str:
+    """Return a free name for a task that has no Latin words, as one in Chinese."""
+    taken = names()
+    return next(name for name in chain(["task"], (f"task-{n}" for n in count(2))) if name not in taken)
 
 
 def require_free(name: str) -> None:
     """Raise CONFLICT if a schedule has this name already."""
     if (folder(name) / _SCHEDULE_FILE).exists():
-        hint = f"give this one another name, or first `deskhand schedule remove {name}`"
-        raise DeskhandError(Code.CONFLICT, f"a schedule is named {name} already", hint)
+        hint = msg("give this one another name, or first `deskhand schedule remove {name}`", name=name)
+        raise DeskhandError(Code.CONFLICT, msg("a schedule is named {name} already", name=name), hint)
 
 
 def folder(name: str) -> Path:
     """Return a schedule's folder, or raise if the name is not a valid one."""
     if not _NAME.fullmatch(name):
-        hint = "use up to 50 small letters, digits, - and _"
-        raise DeskhandError(Code.INVALID_ARGS, f"{name[:100]!r} cannot be a schedule's name", hint)
+        hint = msg("use up to 50 small letters, digits, - and _")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("{name!r} cannot be a schedule's name", name=name[:100]), hint
+        )
     return home() / "schedules" / name
 
 
@@ -121,8 +145,8 @@ def names() -> list[str]:
 def load(name: str) -> Schedule:
     """Read the schedule of this name, or raise NOT_FOUND."""
     if not (path := folder(name) / _SCHEDULE_FILE).exists():
-        hint = "`deskhand schedule list` shows them"
-        raise DeskhandError(Code.NOT_FOUND, f"no schedule is named {name}", hint)
+        hint = msg("`deskhand schedule list` shows them")
+        raise DeskhandError(Code.NOT_FOUND, msg("no schedule is named {name}", name=name), hint)
     return read_settings(path, Schedule)
 
 

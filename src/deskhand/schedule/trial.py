@@ -22,6 +22,7 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.rules import Rule
+from deskhand.i18n import msg, restore
 from deskhand.schedule import schedulers
 from deskhand.schedule.store import Schedule, ScheduleOutcome
 
@@ -35,7 +36,8 @@ _SESSION_VARIABLES = (
     *("XDG_RUNTIME_DIR", "XDG_CURRENT_DESKTOP", "XDG_SESSION_TYPE"),
 )
 _USER_VARIABLES = (
-    *("PATH", "LANG", "HF_HOME", "XDG_CACHE_HOME", "DESKHAND_CACHE", "SSL_CERT_FILE"),
+    *("LANG", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "DESKHAND_LANGUAGE"),
+    *("PATH", "HF_HOME", "XDG_CACHE_HOME", "DESKHAND_CACHE", "SSL_CERT_FILE"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
     *("ALL_PROXY", "all_proxy", "SSL_CERT_DIR", "HF_ENDPOINT", "HF_HUB_CACHE"),
 )
@@ -111,9 +113,11 @@ class TrialRun:
                     with child, text_stream(child, "r") as from_child, text_stream(child, "w") as to_child:
                         if outcome := self._exchange(from_child, to_child):
                             return outcome
-            reason = errors.read_bytes()[-2000:].decode(errors="replace").strip() or "it gave no reason"
-        hint = "install it outside Desktop, Documents and Downloads, which macOS closes to such jobs"
-        raise DeskhandError(Code.FAILED, f"deskhand does not run as a job of launchd's: {reason}", hint)
+            reason = errors.read_bytes()[-2000:].decode(errors="replace").strip() or msg("it gave no reason")
+        hint = msg("install it outside Desktop, Documents and Downloads, which macOS closes to such jobs")
+        raise DeskhandError(
+            Code.FAILED, msg("deskhand does not run as a job of launchd's: {reason}", reason=reason), hint
+        )
 
     def _run_as_child(self) -> ScheduleOutcome:
         """Start the child with only the variables that a scheduler gives."""
@@ -141,9 +145,13 @@ class TrialRun:
                 return outcome
             child.wait()
             errors.seek(0)
-            reason = errors.read()[-2000:].decode(errors="replace").strip() or f"exit code {child.returncode}"
-        message = f"deskhand does not start in a scheduler's bare environment: {reason}"
-        raise DeskhandError(Code.FAILED, message, "install it so that it needs no variables of your shell")
+            reason = errors.read()[-2000:].decode(errors="replace").strip() or msg(
+                "exit code {returncode}", returncode=child.returncode
+            )
+        message = msg("deskhand does not start in a scheduler's bare environment: {reason}", reason=reason)
+        raise DeskhandError(
+            Code.FAILED, message, msg("install it so that it needs no variables of your shell")
+        )
 
     def _exchange(self, from_child: IO[str], to_child: IO[str]) -> ScheduleOutcome | None:
         """Send the schedule, then handle the child's messages. Return None if it ends with no outcome."""
@@ -152,7 +160,7 @@ class TrialRun:
             if "outcome" in message:
                 return ScheduleOutcome.model_validate(message["outcome"])
             if "question" in message:
-                answer = self._answer(message["question"])
+                answer = self._answer(restore(message["question"], message["outline"]))
                 print(to_json([answer.choice, answer.reason]), file=to_child, flush=True)
             else:
                 self.on_step(message["step"])
@@ -164,8 +172,10 @@ class TrialRun:
         if self.approve is None:
             self.unanswered.append(question)
             return Answer("no", "nobody is there to ask")
-        lasting = [f"a yes allows, each time this schedule runs: {it}" for it in question.allows]
-        reasons = (*question.reasons, *(lasting or ["a yes holds for this trial only"]))
+        lasting = [
+            msg("a yes allows, each time this schedule runs: {value}", value=it) for it in question.allows
+        ]
+        reasons = (*question.reasons, *(lasting or [msg("a yes holds for this trial only")]))
         answer = Answer.of(self.approve(replace(question, reasons=reasons, standing=())))
         if answer.choice == "no":
             return answer

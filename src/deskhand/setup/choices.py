@@ -13,6 +13,7 @@ from deskhand import api_keys, config, text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.gate.workspace import is_too_wide
+from deskhand.i18n import msg
 from deskhand.models import providers
 from deskhand.models.messages import Listener
 from deskhand.setup import models, servers
@@ -43,8 +44,11 @@ class SetupChoices:
         own_variable = service.key_variable if is_on_this_machine(url) else None  # a gateway to the service
         variable = self.api_key_env or own_variable or servers.key_variable_at(service.provider, url)
         if not self.model:
-            hint = f"add --model NAME; `deskhand init --service {service.name} --list-models` shows the names"
-            raise DeskhandError(Code.INVALID_ARGS, "--service needs a model", hint)
+            hint = msg(
+                "add --model NAME; `deskhand init --service {name} --list-models` shows the names",
+                name=service.name,
+            )
+            raise DeskhandError(Code.INVALID_ARGS, msg("--service needs a model"), hint)
         model = f"{service.provider}:{self.model.removeprefix(f'{service.provider}:')}"
         return replace(self, model=model, base_url=url, api_key_env=variable)
 
@@ -67,7 +71,7 @@ class SetupChoices:
         try:
             return config.Config.model_validate(stored.model_dump() | given)
         except ValidationError as error:
-            raise DeskhandError(Code.INVALID_ARGS, faults(error), "see `deskhand init --help`") from None
+            raise DeskhandError(Code.INVALID_ARGS, faults(error), msg("see `deskhand init --help`")) from None
 
     def address(self) -> str | None:
         """Return the address of the model's server, if it has one. A wrong name or address is raised."""
@@ -82,8 +86,10 @@ class SetupChoices:
         """Ask the chosen server, or else the stored one, for the names of its models."""
         found = providers.resolve(self.settings())
         if not found.base_url:
-            hint = "name one with --service or --base-url"
-            raise DeskhandError(Code.INVALID_ARGS, "the embedded model has no server to list models", hint)
+            hint = msg("name one with --service or --base-url")
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("the embedded model has no server to list models"), hint
+            )
         with api_keys.temporary(found.base_url, self.key) if self.key else nullcontext():
             return servers.models_at(found.model.partition(":")[0].lower(), found.base_url, found.api_key_env)
 
@@ -101,14 +107,20 @@ class SetupChoices:
         try:
             data = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in source else "\n").encode()
         except UnicodeError:
-            raise DeskhandError(Code.INVALID_ARGS, "a name is not valid Unicode", "choose another") from None
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("a name is not valid Unicode"), msg("choose another")
+            ) from None
         if self.workspace and chosen.workspace:
             Path(chosen.workspace).mkdir(parents=True, exist_ok=True)
-        notes = [f"The key is in {api_keys.store(self._key_address(), self.key)}."] if self.key else []
+        notes = (
+            [msg("The key is in {store}.", store=api_keys.store(self._key_address(), self.key))]
+            if self.key
+            else []
+        )
         if self.key and os.getenv(variable := providers.resolve(chosen).api_key_env or "", "").strip():
-            notes.append(f"While {variable} is set, the key in it is used instead.")
+            notes.append(msg("While {variable} is set, the key in it is used instead.", variable=variable))
         write_atomically(path, data, mode=0o600)
-        return [*notes, f"The settings are in {path}."]
+        return [*notes, msg("The settings are in {path}.", path=path)]
 
     def _changes_server(self, stored: config.Config) -> bool:
         """Tell whether these choices name another provider or server than the stored settings are for."""
@@ -121,8 +133,8 @@ class SetupChoices:
 
     def _key_address(self) -> str:
         if not (address := self.address()):
-            hint = "name a server's model too, as in --model openai:NAME"
-            raise DeskhandError(Code.INVALID_ARGS, "the embedded model takes no key", hint)
+            hint = msg("name a server's model too, as in --model openai:NAME")
+            raise DeskhandError(Code.INVALID_ARGS, msg("the embedded model takes no key"), hint)
         return address
 
 
@@ -135,8 +147,8 @@ def checked_key(given: str) -> str:
     """Return a typed or piped key without the space around it, or raise if it cannot be a key."""
     key = given.lstrip("\ufeff").strip()
     if not (0 < len(key) <= MAX_KEY_CHARACTERS and key.isascii() and key.isprintable()):
-        message = "the key is empty, over 10,000 characters, or holds a character that no key has"
-        raise DeskhandError(Code.INVALID_ARGS, message, "copy it again")
+        message = msg("the key is empty, over 10,000 characters, or holds a character that no key has")
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("copy it again"))
     return key
 
 
@@ -144,8 +156,12 @@ def folder_for_work(given: str) -> Path:
     """Resolve the name of a workspace, or raise if it is a file or as wide as a home folder."""
     folder = Path(os.path.realpath(os.path.expanduser(given)))
     if is_too_wide(folder):
-        message = f"{folder} is a home, root or system folder, and all of it would be the workspace"
-        raise DeskhandError(Code.INVALID_ARGS, message, "name a folder inside it")
+        message = msg(
+            "{folder} is a home, root or system folder, and all of it would be the workspace", folder=folder
+        )
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("name a folder inside it"))
     if folder.exists() and not folder.is_dir():
-        raise DeskhandError(Code.INVALID_ARGS, f"{folder} is not a folder", "name another")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("{folder} is not a folder", folder=folder), msg("name another")
+        )
     return folder

@@ -14,6 +14,7 @@ from deskhand import installation
 from deskhand.agent.repair.replies import repair_reply
 from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 from deskhand.models import providers
 from deskhand.models.messages import Listener, Request, ToolSpec, UserMessage
 from deskhand.models.model_list import if_quick
@@ -50,7 +51,9 @@ def provider_options() -> list[ProviderOption]:
     with_keys = [_with_key(it) for it in hosted if os.getenv(it.key_variable or "", "").strip()]
     # OpenAI and Anthropic are always there, since other servers copy their APIs.
     copied = [
-        ProviderOption(f"{it.title}, or any server like it" if it.name == "openai" else it.title, it)
+        ProviderOption(
+            msg("{title}, or any server like it", title=it.title) if it.name == "openai" else it.title, it
+        )
         for it in hosted
         if it.name == it.provider
     ]
@@ -69,16 +72,35 @@ def _local(service: Service) -> ProviderOption:
         look = partial(servers.models_at, service.provider, url, None)
         # Any program may be on the other servers' ports, and may never answer.
         names = look() if service.provider == "ollama" else if_quick(look)
-        running = f"{service.title}, running at {url} with"
         if names:
-            return ProviderOption(f"{running} {len(names)} model(s)", service, url, ready=True)
+            return ProviderOption(
+                msg(
+                    "{title}, running at {url} with {count} model(s)",
+                    title=service.title,
+                    url=url,
+                    count=len(names),
+                ),
+                service,
+                url,
+                ready=True,
+            )
         if service.provider == "ollama":
-            return ProviderOption(f"{running} no model yet (`ollama pull qwen3:4b-instruct`)", service, url)
-    return ProviderOption(f"{service.title} (not found running)", service)
+            return ProviderOption(
+                msg(
+                    "{title}, running at {url} with no model yet (`ollama pull qwen3:4b-instruct`)",
+                    title=service.title,
+                    url=url,
+                ),
+                service,
+                url,
+            )
+    return ProviderOption(msg("{title} (not found running)", title=service.title), service)
 
 
 def _with_key(service: Service) -> ProviderOption:
-    text = f"{service.title}, with the key in {service.key_variable}"
+    text = msg(
+        "{title}, with the key in {key_variable}", title=service.title, key_variable=service.key_variable
+    )
     return ProviderOption(text, service, _fixed_address(service), ready=True)
 
 
@@ -87,30 +109,35 @@ def _fixed_address(service: Service) -> str:
 
 
 def _embedded() -> ProviderOption:
-    text = "The embedded model: private and free, but small"
+    text = msg("The embedded model: private and free, but small")
     try:
         providers.check(Config())
     except DeskhandError as error:
         # The error's own hint also names a flag, which is of no use among these questions.
         hint = installation.missing_extra("local").hint if error.code == Code.UNSUPPORTED else error.hint
-        return ProviderOption(text, obstacle=f"{error.message}; {hint}")
+        return ProviderOption(text, obstacle=joined("; ", [error.message, hint]))
     from huggingface_hub.constants import HF_HUB_CACHE
 
     from deskhand.models.embedded import weights
 
     if (memory := psutil.virtual_memory().total) < EMBEDDED_MEMORY_BYTES:
-        return ProviderOption(text, obstacle=_shortfall("memory", EMBEDDED_MEMORY_BYTES, memory))
+        return ProviderOption(text, obstacle=_shortfall(msg("memory"), EMBEDDED_MEMORY_BYTES, memory))
     if weights.default_on_disk():
-        return ProviderOption(f"{text}; it is on disk", ready=True)
+        return ProviderOption(msg("{text}; it is on disk", text=text), ready=True)
     cache = Path(HF_HUB_CACHE).absolute()
     free = shutil.disk_usage(next(folder for folder in (cache, *cache.parents) if folder.exists())).free
     if free < EMBEDDED_DISK_BYTES:
-        return ProviderOption(text, obstacle=_shortfall("free disk", EMBEDDED_DISK_BYTES, free))
-    return ProviderOption(f"{text}; a download of about 3 GB", ready=True)
+        return ProviderOption(text, obstacle=_shortfall(msg("free disk"), EMBEDDED_DISK_BYTES, free))
+    return ProviderOption(msg("{text}; a download of about 3 GB", text=text), ready=True)
 
 
 def _shortfall(what: str, needed: int, present: int) -> str:
-    return f"it needs {needed / 1e9:.0f} GB of {what}, and there is {present / 1e9:.1f} GB"
+    return msg(
+        "it needs {needed:.0f} GB of {what}, and there is {present:.1f} GB",
+        needed=needed / 1000000000.0,
+        what=what,
+        present=present / 1000000000.0,
+    )
 
 
 _TOOL = ToolSpec(
@@ -129,9 +156,11 @@ class NoToolCallError(DeskhandError):
     """Reports that a model answered the test in words, with no tool call."""
 
     def __init__(self, model: str, reply: str) -> None:
-        hint = "choose a model that is trained for tool calls, or set `guided = true` in config.toml"
+        hint = msg("choose a model that is trained for tool calls, or set `guided = true` in config.toml")
         super().__init__(
-            Code.MODEL_ERROR, f"{model} answers, but called no tool: it said {reply[:80]!r}", hint
+            Code.MODEL_ERROR,
+            msg("{model} answers, but called no tool: it said {reply!r}", model=model, reply=reply[:80]),
+            hint,
         )
 
 
@@ -143,12 +172,12 @@ def probe_model(config: Config, listener: Listener | None = None) -> str:
     settings = providers.resolve(config)
     provider, _, name = settings.model.partition(":")
     if provider == providers.EMBEDDED and not listener and not _is_on_disk(config, name):
-        return f"{providers.check(config)}; tool calling is not tried until then"
+        return msg("{config}; tool calling is not tried until then", config=providers.check(config))
     with closing(providers.open_resolved(settings)) as model:
         reply = model.reply(_REQUEST, listener or Listener())
         if not any(call.name == _TOOL.name for call in repair_reply(reply, _REQUEST).calls):
             raise NoToolCallError(model.name, reply.text)
-        return f"{model.name} answers and calls tools"
+        return msg("{name} answers and calls tools", name=model.name)
 
 
 def _is_on_disk(config: Config, name: str) -> bool:

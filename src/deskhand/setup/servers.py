@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.models import providers
 from deskhand.models.services import SERVICES, Service, service_at
 
@@ -25,8 +26,8 @@ def service_named(name: str) -> Service:
         if re.sub(r"\W|_", "", name.lower()) == re.sub(r"\W", "", service.name):
             return service
     names = ", ".join(service.name for service in SERVICES)
-    hint = f"the services are {names}; for any other, use --model openai:NAME --base-url URL"
-    raise DeskhandError(Code.INVALID_ARGS, f"{name[:80]!r} is not a known service", hint)
+    hint = msg("the services are {names}; for any other, use --model openai:NAME --base-url URL", names=names)
+    raise DeskhandError(Code.INVALID_ARGS, msg("{name!r} is not a known service", name=name[:80]), hint)
 
 
 def needs_resource(service: Service) -> bool:
@@ -38,8 +39,12 @@ def address_of(service: Service, given: str | None = None) -> str:
     """Return the service's usual address, or the given one, with the API's path added if it has none."""
     url = (given or "").strip() or (_ollama_url() if service.provider == "ollama" else service.base_url)
     if _RESOURCE in url:
-        hint = f"pass your resource's name, or its address, as --base-url: {service.base_url}"
-        raise DeskhandError(Code.INVALID_ARGS, f"{service.title} has an address for each resource", hint)
+        hint = msg(
+            "pass your resource's name, or its address, as --base-url: {base_url}", base_url=service.base_url
+        )
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("{title} has an address for each resource", title=service.title), hint
+        )
     if needs_resource(service) and re.fullmatch(r"[A-Za-z0-9-]{2,64}", url):
         url = service.base_url.replace(_RESOURCE, url)
     providers.resolve(Config(), f"{service.provider}:any", url)  # raises unless it is an address

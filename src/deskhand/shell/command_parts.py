@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import dropwhile
 
+from deskhand.i18n import msg
 from deskhand.shell import bash_syntax, dialects, environment, known_programs
 from deskhand.shell.bash_syntax import RUNS_INPUT, UNREADABLE, CommandPart, SimpleCommand, Subshell, Word
 from deskhand.shell.dialects import MAX_COMMAND_BYTES
@@ -43,7 +44,7 @@ def parts_in(command: str, dialect: dialects.Dialect) -> list[CommandPart]:
     except (bash_syntax.UnreadableError, RecursionError):
         reader.parts.append(CommandPart(command, tuple(command.split()), (), False, UNREADABLE))
     if _FORK_BOMB.search(command):
-        reader.parts.append(CommandPart("", (), (), False, "it starts processes without end"))
+        reader.parts.append(CommandPart("", (), (), False, msg("it starts processes without end")))
     return reader.parts
 
 
@@ -109,7 +110,7 @@ class _BashReader:
         if first.text in ("case", "function"):
             raise bash_syntax.UnreadableError
         if first.computed or first.glob:
-            self._add(simple, False, f"the program's name is computed: {first.text[:80]}")
+            self._add(simple, False, msg("the program's name is computed: {text}", text=first.text[:80]))
             return
         folder, program = posixpath.split(first.text)
         plain = plain and folder in _SYSTEM_FOLDERS
@@ -191,7 +192,7 @@ class _BashReader:
         # Had a `cd` failed, `..` would lead somewhere else.
         climbs = self._folders[-1] and any(".." in name.split("/") for name in named)
         if disk := next((word.text for word in writes if _DISK.match(word.text)), None):
-            danger = f"it writes to the disk {disk}"
+            danger = msg("it writes to the disk {disk}", disk=disk)
         written = words
         if words and posixpath.dirname(simple.words[0].text) not in _SYSTEM_FOLDERS:
             written = (simple.words[0].text, *args)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from deskhand.i18n import msg
 from deskhand.shell.bash_syntax import Word
 
 # Their arguments are text, never files.
@@ -51,13 +52,17 @@ _SED_ADDRESS = r"(\d+|\$|/[^/\\]*/)"
 _SED_PRINTS = re.compile(rf"(({_SED_ADDRESS}(,{_SED_ADDRESS})?)?([pdq]|s/[^/\\\[]*/[^/\\]*/[gIp]*)(;|$))+")
 
 _DANGERS = {
-    r"sudo|sudoedit|su|doas|pkexec|run0|runas|runuser": "runs a command as another user",
-    r"dd|shred|wipefs|blkdiscard": "can overwrite a disk or a file beyond recovery",
-    r"mkfs(\..*)?|mke2fs|mkswap|mkdosfs|newfs(_.*)?|format(-volume)?|clear-disk": "formats a disk",
-    r"[cs]?[fg]disk|parted|diskpart|diskutil|cryptsetup|(lv|vg|pv)remove|u?mount|swapoff": "changes disks",
-    r"shutdown|reboot|halt|poweroff|(tel)?init|kexec|(stop|restart)-computer": "stops the machine",
-    r"(ch)?passwd|(user|group)(add|del|mod)|visudo": "changes accounts",
-    r"insmod|rmmod|modprobe|ip6?tables|nft|ufw|bcdedit|grub-install|crontab": "changes the system's set-up",
+    r"sudo|sudoedit|su|doas|pkexec|run0|runas|runuser": msg("runs a command as another user"),
+    r"dd|shred|wipefs|blkdiscard": msg("can overwrite a disk or a file beyond recovery"),
+    r"mkfs(\..*)?|mke2fs|mkswap|mkdosfs|newfs(_.*)?|format(-volume)?|clear-disk": msg("formats a disk"),
+    r"[cs]?[fg]disk|parted|diskpart|diskutil|cryptsetup|(lv|vg|pv)remove|u?mount|swapoff": msg(
+        "changes disks"
+    ),
+    r"shutdown|reboot|halt|poweroff|(tel)?init|kexec|(stop|restart)-computer": msg("stops the machine"),
+    r"(ch)?passwd|(user|group)(add|del|mod)|visudo": msg("changes accounts"),
+    r"insmod|rmmod|modprobe|ip6?tables|nft|ufw|bcdedit|grub-install|crontab": msg(
+        "changes the system's set-up"
+    ),
 }
 _INTERPRETERS = re.compile(
     r"(python|pypy|perl|ruby|php|lua|tclsh|guile)[\d.]*w?|py|node(js)?|deno|bun|luajit|r|rscript|julia|osascript"
@@ -107,15 +112,15 @@ def danger(program: str, args: Sequence[str]) -> str | None:
     name = plain_name(program)
     for names, reason in _DANGERS.items():
         if re.fullmatch(names, name):
-            return f"{program} {reason}"
+            return msg("{program} {danger}", program=program, danger=reason)
     if name in ("systemctl", "loginctl") and _POWER_VERBS.intersection(args):
-        return f"{program} stops the machine"
+        return msg("{program} stops the machine", program=program)
     targets = [posixpath.normpath(arg) for arg in args if not arg.startswith("-")]
     wide = next(filter(_EVERYTHING.fullmatch, targets), "")
     if wide and name in ("rm", "chmod", "chown", "chgrp"):
-        return f"{program} is aimed at all of {wide}"
+        return msg("{program} is aimed at all of {wide}", program=program, wide=wide)
     if name == "rm" and any(posixpath.basename(target) == ".git" for target in targets):
-        return "it deletes a git history"
+        return msg("it deletes a git history")
     return None
 
 

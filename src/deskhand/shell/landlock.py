@@ -20,6 +20,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
+from deskhand.i18n import msg
 from deskhand.shell import sockets, toolchains
 from deskhand.shell.confinement import (
     GIT_FILES,
@@ -138,13 +139,15 @@ def is_available() -> bool:
 
 def describe() -> str:
     """Say what this kernel's Landlock gives, and what bubblewrap would add."""
-    asks = "where the workspace has a secret, and a job also where it has a git repository"
+    asks = msg("where the workspace has a secret, and a job also where it has a git repository")
     if abi() < ABI_WITH_SCOPES:
-        asks = "each time, as before Linux 6.12 it could end your other programs"
-    return (
-        f"Landlock (ABI {abi()}) confines commands. It closes your other files, and blocks the "
-        f"network and the desktop. A command that may write still asks {asks}. Bubblewrap would hide secrets "
-        "without asking, and give commands a /tmp and a localhost of their own"
+        asks = msg("each time, as before Linux 6.12 it could end your other programs")
+    return msg(
+        "Landlock (ABI {abi}) confines commands. It closes your other files, and blocks the "
+        "network and the desktop. A command that may write still asks {asks}. Bubblewrap would "
+        "hide secrets without asking, and give commands a /tmp and a localhost of their own",
+        abi=abi(),
+        asks=asks,
     )
 
 
@@ -158,14 +161,21 @@ def gaps(confinement: Confinement, show: Callable[[Path], str], *, is_paused: bo
     hidden = {path for path in _hidden(confinement) if within(path, writable) or ".git" in path.parts}
     found = []
     if hidden:
-        found.append(f"hide {name_some(sorted(map(show, hidden)), _MOST_NAMES)} from it")
+        found.append(msg("hide {names} from it", names=name_some(sorted(map(show, hidden)), _MOST_NAMES)))
     if guarded - hidden:
-        found.append(f"keep it from changing {name_some(sorted(map(show, guarded - hidden)), _MOST_NAMES)}")
+        found.append(
+            msg(
+                "keep it from changing {names}",
+                names=name_some(sorted(map(show, guarded - hidden)), _MOST_NAMES),
+            )
+        )
     if writable and abi() < ABI_WITH_SCOPES:
-        found.append("keep it from ending your other programs")
+        found.append(msg("keep it from ending your other programs"))
     if writable and not is_paused:
-        found.append("keep it from changing the permissions and times of your other files")
-    return tuple(f"without bubblewrap, the sandbox cannot {gap} (see `deskhand doctor`)" for gap in found)
+        found.append(msg("keep it from changing the permissions and times of your other files"))
+    return tuple(
+        msg("without bubblewrap, the sandbox cannot {gap} (see `deskhand doctor`)", gap=gap) for gap in found
+    )
 
 
 def changeable(confinement: Confinement) -> set[Path]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.shell import caches, landlock, sockets
 from deskhand.shell.confinement import (
     GIT_FILES,
@@ -45,10 +46,7 @@ _SESSION_VARIABLES = (
 _OFFLINE = {"npm_config_fetch_retries": "0", "PIP_RETRIES": "1", "UV_HTTP_RETRIES": "0"}
 _SCRATCH_PREFIX = "deskhand-sandbox-"
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-_APPARMOR_STEPS = (
-    "allow it in AppArmor: run `echo 'abi <abi/4.0>, profile bwrap {bwrap} flags=(unconfined) {{ userns, }}' "
-    "| sudo tee /etc/apparmor.d/bwrap`, then `sudo apparmor_parser -r /etc/apparmor.d/bwrap`"
-)
+
 
 # Bubblewrap's options for one mount, less its place.
 Mount = tuple[str, ...]
@@ -68,27 +66,40 @@ def bubblewrap_fault(writable: Iterable[Path]) -> SandboxFault | None:
     """Return why bubblewrap cannot be used, or None if it can."""
     if sys.platform != "linux":
         return SandboxFault(
-            "deskhand has a sandbox only on Linux",
-            "allow the commands you trust with `deskhand policy allow`",
+            msg("deskhand has a sandbox only on Linux"),
+            msg("allow the commands you trust with `deskhand policy allow`"),
         )
     if bwrap := trusted_program("bwrap", writable):
         return _probe(bwrap)
-    fix = "install it, as with `sudo apt install bubblewrap`"
+    fix = msg("install it, as with `sudo apt install bubblewrap`")
     if _apparmor_restricts():
-        fix += f", and {_APPARMOR_STEPS.format(bwrap='/usr/bin/bwrap')}"
-    return SandboxFault("bubblewrap is not installed", fix)
+        fix = msg("{first}, and {then}", first=fix, then=_apparmor_steps("/usr/bin/bwrap"))
+    return SandboxFault(msg("bubblewrap is not installed"), fix)
+
+
+def _apparmor_steps(bwrap: str) -> str:
+    profile = f"abi <abi/4.0>, profile bwrap {bwrap} flags=(unconfined) {{ userns, }}"
+    return msg(
+        "allow it in AppArmor: run `{write}`, then `{load}`",
+        write=f"echo '{profile}' | sudo tee /etc/apparmor.d/bwrap",
+        load="sudo apparmor_parser -r /etc/apparmor.d/bwrap",
+    )
 
 
 @cache
 def _probe(bwrap: str) -> SandboxFault | None:
     problem = _trial_error([bwrap, *_ISOLATION, *_BASE, "/bin/sh", "-c", ":"])
-    fix = _APPARMOR_STEPS.format(bwrap=os.path.realpath(bwrap))
+    fix = _apparmor_steps(os.path.realpath(bwrap))
     if problem and not _apparmor_restricts():
-        fix = (
-            "bubblewrap needs unprivileged user namespaces. Check `sysctl user.max_user_namespaces`, and in "
-            f"a container its seccomp settings. On Ubuntu 24.04 or later, {fix}"
+        fix = msg(
+            "bubblewrap needs unprivileged user namespaces. Check `sysctl "
+            "user.max_user_namespaces`, and in a container its seccomp settings. On Ubuntu 24.04 "
+            "or later, {fix}",
+            fix=fix,
         )
-    return SandboxFault(f"bubblewrap cannot run here: {problem}", fix) if problem else None
+    return (
+        SandboxFault(msg("bubblewrap cannot run here: {problem}", problem=problem), fix) if problem else None
+    )
 
 
 def _apparmor_restricts() -> bool:

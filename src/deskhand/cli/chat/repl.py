@@ -22,11 +22,12 @@ from deskhand.cli.run_view import RunView
 from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.policy.approval import Question
 from deskhand.gate.policy.decisions import Mode
+from deskhand.i18n import msg, t
 from deskhand.models.roles import RunOptions
 
 TURNS_RECALLED = 3
 
-_STOPPED = "Type a correction, or just Enter to go on. Ctrl+C drops the task."
+_STOPPED = msg("Type a correction, or just Enter to go on. Ctrl+C drops the task.")
 
 QuestionT = TypeVar("QuestionT")
 AnswerT = TypeVar("AnswerT")
@@ -53,9 +54,9 @@ def chat(
         session = ChatSession(gate, conversation, view)
         if reopen:
             if not (run := last_chat(gate)):
-                message = f"there is no chat in {gate.workspace.root} to continue"
+                message = msg("there is no chat in {root} to continue", root=gate.workspace.root)
                 raise DeskhandError(
-                    Code.NOT_FOUND, message, "start one with `deskhand`, or name its --workspace"
+                    Code.NOT_FOUND, message, msg("start one with `deskhand`, or name its --workspace")
                 )
             if not mode:
                 keep_mode_of(gate, run)
@@ -119,7 +120,7 @@ def _user(view: ChatOutput, keyboard: Keyboard) -> User:
 def _chat_at_terminal(session: ChatSession, view: ChatOutput, keyboard: Keyboard) -> int:
     """Read and handle messages until the user leaves or a signal ends the chat."""
     exit_signals = _ExitSignals()
-    view.show(f"deskhand, in {session.gate.workspace.root}. /help lists the commands.", "dim")
+    view.show(msg("deskhand, in {root}. /help lists the commands.", root=session.gate.workspace.root), "dim")
     _show_recent_turns(session, view)
     editor = LineEditor(session.gate, command_help(), session.status)
 
@@ -144,7 +145,10 @@ def _chat_at_terminal(session: ChatSession, view: ChatOutput, keyboard: Keyboard
         except KeyboardInterrupt:
             view.pause()
             view.show(
-                "Dropped. /undo takes back what it changed." if session.stopped else "Ctrl+D leaves.", "dim"
+                msg("Dropped. /undo takes back what it changed.")
+                if session.stopped
+                else msg("Ctrl+D leaves."),
+                "dim",
             )
             session.stopped = False
     return 130
@@ -157,7 +161,7 @@ def _next_message(session: ChatSession, view: ChatOutput, keyboard: Keyboard, ed
         view.show(f"{TYPED_MARK}{message}", "bold")
         return message
     draft, keyboard.draft = keyboard.draft, ""
-    return editor.read("correction › " if session.stopped else "› ", draft).strip()
+    return editor.read(t("correction") + " › " if session.stopped else "› ", draft).strip()
 
 
 class _ExitSignals:
@@ -199,11 +203,11 @@ def _show_failure(failure: DeskhandError, session: ChatSession, view: ChatOutput
     """Show what went wrong. `asks` is false if the user has typed what comes next already."""
     asks &= session.stopped
     if failure.code == Code.INTERRUPTED:
-        view.show(f"Stopped. {_STOPPED}" if asks else "Stopped.", "yellow")
+        view.show(msg("Stopped. {stopped}", stopped=_STOPPED) if asks else msg("Stopped."), "yellow")
         return
-    view.show(f"{failure.code}: {failure.message}", "red")
+    view.show(f"{failure.code}: " + failure.message, "red")
     if failure.hint and not isinstance(failure, ResumableError):  # here, the next message resumes
-        view.show(f"hint: {failure.hint}", "dim")
+        view.show(msg("hint: {hint}", hint=failure.hint), "dim")
     if asks:
         view.show(_STOPPED, "yellow")
 
@@ -213,10 +217,10 @@ def _show_recent_turns(session: ChatSession, view: ChatOutput) -> None:
     tasks = {event.run: event.task for event in past if isinstance(event, events.Started)}
     endings = {event.run: event for event in past if isinstance(event, events.Finished)}
     if len(tasks) > TURNS_RECALLED:
-        view.show(f"\n… {len(tasks) - TURNS_RECALLED:,} earlier turn(s)", "dim")
+        view.show("\n… " + msg("{count:,} earlier turn(s)", count=len(tasks) - TURNS_RECALLED), "dim")
     for number, (run, task) in enumerate(list(tasks.items())[-TURNS_RECALLED:]):
         view.show(f"› {task}" if number else f"\n› {task}", "bold")
         if (finished := endings.get(run)) and finished.outcome == "ok":
             view.show_markdown(finished.text)
     if session.stopped:
-        view.show(f"That task is not finished. {_STOPPED}", "yellow")
+        view.show(msg("That task is not finished. {stopped}", stopped=_STOPPED), "yellow")

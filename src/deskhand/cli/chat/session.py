@@ -20,15 +20,19 @@ from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import diffs, undo_redo
+from deskhand.i18n import joined, msg, t, translate
 
 DEBUG_STEPS = 10
 LISTED_CHARACTERS = 70  # of each message, in the list that `/undo to` shows
 
-_KEYS = """\
-Enter sends; Alt+Enter starts a new line. Tab completes a path, and the arrow keys recall a message.
-@FILE attaches a file to a message. !COMMAND runs a command, and the model sees its output.
-What you type while it works reaches the model at its next step.
-Esc or Ctrl+C stops the step at hand and takes a correction. Ctrl+D leaves."""
+_KEYS = (
+    msg(
+        "Enter sends; Alt+Enter starts a new line. Tab completes a path, and the arrow keys recall a message."
+    ),
+    msg("@FILE attaches a file to a message. !COMMAND runs a command, and the model sees its output."),
+    msg("What you type while it works reaches the model at its next step."),
+    msg("Esc or Ctrl+C stops the step at hand and takes a correction. Ctrl+D leaves."),
+)
 
 
 class ChatOutput(Protocol):
@@ -61,8 +65,8 @@ class ChatSession:
         """Act on a message, and return what went wrong. Raises EOFError if the user leaves."""
         try:
             if len(message) > MAX_MESSAGE_CHARACTERS:
-                reason = f"the message is over {MAX_MESSAGE_CHARACTERS:,} characters"
-                raise DeskhandError(Code.LIMIT, reason, "put it in a file, and name that")
+                reason = msg("the message is over {limit:,} characters", limit=MAX_MESSAGE_CHARACTERS)
+                raise DeskhandError(Code.LIMIT, reason, msg("put it in a file, and name that"))
             if _is_shell_command(message):
                 self._run_shell_command(message[1:].strip())
             elif _is_command(message):
@@ -87,12 +91,19 @@ class ChatSession:
     def status(self) -> str:
         """Return the line below the prompt: the model, the mode and how full the context window is."""
         used, window = self.conversation.context()
-        return f"{self.conversation.model} · {self.gate.mode} mode · context {used:,} of {window:,} tokens"
+        model, mode = self.conversation.model, self.gate.mode
+        return t(
+            "{model} · {mode} mode · context {used:,} of {window:,} tokens",
+            model=model,
+            mode=mode,
+            used=used,
+            window=window,
+        )
 
     def _run_shell_command(self, command: str) -> None:
         if not command:
             raise DeskhandError(
-                Code.INVALID_ARGS, "there is no command after the !", "write one, as in !git status"
+                Code.INVALID_ARGS, msg("there is no command after the !"), msg("write one, as in !git status")
             )
         with self.working():
             self.view.show_working()
@@ -101,9 +112,9 @@ class ChatSession:
         if result["output"].strip():
             self.view.show(result["output"].rstrip())
         for note in result.get("notes", ()):
-            self.view.show(f"note: {note}", "dim")
+            self.view.show(msg("note: {note}", note=note), "dim")
         if result["exit_code"]:
-            self.view.show(f"exit code {result['exit_code']}", "red")
+            self.view.show(msg("exit code {exit_code}", exit_code=result["exit_code"]), "red")
 
     def _run_turn(self, turn: Callable[[], object]) -> None:
         before = len(self.conversation.events)
@@ -115,42 +126,50 @@ class ChatSession:
                 self.stopped = self.conversation.awaits_correction
 
 
-# The slash commands. Each returns what to show, and its docstring is its line in `/help`.
+# The slash commands. Each returns what to show, and `_COMMANDS` has its line in `/help`.
 
 
 def _undo(chat: ChatSession, words: str) -> str:
-    """Take back the last turn's changes to files. `/undo to` rewinds the conversation too."""
     target, force = words.replace("--force", "").strip(), "--force" in words
     if rewind := re.fullmatch(r"to(?:\s+(\S+))?", target, re.I):
         return _rewind(chat, rewind[1], force) if rewind[1] else _list_messages(chat)
     if re.fullmatch(r"\d{1,4}", target):  # too short for a run's id
-        hint = f"/undo to {target} goes back to before that message, and /undo to lists them"
-        raise DeskhandError(Code.INVALID_ARGS, f"there is no run {target}", hint)
+        hint = msg(
+            "/undo to {target} goes back to before that message, and /undo to lists them", target=target
+        )
+        raise DeskhandError(Code.INVALID_ARGS, msg("there is no run {target}", target=target), hint)
     undone = undo_redo.undo(chat.gate.writable_journal(), target or None, None, force)
     return undo_redo.as_text(undone, "Undid")
 
 
 def _list_messages(chat: ChatSession) -> str:
     lines = [f"{number:4}  {_in_short(it.text)}" for number, it in enumerate(chat.conversation.messages, 1)]
-    advice = "/undo to NUMBER takes the files and the conversation back to just before that message."
-    return "\n".join([*lines, advice]) if lines else "There is no message to go back to."
+    advice = msg("/undo to NUMBER takes the files and the conversation back to just before that message.")
+    return joined("\n", [*lines, advice]) if lines else msg("There is no message to go back to.")
 
 
 def _rewind(chat: ChatSession, number: str, force: bool) -> str:
     messages = chat.conversation.messages
     if not (re.fullmatch(r"\d{1,9}", number) and 0 < int(number) <= len(messages)):
-        raise DeskhandError(Code.INVALID_ARGS, f"there is no message {number[:20]}", "/undo to lists them")
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            msg("there is no message {number}", number=number[:20]),
+            msg("/undo to lists them"),
+        )
     done = chat.conversation.rewind(messages[int(number) - 1], force=force)
     chat.stopped = done.message.run == chat.conversation.run  # it was a correction, so its task is still open
-    advice = ["Type another correction, or just Enter to go on without one."] if chat.stopped else []
-    return "\n".join(
+    advice = [msg("Type another correction, or just Enter to go on without one.")] if chat.stopped else []
+    return joined(
+        "\n",
         [
             *(undo_redo.as_text(result, "Undid") for result in done.results),
-            *(f"note: {warning}" for warning in done.warnings),
-            f'The files and the conversation are back to before "{_in_short(done.message.text)}". '
-            "/redo takes that back.",
+            *(msg("note: {note}", note=note) for note in done.warnings),
+            msg(
+                'The files and the conversation are back to before "{text}". /redo takes that back.',
+                text=_in_short(done.message.text),
+            ),
             *advice,
-        ]
+        ],
     )
 
 
@@ -160,19 +179,19 @@ def _in_short(message: str) -> str:
 
 
 def _redo(chat: ChatSession, _words: str) -> str:
-    """Take back the last undo."""
     if (results := chat.conversation.redo_rewind()) is not None:
         chat.stopped = chat.conversation.unfinished
-        return "\n".join([*(undo_redo.as_text(it, "Redid") for it in results), "The conversation is back."])
+        return joined(
+            "\n", [*(undo_redo.as_text(it, "Redid") for it in results), msg("The conversation is back.")]
+        )
     return undo_redo.as_text(undo_redo.redo(chat.gate.writable_journal()), "Redid")
 
 
 def _diff(chat: ChatSession, words: str) -> str:
-    """Show what /undo would take back: /diff [--stat] [--path GLOB]."""
     try:
         given = diff_command.make_context("/diff", _split(words), help_option_names=[]).params
     except click.UsageError as error:
-        hint = "write /diff [RUN] [--step N] [--stat] [--path GLOB]"
+        hint = msg("write /diff [RUN] [--step N] [--stat] [--path GLOB]")
         raise DeskhandError(Code.INVALID_ARGS, error.format_message(), hint) from None
     journal, masker = chat.gate.journal, chat.gate.masker
     shown = diffs.as_text(
@@ -188,19 +207,17 @@ def _diff(chat: ChatSession, words: str) -> str:
 
 
 def _plan(chat: ChatSession, task: str) -> str:
-    """With a task: explore, and propose a plan first. Alone: show the plan in force."""
     if task:
         chat.begin(task, plan=True, attach=True)
         return ""
     return (
         chat.conversation.brief.describe()
         if chat.conversation.brief
-        else "There is no plan. Ask for one: /plan TASK"
+        else msg("There is no plan. Ask for one: /plan TASK")
     )
 
 
 def _prompt(chat: ChatSession, words: str) -> str:
-    """List the MCP servers' prompts, or send one: /prompt SERVER PROMPT NAME=VALUE."""
     from deskhand.mcp.client import prompts
 
     given = _split(words)
@@ -211,96 +228,120 @@ def _prompt(chat: ChatSession, words: str) -> str:
 
 
 def _model(chat: ChatSession, name: str) -> str:
-    """Show the model, or go on with another: /model ollama:qwen3:4b-instruct."""
     if name:
         chat.conversation.use(name)
-    named = (f"\n  /model {name}  ({it.model})" for name, it in chat.gate.config.models.items())
-    return f"The model is {chat.conversation.model}." + ("" if name else "".join(named))
+    named = (
+        "\n  " + msg("/model {name}  ({model})", name=name, model=it.model)
+        for name, it in chat.gate.config.models.items()
+    )
+    return msg("The model is {model}.", model=chat.conversation.model) + ("" if name else "".join(named))
 
 
 def _mode(chat: ChatSession, mode: str) -> str:
-    """Show or set what runs unasked: read-only, ask or auto."""
     if mode and mode not in list(Mode):
-        raise DeskhandError(Code.INVALID_ARGS, f"there is no mode {mode!r}", f"use one of: {', '.join(Mode)}")
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            msg("there is no mode {mode!r}", mode=mode),
+            msg("use one of: {mode}", mode=joined(", ", Mode)),
+        )
     chat.gate.mode = Mode(mode or chat.gate.mode)
-    return f"The mode is {chat.gate.mode}."
+    return msg("The mode is {mode}.", mode=chat.gate.mode)
 
 
 def _memory(chat: ChatSession, name: str) -> str:
-    """List what deskhand remembers between chats, or show one note."""
     folder = chat.gate.home / "memory"
     notes = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*.md"))}
     if not name:
-        listed = "".join(f"\n  {each}" for each in notes) or "\n  none yet; say what to remember"
-        return f"The notes are Markdown files in {folder}, which you can edit:{listed}"
+        heading = msg("The notes are Markdown files in {folder}, which you can edit:", folder=folder)
+        return joined("\n  ", [heading, *(notes or [msg("none yet; say what to remember")])])
     if not (path := notes.get(name) or notes.get(f"{name}.md")):
-        raise DeskhandError(Code.NOT_FOUND, f"there is no note {name!r}", "/memory lists them")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("there is no note {name!r}", name=name), msg("/memory lists them")
+        )
     return text.decode(path.read_bytes()).rstrip()
 
 
 def _compact(chat: ChatSession, _words: str) -> str:
-    """Shorten the history that the model is sent."""
     count = len(chat.conversation.events)
     chat.conversation.compact()
-    return "" if len(chat.conversation.events) > count else "There is nothing to shorten."
+    return "" if len(chat.conversation.events) > count else msg("There is nothing to shorten.")
 
 
 def _clear(chat: ChatSession, _words: str) -> str:
-    """Start a new conversation, and forget what was allowed for this one."""
     chat.conversation.clear()
     chat.stopped = False
-    return "This is a new conversation. /undo still reaches the earlier changes."
+    return msg("This is a new conversation. /undo still reaches the earlier changes.")
 
 
 def _debug(chat: ChatSession, _words: str) -> str:
-    """Show the last ten steps in full."""
     steps: list[list[str]] = []
     for event in chat.conversation.events:
         if isinstance(event, events.Replied):
-            counts = f"{event.input_tokens:,} tokens in, {event.output_tokens:,} out, {event.seconds} s"
-            steps.append([f"── step {len(steps) + 1}, run {event.run}, {event.model}: {counts}", event.text])
+            counts = msg(
+                "{input_tokens:,} tokens in, {output_tokens:,} out, {seconds} s",
+                input_tokens=event.input_tokens,
+                output_tokens=event.output_tokens,
+                seconds=event.seconds,
+            )
+            number = len(steps) + 1
+            steps.append(
+                [
+                    "── "
+                    + msg(
+                        "step {number}, run {run}, {model}: {counts}",
+                        number=number,
+                        run=event.run,
+                        model=event.model,
+                        counts=counts,
+                    ),
+                    event.text,
+                ]
+            )
         elif steps and isinstance(event, events.CallStarted):
             steps[-1].append(f"> {event.tool} {json.dumps(event.args, ensure_ascii=False, indent=2)}")
         elif steps and isinstance(event, events.CallEnded):
             steps[-1] += [f"< {event.outcome}", *result_lines(event)]
         elif steps and isinstance(event, events.Reminded):
             steps[-1].append(f"< {event.text}")
-    return "\n".join(line for step in steps[-DEBUG_STEPS:] for line in step if line) or "No steps yet."
+    return joined("\n", (line for step in steps[-DEBUG_STEPS:] for line in step if line)) or msg(
+        "No steps yet."
+    )
 
 
 def _help(_chat: ChatSession, _words: str) -> str:
-    """Show this."""
-    return "".join(f"{name:10}{purpose}\n" for name, purpose in command_help().items()) + f"\n{_KEYS}"
+    return joined("\n", [*(f"{name:10}{purpose}" for name, purpose in command_help().items()), "", *_KEYS])
 
 
 def _exit(_chat: ChatSession, _words: str) -> str:
-    """Leave. `deskhand --continue` reopens the chat."""
     raise EOFError
 
 
-_COMMANDS: dict[str, Callable[[ChatSession, str], str]] = {
-    f"/{command.__name__[1:]}": command
-    for command in (
+_COMMANDS: dict[str, tuple[Callable[[ChatSession, str], str], str]] = {
+    "/undo": (
         _undo,
-        _redo,
-        _diff,
-        _plan,
+        msg("Take back the last turn's changes to files. `/undo to` rewinds the conversation too."),
+    ),
+    "/redo": (_redo, msg("Take back the last undo.")),
+    "/diff": (_diff, msg("Show what /undo would take back: /diff [--stat] [--path GLOB].")),
+    "/plan": (_plan, msg("With a task: explore, and propose a plan first. Alone: show the plan in force.")),
+    "/prompt": (
         _prompt,
-        _model,
-        _mode,
-        _memory,
-        _compact,
-        _clear,
-        _debug,
-        _help,
-        _exit,
-    )
+        msg("List the MCP servers' prompts, or send one: /prompt SERVER PROMPT NAME=VALUE."),
+    ),
+    "/model": (_model, msg("Show the model, or go on with another: /model ollama:qwen3:4b-instruct.")),
+    "/mode": (_mode, msg("Show or set what runs unasked: read-only, ask or auto.")),
+    "/memory": (_memory, msg("List what deskhand remembers between chats, or show one note.")),
+    "/compact": (_compact, msg("Shorten the history that the model is sent.")),
+    "/clear": (_clear, msg("Start a new conversation, and forget what was allowed for this one.")),
+    "/debug": (_debug, msg("Show the last ten steps in full.")),
+    "/help": (_help, msg("Show this.")),
+    "/exit": (_exit, msg("Leave. `deskhand --continue` reopens the chat.")),
 }
 
 
 def command_help() -> dict[str, str]:
     """Return what each slash command does, by its name."""
-    return {name: command.__doc__ or "" for name, command in _COMMANDS.items()}
+    return {name: translate(purpose) for name, (_, purpose) in _COMMANDS.items()}
 
 
 def _split(words: str) -> list[str]:
@@ -311,7 +352,9 @@ def _split(words: str) -> list[str]:
     try:
         return list(lexer)
     except ValueError:
-        raise DeskhandError(Code.INVALID_ARGS, "a quote is not closed", 'write NAME="some value"') from None
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("a quote is not closed"), msg('write NAME="some value"')
+        ) from None
 
 
 def is_for_model(message: str) -> bool:
@@ -336,7 +379,9 @@ def _run_command(chat: ChatSession, message: str) -> str:
     if not (command := _COMMANDS.get(name.lower().replace("/quit", "/exit"))):
         near = difflib.get_close_matches(name[:100], _COMMANDS, n=1)
         hint = (
-            f"did you mean {near[0]}?" if near else "/help lists them; put a path in quotes to start with it"
+            msg("did you mean {near}?", near=near[0])
+            if near
+            else msg("/help lists them; put a path in quotes to start with it")
         )
-        raise DeskhandError(Code.INVALID_ARGS, f"there is no command {name[:100]}", hint)
-    return command(chat, "".join(words))
+        raise DeskhandError(Code.INVALID_ARGS, msg("there is no command {name}", name=name[:100]), hint)
+    return command[0](chat, "".join(words))

@@ -14,12 +14,14 @@ from deskhand.agent.event_text import describe_event
 from deskhand.cli import run_view
 from deskhand.cli.chat.keyboard import Keyboard
 from deskhand.cli.chat.markdown import MarkdownBlocks, split_complete
+from deskhand.cli.columns import width_of
 from deskhand.cli.output import printable
 from deskhand.cli.progress_bar import ProgressBar
 from deskhand.errors import DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.undo import diffs, summary
+from deskhand.i18n import msg, t
 
 DIFF_LINES = 24  # for each step
 OUTPUT_LINES = 12  # of a command that is still running
@@ -75,7 +77,7 @@ class ChatView:
 
     def show_working(self) -> None:
         """Show that work goes on, and what is typed meanwhile."""
-        self._show_spinner("working…")
+        self._show_spinner(msg("working…"))
 
     def pause(self) -> None:
         """Print what is held back, and leave the terminal to someone else."""
@@ -112,7 +114,7 @@ class ChatView:
             case events.Resumed(midway=True):
                 self.show(f"{TYPED_MARK}{event.correction}", "bold")
             case events.Attached() if event.kind == "file":
-                self.show(f"Attached {event.name}", "dim")
+                self.show(msg("Attached {name}", name=event.name), "dim")
             case events.Attached() | events.Rewound():
                 return
             case events.CallEnded():
@@ -124,7 +126,7 @@ class ChatView:
             case _ if not run_view.is_dialogue(event) and (described := describe_event(event)):
                 self.show(str(described), "yellow" if described.intervention else "dim")
         if run_view.precedes_thinking(event) or isinstance(event, events.Attached):
-            self._show_spinner("thinking…")
+            self._show_spinner(msg("thinking…"))
 
     def _show_result(self, event: events.CallEnded) -> None:
         changes = self._changes(event)
@@ -141,7 +143,7 @@ class ChatView:
         for line, style in changes[:DIFF_LINES]:
             self._console.print(Text(f"  {printable(line)}", style), no_wrap=True, overflow="ellipsis")
         if len(changes) > DIFF_LINES:
-            self.show("  … /diff shows the rest", "dim")
+            self.show("  … " + msg("/diff shows the rest"), "dim")
 
     def _changes(self, event: events.CallEnded) -> list[tuple[str, str]]:
         """Return the lines that show what a call changed, each with its style."""
@@ -200,7 +202,7 @@ class ChatView:
         """Show the last lines of a running command. Its result takes their place."""
         lines = printable(output).split("\n")[-max(min(OUTPUT_LINES, self._console.height - 8), 1) :]
         shown = (Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis") for line in lines)
-        self._animate(Group(*shown, Spinner("dots", Text("running…", "dim"))))
+        self._animate(Group(*shown, Spinner("dots", Text(t("running…"), "dim"))))
 
     def _show_spinner(self, text: str) -> None:
         self._animate(Spinner("dots", Text(" ".join(printable(text).split()), "dim")))
@@ -230,14 +232,14 @@ class ChatView:
     def _typed_lines(self) -> list[Text]:
         def line(mark: str, typed: str, style: str) -> Text:
             end = Text(printable(typed[-self._console.width :]).replace("\n", "↵"), style, no_wrap=True)
-            while end and end.cell_len > self._console.width - len(mark) - 2:
+            while end and end.cell_len > self._console.width - width_of(mark) - 2:
                 end = end[1:]
             return Text(mark, "cyan") + end
 
-        lines = [line("for the next step: ", it, "dim") for it in self.keyboard.queued[-TYPED_LINES:]]
+        lines = [line(t("for the next step:") + " ", it, "dim") for it in self.keyboard.queued[-TYPED_LINES:]]
         if draft := self.keyboard.draft:
             return [*lines, line(TYPED_MARK, f"{draft}▏", "")]
-        return [*lines, Text("Esc interrupts. You can type meanwhile.", "dim", no_wrap=True)]
+        return [*lines, Text(t("Esc interrupts. You can type meanwhile."), "dim", no_wrap=True)]
 
     def _redraw(self) -> None:
         if live := self._live:

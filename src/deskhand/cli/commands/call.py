@@ -10,6 +10,7 @@ import click
 from deskhand import envelope
 from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import translate_template
 
 
 @click.command("call")
@@ -144,5 +145,9 @@ def tools_command(workspace: str | None, mode: str | None, mcp_config: str | Non
         return
     width = max(len(tool.name) for tool in tools)
     for tool in tools:
-        summary = " ".join(tool.description.split()).partition(". ")[0].removesuffix(".")
-        output.print_text(f"{tool.name:{width}}  {summary}")
+        output.print_text(f"{tool.name:{width}}  {translate_template(first_sentence(tool.description))}")
+
+
+def first_sentence(description: str) -> str:
+    """Return what the list of tools shows of a description."""
+    return " ".join(description.split()).partition(". ")[0].removesuffix(".")

@@ -7,6 +7,7 @@ import click
 
 from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 
 class _RunsByDefault(click.Group):
@@ -71,24 +72,30 @@ def run(
     tasks = [task for place in places or [SHIPPED] for task in read_tasks(Path(place).expanduser())]
     if wording:
         if lacking := [name for name, task in tasks if wording not in task.wordings]:
-            hint = f'add wordings.{wording} = "…" to its file'
-            raise DeskhandError(Code.INVALID_ARGS, f"the task {lacking[0]} has no wording in {wording}", hint)
+            hint = msg('add wordings.{wording} = "…" to its file', wording=wording)
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                msg("the task {lacking} has no wording in {wording}", lacking=lacking[0], wording=wording),
+                hint,
+            )
         tasks = [(name, task.in_language(wording)) for name, task in tasks]
     skipped = [name for name, task in tasks if task.program and not programs]
     if len(skipped) == len(tasks):
-        raise DeskhandError(Code.INVALID_ARGS, "each of these tasks starts a program", "pass --programs")
+        raise DeskhandError(Code.INVALID_ARGS, msg("each of these tasks starts a program"), "pass --programs")
     results: list[dict[str, Any]] = []
     width = max(len(name) for name, _ in tasks)
     with closing(open_model(config.load(), model, base_url, context_tokens)) as opened:
         for name, task in tasks:
             if task.program and not programs:
-                say(f"skip  {name:{width}}  starts a program; pass --programs")
+                say(msg("skip  {name}  starts a program; pass --programs", name=name.ljust(width)))
                 continue
             outcome = run_trial(task, opened, built_in_tools(), notice)
             results.append({"name": name, **asdict(outcome)})
-            say(f"{'pass' if outcome.passed else 'FAIL'}  {name:{width}}  {_cost(results[-1:])}")
+            say(
+                (msg("pass") if outcome.passed else msg("FAIL")) + f"  {name:{width}}  " + _cost(results[-1:])
+            )
             for reason in [outcome.stopped] if outcome.stopped else outcome.faults[:3]:
-                say(f"        {reason}")
+                say(" " * 8 + reason)
     passed = sum(result["passed"] for result in results)
     data = {
         "model": opened.name,
@@ -97,8 +104,13 @@ def run(
         "tasks": results,
         "skipped": skipped,
     }
-    summary = (
-        f"{opened.name} passed {passed} of {len(results)} ({passed / len(results):.0%}): {_cost(results)}"
+    summary = msg(
+        "{model} passed {passed} of {count} ({share:.0%}): {cost}",
+        model=opened.name,
+        passed=passed,
+        count=len(results),
+        share=passed / len(results),
+        cost=_cost(results),
     )
     if passed < len(results):
         raise DeskhandError(Code.FAILED, summary, details=data)
@@ -125,8 +137,10 @@ def save(run_id: str, file: str | None, as_json: bool) -> None:
         text, notes = task_of_run(gate, run_id)
     path = Path(file or f"{run_id}.toml").expanduser().absolute()
     write_atomically(path, text.encode(), replace=False)
-    saved = f"Saved {path}. It holds the workspace's files. Read its checks: they may ask too much."
-    message = "\n".join([saved, *(f"note: {note}" for note in notes)])
+    saved = msg(
+        "Saved {path}. It holds the workspace's files. Read its checks: they may ask too much.", path=path
+    )
+    message = joined("\n", [saved, *(msg("note: {note}", note=note) for note in notes)])
     output.print_result(as_json, run_id, {"file": str(path), "notes": notes}, message)
 
 
@@ -135,4 +149,4 @@ def _cost(results: list[dict[str, Any]]) -> str:
         key: sum(result[key] for result in results)
         for key in ("steps", "input_tokens", "output_tokens", "seconds")
     }
-    return "{steps} steps, {input_tokens:,} tokens in, {output_tokens:,} out, {seconds:.1f} s".format(**total)
+    return msg("{steps} steps, {input_tokens:,} tokens in, {output_tokens:,} out, {seconds:.1f} s", **total)

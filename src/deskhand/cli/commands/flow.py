@@ -2,12 +2,14 @@
 
 import os
 from contextlib import suppress
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import edited, joined, msg, translate
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -107,11 +109,11 @@ def run(
                 )
             except DeskhandError as error:
                 for argument in error.arguments:
-                    error.hint = error.hint.replace(str(argument), argument.flag)
+                    error.hint = edited(error.hint, methodcaller("replace", str(argument), argument.flag))
                 if "repair" in error.details and not as_json:
                     _offer_repair(gate, path, error.details["repair"])
                 raise
-            message = "\n".join([flows.render_run(data), *data.get("notes", ())])
+            message = joined("\n", [flows.render_run(data), *data.get("notes", ())])
             output.print_result(as_json, started.id, data, message)
             if "repair" in data and not as_json:
                 _offer_repair(gate, path, data["repair"])
@@ -151,16 +153,18 @@ def record(
             "parameters": names,
             "notes": script.warnings,
         }
-        lines = [f"Saved {len(script.steps)} steps to {path}.", *script.warnings]
+        lines = [msg("Saved {count} steps to {path}.", count=len(script.steps), path=path), *script.warnings]
         if names and not (table or as_json):
             table = _ask_for_table(started, lines[0], names)
         if table:
             result |= match_columns(started, path, table, {}, (), accepts=False)
             lines += describe_match(result)
         elif names:
-            lines.append(f"Give it new values with --set or --data: {', '.join(names)}")
-            lines.append(f"`deskhand flow match {file} TABLE` matches these to a table's columns.")
-    output.print_result(as_json, started.id, result, "\n".join(lines))
+            lines.append(msg("Give it new values with --set or --data: {names}", names=joined(", ", names)))
+            lines.append(
+                msg("`deskhand flow match {file} TABLE` matches these to a table's columns.", file=file)
+            )
+    output.print_result(as_json, started.id, result, joined("\n", lines))
 
 
 @flow_command.command("match")
@@ -197,14 +201,18 @@ def match(
     from deskhand.cli.flow_columns import describe_match, match_columns, read_sample
 
     if odd := [pair for pair in pairs if "=" not in pair]:
-        raise DeskhandError(Code.INVALID_ARGS, f"--column {odd[0]} names no column", "write NAME=COLUMN")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("--column {odd} names no column", odd=odd[0]), msg("write NAME=COLUMN")
+        )
     given = {name: column for name, _, column in (pair.partition("=") for pair in pairs)}
     with options.open_run("flow", workspace=workspace) as started:
         root = started.gate.workspace.root
         sample = read_sample(started, _located(table, root), sheet)
         path = _destination(started.gate, _located(file, root))
         data = match_columns(started, path, sample, given, key, accepts=yes)
-    output.print_result(as_json, started.id, data, "\n".join(describe_match(data)) or "It has no parameters.")
+    output.print_result(
+        as_json, started.id, data, joined("\n", describe_match(data)) or msg("It has no parameters.")
+    )
 
 
 @flow_command.command("save")
@@ -227,7 +235,7 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
         text, steps = flow_of_run(started.gate, lambda: desktop_of(started), run_id)
         path = _destination(started.gate, file)
     write_atomically(path, text.encode(), replace=False)
-    message = f"Saved {steps} steps to {path}. Read it before you run it."
+    message = msg("Saved {steps} steps to {path}. Read it before you run it.", steps=steps, path=path)
     output.print_result(as_json, run_id, {"file": str(path), "steps": steps}, message)
 
 
@@ -268,7 +276,7 @@ def _record_until_stopped(run: "Run", name: str) -> "RecordedFlow":
         settled = len(actions) - 1 if is_typing else len(actions)
         for action in actions[shown:settled]:
             if not (isinstance(action, RecordedCommand) and action.kind == "move"):
-                say(f"  {action}")
+                say("  " + str(action))
         shown = max(shown, settled)
 
     # A suspended recorder would hold the next click for ever, so Ctrl+Z ends it too.
@@ -276,7 +284,9 @@ def _record_until_stopped(run: "Run", name: str) -> "RecordedFlow":
     signals = [getattr(signal, name) for name in names if hasattr(signal, name)]
     handlers = [signal.signal(number, lambda *_: recorder.stop()) for number in signals]
     try:
-        started = f"Recording {window.app}, and no other program. Ctrl+C or the red strip stops it."
+        started = msg(
+            "Recording {app}, and no other program. Ctrl+C or the red strip stops it.", app=window.app
+        )
         recording = recorder.record(lambda: say(started), show)
     finally:
         for number, handler in zip(signals, handlers, strict=True):
@@ -284,7 +294,9 @@ def _record_until_stopped(run: "Run", name: str) -> "RecordedFlow":
     show(recording.actions, ended=True)
     script = RecordedFlow(recording)
     if not script.steps:
-        raise DeskhandError(Code.NOT_FOUND, f"nothing was done in {window.app}", "no file was written")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("nothing was done in {app}", app=window.app), msg("no file was written")
+        )
     return script
 
 
@@ -295,10 +307,14 @@ def _ask_for_table(run: "Run", saved: str, names: list[str]) -> "InputTable | No
 
     if not approval.has_terminal():
         return None
-    output.print_stderr(f"{saved} Its parameters are: {', '.join(names)}")
-    question = "To match them to a table's columns, give its file, or else press Enter"
+    output.print_stderr(msg("{saved} Its parameters are: {names}", saved=saved, names=joined(", ", names)))
+    question = msg("To match them to a table's columns, give its file, or else press Enter")
     with suppress(click.Abort):
-        while path := click.prompt(question, default="", show_default=False, err=True).strip().strip("'\""):
+        while (
+            path := click.prompt(translate(question), default="", show_default=False, err=True)
+            .strip()
+            .strip("'\"")
+        ):
             try:
                 return read_sample(run, _located(path, run.gate.workspace.root), None)
             except DeskhandError as error:
@@ -314,11 +330,11 @@ def _offer_repair(gate: "Gate", path: "Path", repair: "Data") -> None:
     from deskhand.cli import approval
     from deskhand.files.write import write_atomically
 
-    output.print_stderr(f"This would fit the flow to the program:\n{repair['diff']}")
-    if not (approval.has_terminal() and click.confirm("Change the file?", err=True)):
+    output.print_stderr(msg("This would fit the flow to the program:") + "\n" + repair["diff"])
+    if not (approval.has_terminal() and approval.confirm(msg("Change the file?"))):
         return
     stored = text.read(path.read_bytes(), name=path.name)
     renamed = {(change["window"], change["old"]): change["new"] for change in repair["changes"]}
     mended = repaired_text(parse_flow(stored.text, path.name, gate.find), renamed)
     write_atomically(path, stored.bom + text.encode(mended, stored.encoding))
-    output.print_stderr("Changed. The next run uses it.")
+    output.print_stderr(msg("Changed. The next run uses it."))

@@ -10,12 +10,13 @@ from deskhand.cli import options, output
 from deskhand.cli.commands.mcp_install import install_command
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 
 if TYPE_CHECKING:
     from deskhand.mcp.client.config import ServerConfig
     from deskhand.mcp.client.doctor import ServerDiagnosis
 
-_NO_SERVERS = "No MCP server is configured. `deskhand mcp add --help` shows how to add one."
+_NO_SERVERS = msg("No MCP server is configured. `deskhand mcp add --help` shows how to add one.")
 
 
 @click.group("mcp")
@@ -41,7 +42,7 @@ def list_servers(workspace: str | None, mcp_config: str | None, as_json: bool) -
 
     reports = _diagnose(workspace, mcp_config)
     width = max((len(report.name) for report in reports), default=0)
-    listing = "\n".join(f"{report.name:{width}}  {report.summary}" for report in reports)
+    listing = joined("\n", (f"{report.name:{width}}  " + report.summary for report in reports))
     output.print_result(as_json, None, _as_data(reports), listing or _NO_SERVERS)
 
 
@@ -66,16 +67,19 @@ def doctor(
     """
 
     if check and len(names) != 1:
-        raise click.UsageError("--check needs the name of one server.")
+        raise click.UsageError(msg("--check needs the name of one server."))
     sample = check and (
         check[0].removeprefix(f"{names[0]}__"),
         options.parse_json_object(check[1], '{"name": "value"}'),
     )
     reports = _diagnose(workspace, mcp_config, names, sample)
     if not as_json:
-        output.print_text("\n\n".join(map(_as_text, reports)) or _NO_SERVERS)
+        output.print_text(joined("\n\n", map(_as_text, reports)) or _NO_SERVERS)
     if failed := [report for report in reports if not report.ok]:
-        message = "; ".join(f"{report.name} fails at: {report.failed}" for report in failed)
+        message = joined(
+            "; ",
+            (msg("{name} fails at: {failed}", name=report.name, failed=report.failed) for report in failed),
+        )
         raise DeskhandError(Code.FAILED, message, failed[0].fix, _as_data(reports))
     if as_json:
         output.print_data(None, _as_data(reports))
@@ -111,19 +115,23 @@ def add(
     from deskhand.mcp.client import config
 
     if words and url:
-        raise click.UsageError("Give either a command or --url.")
+        raise click.UsageError(msg("Give either a command or --url."))
     if url and not url.lower().startswith(("http://", "https://", "${")):
-        raise click.UsageError("--url must start with http:// or https://.")
+        raise click.UsageError(msg("--url must start with http:// or https://."))
     entry: dict[str, Any] = {"url": url} if url else config.entry_for(name, words)
     misplaced = header if "command" in entry else env
     if misplaced:
-        raise click.UsageError("--header goes with a URL, and --env with a command.")
+        raise click.UsageError(msg("--header goes with a URL, and --env with a command."))
     shown = to_json(entry)  # before the variables and headers, which may hold keys
     for key, pairs in (("env", _pairs(env, "=")), ("headers", _pairs(header, ":"))):
         if pairs:
             entry[key] = entry.get(key, {}) | pairs
     path = config.add_server(mcp_config, name, entry, replace=force)
-    message = f"Added {name} to {path}:\n  {shown}\nTry it with: deskhand mcp doctor {name}"
+    message = (
+        msg("Added {name} to {path}:", name=name, path=path)
+        + f"\n  {shown}\n"
+        + msg("Try it with: deskhand mcp doctor {name}", name=name)
+    )
     output.print_result(as_json, None, {"name": name, "file": str(path)}, message)
 
 
@@ -170,7 +178,12 @@ def login(
             opens_browser=not no_browser,
             seconds=timeout,
         )
-    output.print_result(as_json, None, {"name": name}, f"Logged in to {name}. The tokens are in {place}.")
+    output.print_result(
+        as_json,
+        None,
+        {"name": name},
+        msg("Logged in to {name}. The tokens are in {place}.", name=name, place=place),
+    )
 
 
 @mcp_command.command("logout")
@@ -186,9 +199,13 @@ def logout(name: str, mcp_config: str | None, as_json: bool) -> None:
     from deskhand.mcp.client.login import log_out
 
     deleted, revoked = log_out(_entry(name, mcp_config))
-    message = f"Logged out of {name}." if deleted else f"There is no login for {name}."
+    message = (
+        msg("Logged out of {name}.", name=name)
+        if deleted
+        else msg("There is no login for {name}.", name=name)
+    )
     if deleted and not revoked:
-        message += " The server did not revoke the tokens; you can do that in your account there."
+        message += " " + msg("The server did not revoke the tokens; you can do that in your account there.")
     output.print_result(as_json, None, {"name": name, "deleted": deleted, "revoked": revoked}, message)
 
 
@@ -250,7 +267,7 @@ def _diagnose(
 
 def _pairs(given: tuple[str, ...], separator: str) -> dict[str, str]:
     if any(separator not in pair[1:] for pair in given):
-        raise click.UsageError(f"Write each as NAME{separator}VALUE.")
+        raise click.UsageError(msg("Write each as NAME{separator}VALUE.", separator=separator))
     return {name.strip(): value.strip() for name, value in (pair.split(separator, 1) for pair in given)}
 
 
@@ -264,9 +281,11 @@ def _as_data(reports: "list[ServerDiagnosis]") -> dict[str, Any]:
 
 
 def _as_text(report: "ServerDiagnosis") -> str:
-    lines = [f"{report.name}: {report.summary if report.ok else 'degraded'}"]
+    summary = report.summary if report.ok else msg("degraded")
+    lines = [msg("{subject}: {detail}", subject=report.name, detail=summary)]
     for number, (step, outcome) in enumerate(report.steps.items(), 1):
-        lines.append(f"  {number}. {step}: {f'FAILED: {report.reason}' if outcome == 'failed' else outcome}")
+        shown = msg("FAILED: {reason}", reason=report.reason) if outcome == "failed" else outcome
+        lines.append(f"  {number}. " + msg("{subject}: {detail}", subject=step, detail=shown))
     if report.last_words:
-        lines += ["  its last words:", *(f"    | {line}" for line in report.last_words.split("\n"))]
-    return "\n".join(lines)
+        lines += ["  " + msg("its last words:"), *(f"    | {line}" for line in report.last_words.split("\n"))]
+    return joined("\n", lines)

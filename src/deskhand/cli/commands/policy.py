@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from deskhand.cli import options, output
+from deskhand.i18n import joined, msg
 
 
 @click.group("policy")
@@ -31,12 +32,17 @@ def explain(tool: str, arguments: str, as_json: bool, **flags: Any) -> None:
     with options.open_run("policy", asks=False, **flags) as run:
         decision = run.explain(tool, args)
     data: dict[str, Any] = {"action": decision.action, "rule": decision.rule, "reasons": decision.reasons}
-    verdict = "\n  ".join([f"{decision.action}, by {decision.rule}", *decision.reasons])
+    verdict = joined(
+        "\n  ", [msg("{action}, by {rule}", action=decision.action, rule=decision.rule), *decision.reasons]
+    )
     if decision.tries_first:
         data["tries_first"] = True
-        verdict = f"try it unasked in a read-only sandbox. If it needs more: {verdict}"
+        verdict = msg("try it unasked in a read-only sandbox. If it needs more: {verdict}", verdict=verdict)
     output.print_result(
-        as_json, None, data, f"{verdict}\nhint: {decision.hint}" if decision.hint else verdict
+        as_json,
+        None,
+        data,
+        verdict + "\n" + msg("hint: {hint}", hint=decision.hint) if decision.hint else verdict,
     )
 
 
@@ -70,9 +76,11 @@ def allow(as_json: bool, exact: bool, **given: str | None) -> None:
     fields = {name: value for name, value in given.items() if value is not None}
     # To pass over an empty value, as from a variable that is not set, would widen the rule.
     if empty := [name for name, value in fields.items() if not value.strip()]:
-        raise click.UsageError(f"--{empty[0]} is empty; give it a value, or leave it out")
+        raise click.UsageError(msg("--{empty} is empty; give it a value, or leave it out", empty=empty[0]))
     if not fields.keys() - {"workspace", "only"}:
-        raise click.UsageError("say what to allow: --tool, --path, --suffix, --command, --domain or --app")
+        raise click.UsageError(
+            msg("say what to allow: --tool, --path, --suffix, --command, --domain or --app")
+        )
     # In the file, a relative path would open that name in every workspace.
     base = os.path.abspath(os.path.expanduser(fields.get("workspace", ".")))
     if "workspace" in fields:
@@ -85,9 +93,13 @@ def allow(as_json: bool, exact: bool, **given: str | None) -> None:
     try:
         rule = rules.Rule.model_validate({"action": "allow", "exact": exact or None, **fields})
     except ValidationError as error:
-        raise click.UsageError(f"--{faults(error)}") from None
+        raise click.UsageError("--" + faults(error)) from None
     rules.append(file, [rule])
-    message = f"Added to {file}: {rule}\nIt allows {approval.in_words(rule)}"
+    message = (
+        msg("Added to {file}: {rule}", file=file, rule=rule)
+        + "\n"
+        + msg("It allows {what}", what=approval.in_words(rule))
+    )
     output.print_result(
         as_json, None, {"file": str(file), "rule": rule.model_dump(exclude_none=True)}, message
     )

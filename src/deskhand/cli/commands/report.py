@@ -6,6 +6,7 @@ import click
 
 from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg, t, translate
 
 
 @click.command("report")
@@ -32,15 +33,17 @@ def report_command(
     if not run:
         with options.open_gate(workspace) as gate:
             if not (run := next((it.id for it in gate.audit.runs(gate.workspace.root, 1)), None)):
-                message = f"there is no run in {gate.workspace.root} yet"
-                raise DeskhandError(Code.NOT_FOUND, message, "name a run, or its folder with --workspace")
+                message = msg("there is no run in {root} yet", root=gate.workspace.root)
+                raise DeskhandError(
+                    Code.NOT_FOUND, message, msg("name a run, or its folder with --workspace")
+                )
     report = export.report_of(run)
     if path := file and Path(file).expanduser().absolute():
         export.save(report, path, replace=force)
     if as_json:
         output.print_data(run, {"file": str(path)} if path else report.as_data())
     else:
-        output.print_text(f"Wrote {path}" if path else markdown.render(report).rstrip())
+        output.print_text(msg("Wrote {path}", path=path) if path else markdown.render(report).rstrip())
 
 
 @click.command("audit")
@@ -83,13 +86,13 @@ def audit_command(run: str | None, limit: int, workspace: str | None, as_json: b
         output.print_data(None, {"calls": rows, "truncated": truncated})
         return
     if truncated:
-        output.print_text("Older calls are left out; raise --limit to see them.")
+        output.print_text(msg("Older calls are left out; raise --limit to see them."))
     for call in calls:
         args = clipped(to_json(call.args))
-        outcome = (call.outcome or "unfinished") + (f" ({call.rule})" if call.rule else "")
+        outcome = (call.outcome or t("unfinished")) + (f" ({translate(call.rule)})" if call.rule else "")
         line = (
             f"{timestamp(call.started)}  {call.way}  {call.run}:{call.step}  {call.tool} {args} -> {outcome}"
         )
         output.print_text(line.replace("\n", "\\n"))
     if not calls:
-        output.print_text("No calls yet.")
+        output.print_text(msg("No calls yet."))

@@ -7,6 +7,7 @@ import click
 
 from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError, ResumableError
+from deskhand.i18n import msg
 
 
 @click.command("run")
@@ -100,12 +101,12 @@ def run_command(
                 brief=given,
             )
         except KeyboardInterrupt:
-            hint = f"go on with `deskhand run --resume {run_id}`" if run_id else ""
-            raise DeskhandError(Code.INTERRUPTED, "interrupted", hint, run=run_id) from None
+            hint = msg("go on with `deskhand run --resume {run_id}`", run_id=run_id) if run_id else ""
+            raise DeskhandError(Code.INTERRUPTED, msg("interrupted"), hint, run=run_id) from None
         except DeskhandError as error:
             is_temporary = error.code in (Code.MODEL_ERROR, Code.TIMEOUT)
             if is_temporary and error.run and not isinstance(error, ResumableError):
-                error.hint += f"; then go on with `deskhand run --resume {error.run}`"
+                error.hint += msg("; then go on with `deskhand run --resume {run}`", run=error.run)
             raise
     if as_json:
         output.print_data(result.run, {"answer": result.answer})
@@ -127,5 +128,5 @@ def stop_command(run: str, as_json: bool) -> None:
 
     with closing(Database(home())) as database:
         outcome = background.stop(database, run)
-    message = f"Stopped run {run}. `deskhand report {run}` tells how far it got."
+    message = msg("Stopped run {run}. `deskhand report {run}` tells how far it got.", run=run)
     output.print_result(as_json, run, {"outcome": outcome}, message)

@@ -7,6 +7,7 @@ import click
 
 from deskhand.cli import options, output
 from deskhand.errors import DeskhandError
+from deskhand.i18n import joined, msg
 
 
 @click.group("schedule")
@@ -55,7 +56,7 @@ def add(
     from deskhand.schedule import registry, store
 
     if odd := [pair for pair in pairs if "=" not in pair]:
-        raise click.BadParameter(f"{odd[0]!r} is not NAME=VALUE", param_hint="--set")
+        raise click.BadParameter(msg("{odd!r} is not NAME=VALUE", odd=odd[0]), param_hint="--set")
     default_mode = "auto" if given["flow"] else "ask"
     with options.open_gate(workspace, mode, given["mcp_config"], default_mode=default_mode) as gate:
         given |= {"workspace": str(gate.workspace.root), "mode": gate.mode.value}
@@ -67,14 +68,14 @@ def add(
     entry = registry.prepare(store.draft(values=dict(pair.split("=", 1) for pair in pairs), **given))
 
     if not no_trial:
-        output.print_stderr("Trying it once, in a scheduler's bare environment…")
+        output.print_stderr(msg("Trying it once, in a scheduler's bare environment…"))
     found = registry.add(
         entry,
         approval.approver(yes=yes),
         lambda step: output.print_stderr(f"> {step}"),
         try_first=not no_trial,
     )
-    message = f"Scheduled {registry.as_text(found)}"
+    message = msg("Scheduled {schedule}", schedule=registry.as_text(found))
     output.print_result(as_json, found["last"] and found["last"]["run"], found, message)
 
 
@@ -85,7 +86,7 @@ def list_schedules(as_json: bool) -> None:
     from deskhand.schedule import registry, store
 
     found = [registry.describe(name) for name in store.names()]
-    message = "\n\n".join(map(registry.as_text, found)) or "Nothing is scheduled."
+    message = joined("\n\n", map(registry.as_text, found)) or msg("Nothing is scheduled.")
     output.print_result(as_json, None, {"schedules": found}, message)
 
 
@@ -97,7 +98,7 @@ def remove(name: str, as_json: bool) -> None:
     from deskhand.schedule import registry
 
     registry.remove(name)
-    output.print_result(as_json, None, {"removed": name}, f"Removed {name}.")
+    output.print_result(as_json, None, {"removed": name}, msg("Removed {name}.", name=name))
 
 
 @schedule_command.command("run")
@@ -117,7 +118,12 @@ def run(name: str, home: str | None, trial: bool, trial_socket: str | None, as_j
         scheduled_run.run_on_trial(trial_socket)
         return
     ended = scheduled_run.run(store.load(name))
+    data = ended.as_data()
+    run_id = data.pop("run")
     if ended.outcome != "ok":
-        raise DeskhandError(ended.outcome, ended.message, ended.hint, {"report": ended.report}, run=ended.run)
-    message = f"{ended.message}\nReport: {ended.report}"
-    output.print_result(as_json, ended.run, ended.model_dump(exclude={"version", "run"}), message)
+        raise DeskhandError(
+            ended.outcome, data["message"], data["hint"], {"report": ended.report}, run=run_id
+        )
+    output.print_result(
+        as_json, run_id, data, data["message"] + "\n" + msg("Report: {report}", report=ended.report)
+    )

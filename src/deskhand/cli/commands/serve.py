@@ -6,6 +6,7 @@ from contextlib import closing
 import click
 
 from deskhand.cli import options
+from deskhand.i18n import msg
 
 _FILE = click.Path(exists=True, dir_okay=False)
 
@@ -59,13 +60,13 @@ def serve_command(
       deskhand serve --http --mode auto --tools core,system
     """
     if stdio and http:
-        raise click.UsageError("Choose one of --stdio and --http.")
+        raise click.UsageError(msg("Choose one of --stdio and --http."))
     if not http and (host or port is not None or allow_host or tls_cert or tls_key or no_tls):
-        raise click.UsageError("--host, --port, --allow-host and TLS need --http.")
+        raise click.UsageError(msg("--host, --port, --allow-host and TLS need --http."))
     if no_tls and tls_cert:
-        raise click.UsageError("Choose one of --tls-cert and --no-tls.")
+        raise click.UsageError(msg("Choose one of --tls-cert and --no-tls."))
     if tls_key and not tls_cert:
-        raise click.UsageError("--tls-key needs --tls-cert.")
+        raise click.UsageError(msg("--tls-key needs --tls-cert."))
 
     if client_desktop:
         from deskhand.mcp.server.client_desktop import join_client_desktop

@@ -5,7 +5,9 @@ import sys
 import click
 
 from deskhand.cli import options, output
+from deskhand.cli.columns import padded
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg, t, translate
 
 
 @click.command("init")
@@ -58,28 +60,30 @@ def init_command(
     if service:
         chosen = chosen.at_service(service)
     if key_stdin:
-        typed = click.prompt("Key", hide_input=True, err=True) if sys.stdin.isatty() else None
+        typed = click.prompt(t("Key"), hide_input=True, err=True) if sys.stdin.isatty() else None
         chosen = chosen.with_key(choices.checked_key(typed or sys.stdin.read(2 * choices.MAX_KEY_CHARACTERS)))
     if list_models:
         names = chosen.list_models()
         output.print_result(
-            as_json, None, {"models": names}, "\n".join(names) or "The server lists no models."
+            as_json, None, {"models": names}, joined("\n", names) or msg("The server lists no models.")
         )
         return
     chosen.address()
     notes = []
     if not no_test and (chosen.model or chosen.base_url or chosen.api_key_env or chosen.key):
         try:
-            notes.append(f"{chosen.test()}.")
+            notes.append(msg("{sentence}.", sentence=chosen.test()))
         except models.NoToolCallError as error:
-            notes.append(f"warning: {error.message}\nhint: {error.hint}")
+            notes.append(
+                msg("warning: {message}", message=error.message) + "\n" + msg("hint: {hint}", hint=error.hint)
+            )
         except DeskhandError as error:
-            error.hint += ". Nothing was stored; --no-test stores it all the same"
+            error.hint += msg(". Nothing was stored; --no-test stores it all the same")
             raise
     notes += chosen.save()
     stored = chosen.settings().model_dump(include={"model", "workspace", "mode"})
     data = stored | {"config": str(config.path()), "notes": notes}
-    output.print_result(as_json, None, data, "\n".join(notes))
+    output.print_result(as_json, None, data, joined("\n", notes))
 
 
 @click.command("doctor")
@@ -101,12 +105,17 @@ def doctor_command(workspace: str | None, mcp_config: str | None, as_json: bool)
     for finding in doctor.diagnose(workspace, mcp_config):
         findings.append(finding)
         if not as_json:
-            fix = f"\n{'':23}fix: {finding.fix}" if finding.fix else ""
-            output.print_text(f"{finding.status:9}{finding.name:14}{finding.summary}{fix}")
+            status = {"ok": t("ok"), "warning": t("warning"), "failed": t("failed")}[finding.status]
+            output.print_text(padded(status, 9) + padded(translate(finding.name), 14) + finding.summary)
+            if finding.fix:
+                output.print_text(" " * 23 + msg("fix: {fix}", fix=finding.fix))
     data = {"checks": [asdict(finding) for finding in findings]}
     if failed := [finding.name for finding in findings if finding.status == "failed"]:
         raise DeskhandError(
-            Code.FAILED, f"needs mending: {', '.join(failed)}", "each check gives its fix", data
+            Code.FAILED,
+            msg("needs mending: {failed}", failed=joined(", ", failed)),
+            msg("each check gives its fix"),
+            data,
         )
     if as_json:
         output.print_data(None, data)
@@ -125,23 +134,27 @@ def uninstall_command(keep_data: bool, yes: bool, as_json: bool) -> None:
     from deskhand import installation
     from deskhand.cli import approval
     from deskhand.cli.setup import uninstall
+    from deskhand.gate.policy.approval import Answer
+    from deskhand.gate.policy.choices import understand
 
     found = uninstall.find(keep_data=keep_data)
-    listing = "".join(f"\n  {leftover.what}" for leftover in found) or " nothing"
+    listing = joined("", ("\n  " + leftover.what for leftover in found)) or " " + msg("nothing")
     if found and not yes:
-        warning = f"This removes, for good:{listing}"
+        warning = msg("This removes, for good:") + listing
         if not approval.has_terminal():
-            raise DeskhandError(Code.DENIED, f"there is nobody to ask. {warning}", "pass --yes")
-        output.print_stderr(f"{warning}\nRemove them? [y/N] ", end="")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise DeskhandError(Code.DENIED, "nothing was removed")
+            raise DeskhandError(
+                Code.DENIED, msg("there is nobody to ask. {warning}", warning=warning), "pass --yes"
+            )
+        output.print_stderr(warning + "\n" + msg("Remove them?") + " [y/N] ", end="")
+        if understand(sys.stdin.readline()) != Answer("once"):
+            raise DeskhandError(Code.DENIED, msg("nothing was removed"))
     uninstall.end_own_processes()
     for leftover in found:
         leftover.remove()
 
     file = installation.own_file()
-    last = f"delete {file}" if file else "uninstall the Python package deskhand"
-    message = f"Removed:{listing}\nTo finish, {last}."
+    last = msg("delete {file}", file=file) if file else msg("uninstall the Python package deskhand")
+    message = msg("Removed:") + listing + "\n" + msg("To finish, {last}.", last=last)
     output.print_result(
         as_json, None, {"removed": [leftover.what for leftover in found], "program": file}, message
     )

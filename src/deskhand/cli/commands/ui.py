@@ -3,6 +3,7 @@
 import click
 
 from deskhand.cli import options, output
+from deskhand.cli.click_language import in_language
 
 
 class _Verbs(click.Group):
@@ -18,7 +19,8 @@ class _Verbs(click.Group):
         """Return a verb's command. The verb may be written with underscores too."""
         from deskhand.cli.ui_commands import command_for
 
-        return command_for(cmd_name.replace("_", "-"))
+        command = command_for(cmd_name.replace("_", "-"))
+        return command and in_language(command)
 
 
 @click.group("ui", cls=_Verbs)

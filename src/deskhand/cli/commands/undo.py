@@ -4,6 +4,7 @@ import click
 
 from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 
 @click.command("undo")
@@ -27,7 +28,7 @@ def undo_command(
     from deskhand.gate.undo import undo_redo
 
     if run == "":  # a script's unset variable must not take back some other run
-        raise click.UsageError("RUN is empty; leave it out to undo the newest")
+        raise click.UsageError(msg("RUN is empty; leave it out to undo the newest"))
     with options.open_gate(workspace, mode) as gate:
         result = undo_redo.undo(gate.writable_journal(), run, step, force)
     output.print_result(as_json, result["run"], result, undo_redo.as_text(result, "Undid"))
@@ -156,9 +157,9 @@ def prune_command(
     from deskhand.gate.undo import retention
 
     if runs and every:
-        raise click.UsageError("pass either RUN or --all")
+        raise click.UsageError(msg("pass either RUN or --all"))
     with options.open_gate(workspace, mode, asks=False) as gate:
         if gate.mode == Mode.READ_ONLY:
-            raise DeskhandError(Code.DENIED, "read-only mode forbids it", "use --mode ask")
+            raise DeskhandError(Code.DENIED, msg("read-only mode forbids it"), msg("use --mode ask"))
         result = gate.journal.retention.prune(None if every else runs)
     output.print_result(as_json, None, result, retention.as_text(result))

@@ -3,6 +3,7 @@
 import click
 
 from deskhand.cli import options, output
+from deskhand.i18n import msg
 
 
 @click.command("web")
@@ -36,7 +37,7 @@ def web_command(
 
     def announce(address: str) -> None:
         click.echo(address)
-        output.print_stderr("The page works for as long as this command runs. Ctrl+C ends it.")
+        output.print_stderr(msg("The page works for as long as this command runs. Ctrl+C ends it."))
 
     chosen = PageOptions(workspace, mode, mcp_config, RunOptions(model, base_url))
     serve_page(chosen, port, announce, browser=not no_browser)

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from deskhand import event_log, events
-from deskhand.agent.event_text import describe_event, plan_in_words, result_lines
+from deskhand.agent.event_text import describe_event, plan_in_words, result_for_report
 from deskhand.audit import CallRecord, RunRecord
 from deskhand.automation.job_log import JobLog, JobRecord
 from deskhand.errors import Code
@@ -16,6 +16,7 @@ from deskhand.event_log import EventLog
 from deskhand.gate.gate import Gate
 from deskhand.gate.undo import diffs, history, summary
 from deskhand.gate.undo.change_lists import ChangeLister
+from deskhand.i18n import edited, joined, msg
 
 MAX_TIMELINE_ENTRIES = 2_000
 MAX_LISTED = 500  # in each list, and of each step's changes
@@ -72,8 +73,8 @@ class RunReport:
     @property
     def ending(self) -> str:
         """Say in a word or two how the run ended."""
-        words = {"ok": "finished", "running": "still running", "crashed": "crashed"}
-        return words.get(self.outcome, f"stopped: {self.outcome}")
+        words = {"ok": msg("finished"), "running": msg("still running"), "crashed": msg("crashed")}
+        return words.get(self.outcome, msg("stopped: {outcome}", outcome=self.outcome))
 
 
 def gather(gate: Gate, run: str) -> RunReport:
@@ -90,7 +91,7 @@ def gather(gate: Gate, run: str) -> RunReport:
         if (it := describe_event(event))
     ]
     described += [  # of an ending that was not the last, nothing else tells why
-        (TimelineEntry(at, "Stopped", f"{event.outcome}: {event.text}"), True)
+        (TimelineEntry(at, msg("Stopped"), f"{event.outcome}: " + event.text), True)
         for at, event in timed[:-1]
         if isinstance(event, events.Finished)
     ]
@@ -130,21 +131,24 @@ def gather(gate: Gate, run: str) -> RunReport:
 def duration(seconds: float) -> str:
     """Format a length of time in the unit that suits it."""
     if seconds < 60:
-        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-    return f"{seconds // 60:.0f} min {int(seconds % 60)} s"
+        if seconds < 1:
+            return msg("{milliseconds:.0f} ms", milliseconds=seconds * 1000)
+        return msg("{seconds:.1f} s", seconds=seconds)
+    return msg("{minutes:.0f} min {seconds} s", minutes=seconds // 60, seconds=int(seconds % 60))
 
 
 def _facts(record: RunRecord, run_history: history.RunHistory, steps: int) -> dict[str, str]:
-    undo: str = run_history["undo"]
+    undo = code_in_words(run_history["undo"])
     if undo == "available":
-        undo = f"deskhand undo {record.id}, until {(run_history['expires'] or '')[:16].replace('T', ' ')}"
+        time = (run_history["expires"] or "")[:16].replace("T", " ")
+        undo = msg("deskhand undo {run}, until {time}", run=record.id, time=time)
     return {
-        "Started": f"{datetime.fromtimestamp(record.started).astimezone():%Y-%m-%d %H:%M:%S %Z}",
-        **({"Took": duration(record.ended - record.started)} if record.ended else {}),
-        "Steps": f"{steps:,}",
-        "Workspace": str(record.workspace),
-        "Way in": f"{record.way}, {record.mode} mode",
-        "Undo": undo,
+        msg("Started"): f"{datetime.fromtimestamp(record.started).astimezone():%Y-%m-%d %H:%M:%S %Z}",
+        **({msg("Took"): duration(record.ended - record.started)} if record.ended else {}),
+        msg("Steps"): f"{steps:,}",
+        msg("Workspace"): str(record.workspace),
+        msg("Way in"): msg("{way}, {mode} mode", way=record.way, mode=record.mode),
+        msg("Undo"): undo,
     }
 
 
@@ -159,7 +163,7 @@ def _steps(
             history.subject(call),
             call.step,
             call.ended - call.started if call.ended else None,
-            call.outcome or "unfinished",
+            call.outcome or msg("unfinished"),
             _cut(json.dumps(call.args, ensure_ascii=False, indent=2)),
             call.message or "",
         )
@@ -168,15 +172,20 @@ def _steps(
     }
     for event in run_events:
         if isinstance(event, events.CallEnded) and event.step in steps:
-            steps[event.step].result = _cut("\n".join(result_lines(event)))
+            steps[event.step].result = _cut(result_for_report(event))
             steps[event.step].image = event.image
     nested = Counter((call.step, call.tool, call.outcome) for call in calls if call.parent)
     for (step, tool, outcome), count in nested.items():
-        ending = "" if outcome == "ok" else f": {outcome or 'unfinished'}"
-        steps[step].notes.append(f"it called {tool} {count:,} time(s){ending}")
+        note, ending = (
+            msg("it called {tool} {count:,} time(s)", tool=tool, count=count),
+            outcome or msg("unfinished"),
+        )
+        steps[step].notes.append(
+            note if outcome == "ok" else msg("{subject}: {detail}", subject=note, detail=ending)
+        )
     for each in step_history:
         if each["undo"] in ("undone", "partly undone") and each["step"] in steps:
-            steps[each["step"]].notes.append(f"since {each['undo']}")
+            steps[each["step"]].notes.append(msg("since {undone}", undone=code_in_words(each["undo"])))
     return steps
 
 
@@ -185,24 +194,40 @@ def _decisions(calls: list[CallRecord], steps: dict[int, TimelineEntry]) -> Iter
     for call in calls:
         if call.parent is not None:
             continue
-        subject = f"step {call.step}, {call.tool} {steps[call.step].text}".rstrip()
+        subject = _step_in_words(call, steps)
         if call.outcome == Code.DENIED:
-            yield TimelineEntry(call.started, "Denied", f"{subject}: {call.message}")
+            yield TimelineEntry(
+                call.started, msg("Denied"), msg("{subject}: {detail}", subject=subject, detail=call.message)
+            )
         elif call.approved_rule is not None:
-            yield TimelineEntry(call.started, "Approved", f"{subject} (asked by {call.approved_rule})")
+            yield TimelineEntry(
+                call.started,
+                msg("Approved"),
+                msg(
+                    "{subject} (asked by {approved_rule})", subject=subject, approved_rule=call.approved_rule
+                ),
+            )
         elif call.outcome == Code.INTERRUPTED:
-            yield TimelineEntry(call.ended or call.started, "Interrupted", subject)
+            yield TimelineEntry(call.ended or call.started, msg("Interrupted"), subject)
+
+
+def _step_in_words(call: CallRecord, steps: dict[int, TimelineEntry]) -> str:
+    return msg("step {step}, {call}", step=call.step, call=f"{call.tool} {steps[call.step].text}".rstrip())
 
 
 def _unfinished(record: RunRecord, outcome: str, last: events.Finished | None) -> Iterator[str]:
     if outcome == "running":
-        yield "it is still running"
+        yield msg("it is still running")
     elif outcome == "crashed":
-        yield "its process ended without a word, so the last step may be half done"
+        yield msg("its process ended without a word, so the last step may be half done")
     elif outcome != "ok":
-        yield f"it stopped with {outcome}" + (f": {last.text}" if last else "")
+        yield (
+            msg("it stopped with {outcome}: {text}", outcome=outcome, text=last.text)
+            if last
+            else msg("it stopped with {outcome}", outcome=outcome)
+        )
     if outcome not in ("ok", "running") and record.task:
-        yield f"to go on: deskhand run --resume {record.id}"
+        yield msg("to go on: deskhand run --resume {run}", run=record.id)
 
 
 def _unmet_goals(run_events: list[events.Event]) -> Iterator[str]:
@@ -219,32 +244,61 @@ def _unmet_goals(run_events: list[events.Event]) -> Iterator[str]:
     items = {event.item: event for event in run_events if isinstance(event, events.ItemEnded)}
     plans = [it for it in run_events if isinstance(it, events.Proposed | events.Briefed | events.Declined)]
     if plans and isinstance(plans[-1], events.Proposed):
-        yield f"this plan waits for approval:\n{plan_in_words(plans[-1].brief)}"
-    yield from (f"a check fails: {it.detail}" for it in checks.values() if not it.passed)
-    yield from (f"an item failed: {it.item}: {it.text}" for it in items.values() if it.outcome != "ok")
-    yield from (f"still to do: {it['text']}" for it in todos if it["status"] in ("pending", "in_progress"))
+        yield msg("this plan waits for approval:") + "\n" + plan_in_words(plans[-1].brief)
+    yield from (msg("a check fails: {detail}", detail=it.detail) for it in checks.values() if not it.passed)
+    yield from (
+        msg("an item failed: {item}: {text}", item=it.item, text=it.text)
+        for it in items.values()
+        if it.outcome != "ok"
+    )
+    yield from (
+        msg("still to do: {text}", text=it["text"])
+        for it in todos
+        if it["status"] in ("pending", "in_progress")
+    )
 
 
 def _unresolved_failures(calls: list[CallRecord], steps: dict[int, TimelineEntry]) -> Iterator[str]:
     """Yield the failed steps after which the same tool never succeeded on the same subject."""
     latest = {(call.tool, steps[call.step].text): call for call in calls if call.parent is None}
-    for (tool, subject), call in latest.items():
+    for call in latest.values():
         if call.outcome != "ok":
-            step = f"step {call.step}, {tool} {subject}".rstrip()
-            cause = (call.message or "").partition("\n")[0]
-            yield f"{step}, ended {steps[call.step].outcome}: {cause}"
+            step = _step_in_words(call, steps)
+            cause = edited(call.message or "", lambda it: it.partition("\n")[0])
+            yield msg(
+                "{step}, ended {outcome}: {cause}", step=step, outcome=steps[call.step].outcome, cause=cause
+            )
 
 
 def _rows_left_open(jobs: list[JobRecord]) -> Iterator[str]:
     """Yield the refused and doubtful rows of each table, as its last job left them."""
     for job in {job.table: job for job in jobs}.values():
         if counts := {name: count for name, count in job.counts.items() if name in _OPEN_STATUSES}:
-            yield f"rows of {job.table}: {counts_in_words(counts)}"
+            yield msg("rows of {table}: {counts}", table=job.table, counts=counts_in_words(counts))
 
 
 def counts_in_words(counts: dict[str, int]) -> str:
     """List how many rows have each status."""
-    return ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    return joined(
+        ", ", (msg("{count:,} {status}", count=n, status=code_in_words(it)) for it, n in counts.items())
+    )
+
+
+def code_in_words(code: str) -> str:
+    """Mark the code of a row's status, a change or the state of undo. In English it is its own word."""
+    words = (
+        *(
+            msg("saved"),
+            msg("unverified"),
+            msg("refused"),
+            msg("unknown"),
+            msg("skipped"),
+            msg("not entered"),
+        ),
+        *(msg("created"), msg("modified"), msg("deleted"), msg("moved")),
+        *(msg("undone"), msg("partly undone"), msg("expired"), msg("no changes"), msg("ok")),
+    )
+    return next((word for word in words if word == code), code)
 
 
 def _shorten(report: RunReport) -> None:
@@ -252,17 +306,21 @@ def _shorten(report: RunReport) -> None:
     if (extra := len(report.timeline) - MAX_TIMELINE_ENTRIES) > 0:
         del report.timeline[MAX_TIMELINE_ENTRIES // 2 : -MAX_TIMELINE_ENTRIES // 2]
         report.omitted.append(
-            f"{extra:,} entries from the middle of the timeline; see deskhand audit {report.run}"
+            msg(
+                "{extra:,} entries from the middle of the timeline; see deskhand audit {run}",
+                extra=extra,
+                run=report.run,
+            )
         )
     lists: dict[str, list[Any]] = {
-        "changes": report.produced,
-        "interventions": report.interventions,
-        "open points": report.left_open,
+        msg("changes"): report.produced,
+        msg("interventions"): report.interventions,
+        msg("open points"): report.left_open,
     }
     for name, listed in lists.items():
         if (extra := len(listed) - MAX_LISTED) > 0:
             del listed[MAX_LISTED:]
-            report.omitted.append(f"{extra:,} more {name}")
+            report.omitted.append(msg("{extra:,} more {name}", extra=extra, name=name))
 
 
 def _add_diffs(gate: Gate, report: RunReport, run: str, changing: set[int]) -> None:
@@ -275,10 +333,18 @@ def _add_diffs(gate: Gate, report: RunReport, run: str, changing: set[int]) -> N
                 entry.changes.append(change)
         if not found or "truncated" in found or len(entry.changes) < len(found["changes"]):
             entry.notes.append(
-                f"not all of its changes are shown; see deskhand diff {run} --step {entry.step}"
+                msg(
+                    "not all of its changes are shown; see deskhand diff {run} --step {step}",
+                    run=run,
+                    step=entry.step,
+                )
             )
 
 
 def _cut(text: str) -> str:
     extra = len(text) - MAX_TEXT_CHARACTERS
-    return text if extra <= 0 else f"{text[:MAX_TEXT_CHARACTERS]}… and {extra:,} more characters"
+    return (
+        text
+        if extra <= 0
+        else text[:MAX_TEXT_CHARACTERS] + msg("… and {extra:,} more characters", extra=extra)
+    )

@@ -13,6 +13,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.workspace import Workspace
 from deskhand.home import home
+from deskhand.i18n import msg
 from deskhand.redaction.keys import Masker
 
 
@@ -36,9 +37,13 @@ def save(report: content.RunReport, path: Path, *, replace: bool) -> None:
         from deskhand.cli.reports.markdown import render
     else:
         raise DeskhandError(
-            Code.INVALID_ARGS, f"{path.name} ends in neither .md nor .html", "choose one of them"
+            Code.INVALID_ARGS,
+            msg("{name} ends in neither .md nor .html", name=path.name),
+            msg("choose one of them"),
         )
     try:
         write_atomically(path, render(report).encode("utf-8", "backslashreplace"), replace=replace)
     except FileExistsError:
-        raise DeskhandError(Code.CONFLICT, f"{path} exists", "choose another name, or pass --force") from None
+        raise DeskhandError(
+            Code.CONFLICT, msg("{path} exists", path=path), msg("choose another name, or pass --force")
+        ) from None

@@ -7,51 +7,79 @@ from urllib.parse import quote
 
 from deskhand.automation.job_log import JobRecord
 from deskhand.cli.output import printable
-from deskhand.cli.reports.content import RunReport, TimelineEntry, counts_in_words, duration
+from deskhand.cli.reports.content import RunReport, TimelineEntry, code_in_words, counts_in_words, duration
 from deskhand.gate.undo import summary
+from deskhand.i18n import msg, t, translate
 
 
 def render(report: RunReport) -> str:
     """Return the report as a Markdown document."""
-    return "\n\n".join(filter(None, _blocks(report))) + "\n"
+    return "\n\n".join(translate(block) for block in _blocks(report) if block) + "\n"
 
 
 def _blocks(report: RunReport) -> Iterator[str]:
-    yield f"# Run {report.run}: {report.ending}" if report.run else f"# Not started: {report.outcome}"
-    yield from ("## Goal", _block(report.goal))
-    yield _list(f"{name}: {_span(value)}" for name, value in report.facts.items())
+    yield (
+        "# " + msg("Run {run}: {ending}", run=report.run, ending=report.ending)
+        if report.run
+        else "# " + msg("Not started: {outcome}", outcome=report.outcome)
+    )
+    yield from ("## " + msg("Goal"), _block(report.goal))
     yield _list(
-        f"{_span(name)}: {it.calls:,} call(s), {it.input_tokens:,} tokens in ({it.cached_tokens:,} cached) "
-        f"and {it.output_tokens:,} out"
+        msg("{subject}: {detail}", subject=name, detail=_span(value)) for name, value in report.facts.items()
+    )
+    yield _list(
+        msg(
+            "{name}: {calls:,} call(s), {input_tokens:,} tokens in ({cached_tokens:,} cached) and "
+            "{output_tokens:,} out",
+            name=_span(name),
+            calls=it.calls,
+            input_tokens=it.input_tokens,
+            cached_tokens=it.cached_tokens,
+            output_tokens=it.output_tokens,
+        )
         for name, it in report.models.items()
     )
     for job in report.jobs:
         yield from _job_blocks(job)
-    yield from ("## Produced", _list(map(_span, report.produced)) or "No file was changed.")
-    yield from ("## Left open", _list(map(_span, report.left_open)) or "Nothing that the record shows.")
-    yield "## Interventions"
-    texts = ((it.time, f"{it.label}: {it.text}" if it.text else it.label) for it in report.interventions)
-    yield _list(f"{time} {_span(text)}" for time, text in texts) or "None."
+    yield from ("## " + msg("Produced"), _list(map(_span, report.produced)) or msg("No file was changed."))
+    yield from (
+        "## " + msg("Left open"),
+        _list(map(_span, report.left_open)) or msg("Nothing that the record shows."),
+    )
+    yield "## " + msg("Interventions")
+    texts = (
+        (it.time, msg("{subject}: {detail}", subject=it.label, detail=it.text) if it.text else it.label)
+        for it in report.interventions
+    )
+    yield _list(f"{time} {_span(text)}" for time, text in texts) or msg("None.")
     if report.answer:
         yield from (
-            "## The model's answer",
-            "Its own words, which nothing has checked.",
+            "## " + msg("The model's answer"),
+            msg("Its own words, which nothing has checked."),
             _block(report.answer),
         )
-    yield "## Timeline"
+    yield "## " + msg("Timeline")
     for entry in report.timeline:
         yield from _entry_blocks(entry)
-    yield "" if report.timeline else "No steps."
+    yield "" if report.timeline else msg("No steps.")
     if report.omitted:
-        yield from ("## Left out of this report", _list(report.omitted))
+        yield from ("## " + msg("Left out of this report"), _list(report.omitted))
 
 
 def _entry_blocks(entry: TimelineEntry) -> Iterator[str]:
     if entry.step is None:
         yield from (f"### {entry.time} {_span(entry.label)}", _block(entry.text))
         return
-    took = "" if entry.seconds is None else f", {duration(entry.seconds)}"
-    yield f"### {entry.time} step {entry.step}: {_span(entry.label)} ({entry.outcome}{took})"
+    outcome = code_in_words(entry.outcome)
+    if entry.seconds is not None:
+        outcome = msg("{outcome}, {time}", outcome=outcome, time=duration(entry.seconds))
+    yield "### " + msg(
+        "{time} step {step}: {label} ({outcome})",
+        time=entry.time,
+        step=entry.step,
+        label=_span(entry.label),
+        outcome=outcome,
+    )
     yield from (_block(entry.args, "json"), _block(entry.result))
     for change in entry.changes:
         yield from (_span(summary.format_line(change)), _block(change.get("diff", ""), "diff"))
@@ -60,11 +88,20 @@ def _entry_blocks(entry: TimelineEntry) -> Iterator[str]:
 
 
 def _job_blocks(job: JobRecord) -> Iterator[str]:
-    yield f"## Rows of {_span(job.table)}"
-    sheet = f" The results are in {_span(job.results)}." if job.results else ""
-    yield f"{counts_in_words(job.counts) or 'None'}. Step {job.step} saved {job.entered:,}.{sheet}"
+    yield "## " + msg("Rows of {table}", table=_span(job.table))
+    sheet = " " + msg("The results are in {results}.", results=_span(job.results)) if job.results else ""
+    counts = counts_in_words(job.counts) or msg("None")
+    yield (
+        msg("{counts}. Step {step} saved {entered:,}.", counts=counts, step=job.step, entered=job.entered)
+        + sheet
+    )
     for fault in job.faults:
-        yield f"### Row {fault.row}, {_span(fault.label)}: {fault.status}"
+        yield "### " + msg(
+            "Row {row}, {label}: {status}",
+            row=fault.row,
+            label=_span(fault.label),
+            status=code_in_words(fault.status),
+        )
         yield from (_block(fault.reason), _picture(fault.image))
 
 
@@ -73,12 +110,14 @@ def _picture(image: str | None) -> str:
         return ""
     path = Path(image).absolute()
     return (
-        f"![Screenshot]({quote(path.as_posix())})" if path.is_file() else "Its screenshot is no longer kept."
+        f"![{t('Screenshot')}]({quote(path.as_posix())})"
+        if path.is_file()
+        else msg("Its screenshot is no longer kept.")
     )
 
 
 def _list(items: Iterable[str]) -> str:
-    return "\n".join(f"- {item}" for item in items)
+    return "\n".join(f"- {translate(item)}" for item in items)
 
 
 def _span(text: str) -> str:

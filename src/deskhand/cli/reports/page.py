@@ -6,10 +6,12 @@ from pathlib import Path
 
 import jinja2
 from markdown_it import MarkdownIt
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from deskhand.cli.output import printable
-from deskhand.cli.reports.content import RunReport, duration
+from deskhand.cli.reports.content import RunReport, code_in_words, duration
+from deskhand.i18n import Translatable, translate_template
+from deskhand.language import language_tag
 
 MAX_PICTURE_BYTES = 30_000_000  # of all together
 
@@ -23,11 +25,21 @@ def render(report: RunReport) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: printable(value) if type(value) in (str, Translatable) else value,
     )
-    environment.filters["duration"] = duration
+    environment.filters |= {"duration": duration, "in_words": code_in_words, "printable": printable}
+    environment.globals |= {"t": _sentence, "language": language_tag()}
     template = environment.from_string(files("deskhand.cli.reports").joinpath("page.html").read_text("utf-8"))
     return template.render(report=report, answer=_answer(report), pictures=_pictures(report))
+
+
+def _sentence(template: str, **values: object) -> Markup:
+    """Translate one of the page's own sentences. A text among its values cannot reorder the rest."""
+    shown = {
+        name: Markup("<bdi>{}</bdi>").format(printable(value)) if isinstance(value, str) else value
+        for name, value in values.items()
+    }
+    return escape(translate_template(template)).format(**shown)
 
 
 def _answer(report: RunReport) -> Markup:

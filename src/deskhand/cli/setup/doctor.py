@@ -19,6 +19,7 @@ from deskhand.gate.policy import approval, rules
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.gate.run import Run
+from deskhand.i18n import joined, msg
 from deskhand.setup import models
 
 Status = Literal["ok", "warning", "failed"]
@@ -51,14 +52,14 @@ class Diagnostic:
 
 def diagnose(workspace: str | None, mcp_config: str | None) -> Iterator[Finding]:
     """Yield each finding as it is made. A broken configuration or workspace ends the list early."""
-    settings = _finding("config", _config)
+    settings = _finding(msg("config"), _config)
     yield settings
     if settings.status != "ok":
         return
     try:
         gate = open_gate(workspace, Mode.AUTO, mcp_config=mcp_config)
     except DeskhandError as error:
-        yield Finding("workspace", "failed", error.message, error.hint)
+        yield Finding(msg("workspace"), "failed", error.message, error.hint)
         return
     with gate:
         for diagnostic in DIAGNOSTICS:
@@ -78,19 +79,21 @@ def _finding(name: str, run: Callable[[], str], *, needed: bool = True) -> Findi
 def _config() -> str:
     config.load()
     file = config.path()
-    return str(file) if file.exists() else f"the defaults; there is no {file}"
+    return str(file) if file.exists() else msg("the defaults; there is no {file}", file=file)
 
 
 def _workspace(gate: Gate, _mcp_config: str | None) -> str:
     root = gate.workspace.root
     if not os.access(root, os.R_OK | os.W_OK | os.X_OK):
-        hint = "change its permissions, or name another with --workspace"
-        raise DeskhandError(Code.FAILED, f"this user cannot both read and write {root}", hint)
+        hint = msg("change its permissions, or name another with --workspace")
+        raise DeskhandError(Code.FAILED, msg("this user cannot both read and write {root}", root=root), hint)
     for folder in (root, gate.home):
         if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
-            message = f"the disk of {folder} has {free / 1e6:,.0f} MB free"
+            message = msg(
+                "the disk of {folder} has {free:,.0f} MB free", folder=folder, free=free / 1000000.0
+            )
             raise DeskhandError(
-                Code.FAILED, message, "make room: a change that undo cannot keep does not run"
+                Code.FAILED, message, msg("make room: a change that undo cannot keep does not run")
             )
     return str(root)
 
@@ -98,7 +101,7 @@ def _workspace(gate: Gate, _mcp_config: str | None) -> str:
 def _policy(gate: Gate, _mcp_config: str | None) -> str:
     gate.policy.decide("system_info", Intent(Effect.READ), Mode.AUTO)  # reads the rules
     files = [gate.home / "policy.toml", gate.workspace.root / WORKSPACE_POLICY]
-    return " and ".join(str(file) for file in files if file.exists()) or "the built-in rules"
+    return " and ".join(str(file) for file in files if file.exists()) or msg("the built-in rules")
 
 
 def _approvals(gate: Gate, _mcp_config: str | None) -> str:
@@ -106,48 +109,52 @@ def _approvals(gate: Gate, _mcp_config: str | None) -> str:
 
     file = gate.home / "policy.toml"
     stored = {str(file): rules.read(file)}
-    stored |= {f"the schedule {name}": store.load(name).allow for name in store.names()}
+    stored |= {msg("the schedule {name}", name=name): store.load(name).allow for name in store.names()}
     too_wide = [
-        f"rule {number} of {place} {excess} ({rule})"
+        msg(
+            "rule {number} of {place} {excess} ({rule})", number=number, place=place, excess=excess, rule=rule
+        )
         for place, found in stored.items()
         for number, rule in enumerate(found, 1)
         if (excess := approval.excess(rule))
     ]
     if too_wide:
-        hint = (
+        hint = msg(
             "an earlier release may have stored this for a narrower question. Unless you meant it, "
             "delete the rule from the file, or remove the schedule and add it again"
         )
-        raise DeskhandError(Code.FAILED, "; ".join(too_wide), hint)
-    return "no stored answer is too wide"
+        raise DeskhandError(Code.FAILED, joined("; ", too_wide), hint)
+    return msg("no stored answer is too wide")
 
 
 def _sandbox(gate: Gate, _mcp_config: str | None) -> str:
     sandbox = CommandRunner.of(gate).sandbox
     if (fault := sandbox.bubblewrap_fault) is None:
-        return (
-            "bubblewrap confines commands: it hides your other files and secrets, guards git's hooks and "
-            "settings, and blocks the network and the desktop"
+        return msg(
+            "bubblewrap confines commands: it hides your other files and secrets, guards git's "
+            "hooks and settings, and blocks the network and the desktop"
         )
-    outcome = "commands ask even in auto mode"
+    outcome = msg("commands ask even in auto mode")
     if sandbox.uses_landlock:
         from deskhand.shell import landlock
 
         outcome = landlock.describe()
     elif sys.platform == "linux":
-        outcome = f"with no Landlock either, {outcome}"
-    raise DeskhandError(Code.UNSUPPORTED, f"{fault.message}, so {outcome}", fault.fix)
+        outcome = msg("with no Landlock either, {outcome}", outcome=outcome)
+    raise DeskhandError(
+        Code.UNSUPPORTED, msg("{message}, so {outcome}", message=fault.message, outcome=outcome), fault.fix
+    )
 
 
 def _undo(gate: Gate, _mcp_config: str | None) -> str:
     if not CommandRunner.of(gate).sandbox_fault and undo_hooks.can_pause_commands():
-        return "a command is paused before each change, so a file of any size is kept with no scan"
-    return "the workspace is scanned and copied around each command, as commands cannot be paused here"
+        return msg("a command is paused before each change, so a file of any size is kept with no scan")
+    return msg("the workspace is scanned and copied around each command, as commands cannot be paused here")
 
 
 def _desktop(gate: Gate, _mcp_config: str | None) -> str:
     with Run(gate, "doctor") as run:
-        return f"windows in view: {len(run.invoke('ui_list_windows', {})['windows'])}"
+        return msg("windows in view: {count}", count=len(run.invoke("ui_list_windows", {})["windows"]))
 
 
 def _model(gate: Gate, _mcp_config: str | None) -> str:
@@ -160,28 +167,40 @@ def _other_models(gate: Gate, _mcp_config: str | None) -> str:
     settings = gate.config
     named = dict.fromkeys(filter(None, (settings.planner, settings.vision, *settings.models)))
     found = [_finding(name, partial(check, settings, name)) for name in named if name != settings.model]
-    summary = "; ".join(f"{it.name}: {it.summary}" for it in found)
-    if fixes := [f"{it.name}: {it.fix}" for it in found if it.status != "ok"]:
-        raise DeskhandError(Code.FAILED, summary, "; ".join(fixes))
-    return summary or "none is named"
+    summary = joined("; ", (msg("{subject}: {detail}", subject=it.name, detail=it.summary) for it in found))
+    if fixes := [
+        msg("{subject}: {detail}", subject=it.name, detail=it.fix) for it in found if it.status != "ok"
+    ]:
+        raise DeskhandError(Code.FAILED, summary, joined("; ", fixes))
+    return summary or msg("none is named")
 
 
 def _mcp_servers(gate: Gate, mcp_config: str | None) -> str:
     from deskhand.mcp.client.doctor import diagnose_servers
 
     reports = diagnose_servers(mcp_config, gate.workspace.root)
-    summary = "; ".join(f"{report.name}: {report.summary}" for report in reports)
-    if fixes := [f"{report.name}: {report.fix}" for report in reports if not report.ok]:
-        raise DeskhandError(Code.FAILED, summary, "; ".join([*fixes, "`deskhand mcp doctor` tells more"]))
-    return summary or "none is set up"
+    summary = joined(
+        "; ", (msg("{subject}: {detail}", subject=report.name, detail=report.summary) for report in reports)
+    )
+    if fixes := [
+        msg("{subject}: {detail}", subject=report.name, detail=report.fix)
+        for report in reports
+        if not report.ok
+    ]:
+        raise DeskhandError(
+            Code.FAILED, summary, joined("; ", [*fixes, msg("`deskhand mcp doctor` tells more")])
+        )
+    return summary or msg("none is set up")
 
 
 def _own_tools(gate: Gate, _mcp_config: str | None) -> str:
     from deskhand.own_tools import OwnTools
 
     if problems := OwnTools(gate).problems():
-        raise DeskhandError(Code.FAILED, "; ".join(problems), f"mend or remove it in {gate.home / 'tools'}")
-    return "none is broken"
+        raise DeskhandError(
+            Code.FAILED, joined("; ", problems), msg("mend or remove it in {home}", home=gate.home / "tools")
+        )
+    return msg("none is broken")
 
 
 def _schedules(_gate: Gate, _mcp_config: str | None) -> str:
@@ -190,24 +209,28 @@ def _schedules(_gate: Gate, _mcp_config: str | None) -> str:
     found = [registry.describe(name) for name in store.names()]
     if lost := [it["name"] for it in found if not it["next"]]:
         raise DeskhandError(
-            Code.FAILED, f"no longer in the scheduler: {', '.join(lost)}", "remove and add again"
+            Code.FAILED,
+            msg("no longer in the scheduler: {lost}", lost=joined(", ", lost)),
+            msg("remove and add again"),
         )
     if failing := [it["name"] for it in found if it["last"] and it["last"]["outcome"] != "ok"]:
-        message = f"the last run failed: {', '.join(failing)}"
-        raise DeskhandError(Code.FAILED, message, "`deskhand schedule list` gives the cause and the report")
-    return f"{len(found)} in the scheduler" if found else "none is set up"
+        message = msg("the last run failed: {failing}", failing=joined(", ", failing))
+        raise DeskhandError(
+            Code.FAILED, message, msg("`deskhand schedule list` gives the cause and the report")
+        )
+    return msg("{count} in the scheduler", count=len(found)) if found else msg("none is set up")
 
 
 DIAGNOSTICS = [
-    Diagnostic("workspace", _workspace),
-    Diagnostic("policy", _policy),
-    Diagnostic("approvals", _approvals, needed=lambda _: False),
-    Diagnostic("sandbox", _sandbox, needed=lambda _: False),
-    Diagnostic("undo", _undo),
-    Diagnostic("desktop", _desktop, needed=lambda _: False),
-    Diagnostic("model", _model, needed=lambda gate: bool(gate.config.model)),
-    Diagnostic("other models", _other_models, needed=lambda _: False),
-    Diagnostic("mcp servers", _mcp_servers),
-    Diagnostic("own tools", _own_tools),
-    Diagnostic("schedules", _schedules, needed=lambda _: False),
+    Diagnostic(msg("workspace"), _workspace),
+    Diagnostic(msg("policy"), _policy),
+    Diagnostic(msg("approvals"), _approvals, needed=lambda _: False),
+    Diagnostic(msg("sandbox"), _sandbox, needed=lambda _: False),
+    Diagnostic(msg("undo"), _undo),
+    Diagnostic(msg("desktop"), _desktop, needed=lambda _: False),
+    Diagnostic(msg("model"), _model, needed=lambda gate: bool(gate.config.model)),
+    Diagnostic(msg("other models"), _other_models, needed=lambda _: False),
+    Diagnostic(msg("mcp servers"), _mcp_servers),
+    Diagnostic(msg("own tools"), _own_tools),
+    Diagnostic(msg("schedules"), _schedules, needed=lambda _: False),
 ]

@@ -19,6 +19,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.undo.store import Store
 from deskhand.gate.workspace import is_too_wide
 from deskhand.home import LOCATION_PREFIX, home
+from deskhand.i18n import joined, msg
 from deskhand.mcp import install
 from deskhand.schedule import registry
 from deskhand.schedule import store as entries
@@ -42,14 +43,18 @@ class Leftover:
 
 def find(*, keep_data: bool) -> list[Leftover]:
     """List what to remove, in order: first what would start deskhand again, last what it is running from."""
-    found = [Leftover(f"the schedule {name}", partial(registry.remove, name)) for name in entries.names()]
+    found = [
+        Leftover(msg("the schedule {name}", name=name), partial(registry.remove, name))
+        for name in entries.names()
+    ]
     for file, section in install.installed():
         removal = partial(install.remove, file, section)
-        found.append(Leftover(f"deskhand's entry in {file}", removal))
+        found.append(Leftover(msg("deskhand's entry in {file}", file=file), removal))
     if not keep_data:
         found += [*_models(), *_undo_folders(), _home()]
     return found + [
-        Leftover(f"{path}: the unpacked program", partial(_remove_version, path)) for path in _versions()
+        Leftover(msg("{path}: the unpacked program", path=path), partial(_remove_version, path))
+        for path in _versions()
     ]
 
 
@@ -65,11 +70,10 @@ def end_own_processes() -> None:
             continue
         words = ["deskhand"] if facts["cmdline"] is None else facts["cmdline"]  # if hidden, assume it works
         if "deskhand" in words:
-            message = (
-                f"`{' '.join(words[words.index('deskhand') :])}` is still running, as process {process.pid}"
-            )
+            command = " ".join(words[words.index("deskhand") :])
+            message = msg("`{command}` is still running, as process {pid}", command=command, pid=process.pid)
             raise DeskhandError(
-                Code.CONFLICT, message, "end it, or the program that started it, and try again"
+                Code.CONFLICT, message, msg("end it, or the program that started it, and try again")
             )
         waiting.append(process)
     for process in waiting:
@@ -81,9 +85,9 @@ def end_own_processes() -> None:
 def _home() -> Leftover:
     folder = home()
     if is_too_wide(folder) or (installation.own_file() or Path(__file__)).is_relative_to(folder):
-        message = f"deskhand's home is {folder}, which holds more than deskhand's data"
+        message = msg("deskhand's home is {folder}, which holds more than deskhand's data", folder=folder)
         raise DeskhandError(
-            Code.DENIED, message, "pass --keep-data, and delete what you choose there by hand"
+            Code.DENIED, message, msg("pass --keep-data, and delete what you choose there by hand")
         )
 
     # A folder that the user chose may hold their own files too.
@@ -101,10 +105,21 @@ def _home() -> Leftover:
             else:
                 path.unlink()
 
-    own = ", ".join(name for name in names if name not in others) or "nothing"
+    own = ", ".join(name for name in names if name not in others) or msg("nothing")
     if others:
-        return Leftover(f"deskhand's keys, and from {folder}: {own}. Not {', '.join(others)}", remove)
-    return Leftover(f"{folder}, with the keys that it has in the keyring. It holds: {own}", remove)
+        return Leftover(
+            msg(
+                "deskhand's keys, and from {folder}: {own}. Not {others}",
+                folder=folder,
+                own=own,
+                others=joined(", ", others),
+            ),
+            remove,
+        )
+    return Leftover(
+        msg("{folder}, with the keys that it has in the keyring. It holds: {own}", folder=folder, own=own),
+        remove,
+    )
 
 
 def _undo_folders() -> Iterator[Leftover]:
@@ -115,7 +130,9 @@ def _undo_folders() -> Iterator[Leftover]:
     with suppress(DeskhandError), closing(Store(home())) as store:
         for folder in map(Path, store.locations()):
             if folder.name.startswith(LOCATION_PREFIX) and folder.is_dir() and not folder.is_symlink():
-                yield Leftover(f"{folder}: files kept for undo", partial(_remove_tree, folder))
+                yield Leftover(
+                    msg("{folder}: files kept for undo", folder=folder), partial(_remove_tree, folder)
+                )
 
 
 def _models() -> Iterator[Leftover]:
@@ -124,7 +141,7 @@ def _models() -> Iterator[Leftover]:
         from huggingface_hub.constants import HF_ASSETS_CACHE
 
         if (folder := Path(HF_ASSETS_CACHE, "deskhand")).is_dir():
-            yield Leftover(f"{folder}: converted models", partial(_remove_tree, folder))
+            yield Leftover(msg("{folder}: converted models", folder=folder), partial(_remove_tree, folder))
 
 
 def _versions() -> list[Path]:

@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
 from deskhand.gate.policy.reasons import ApprovalReason, PolicyRequest
 from deskhand.gate.policy.rules import EDITS, UNDOABLE, ProgramRule, Rule, spell_path
+from deskhand.i18n import msg
 
 MOST_SHOWN = 12  # a question offers no lasting answer that it cannot show whole
 
@@ -17,37 +19,29 @@ MOST_SHOWN = 12  # a question offers no lasting answer that it cannot show whole
 _ONLY_AS_WRITTEN = ("danger", "unsandboxed", "irreversible")
 _COMMAND_TOOLS = ("execute_command", "start_job", "ui_launch")
 _HOW_TO_APPROVE = {
-    **dict.fromkeys(("call", "batch", "ui", "flow"), "the user can pass --yes"),
-    "python": "pass approve=",
-    "mcp": "the user can approve it in a client that has elicitation",
+    **dict.fromkeys(("call", "batch", "ui", "flow"), msg("the user can pass --yes")),
+    "python": msg("pass approve="),
+    "mcp": msg("the user can approve it in a client that has elicitation"),
 }
-_GROUPS = {EDITS: "all file edits", UNDOABLE: "all that can be undone"}
+_GROUPS = {EDITS: msg("all file edits"), UNDOABLE: msg("all that can be undone")}
 _LIFTS = {
     "mode": "",
-    EDITS: "to edit files",
-    "outside": "outside the workspace",
-    "secret": "including secrets",
-    "protected": "although that looks like a backup",
-    "deletion": "also to delete files that the run did not make and git does not track",
-    "control": "although that steers git or deskhand",
-    "danger": "although that is dangerous",
-    "network": "with the network",
-    "unsandboxed": "outside the sandbox",
-    "no-sandbox": "where the sandbox is missing or falls short",
-    "untrusted": "also after reading untrusted text",
-    "irreversible": "also to destroy any file that undo cannot keep",
+    EDITS: msg("to edit files"),
+    "outside": msg("outside the workspace"),
+    "secret": msg("including secrets"),
+    "protected": msg("although that looks like a backup"),
+    "deletion": msg("also to delete files that the run did not make and git does not track"),
+    "control": msg("although that steers git or deskhand"),
+    "danger": msg("although that is dangerous"),
+    "network": msg("with the network"),
+    "unsandboxed": msg("outside the sandbox"),
+    "no-sandbox": msg("where the sandbox is missing or falls short"),
+    "untrusted": msg("also after reading untrusted text"),
+    "irreversible": msg("also to destroy any file that undo cannot keep"),
 }
 
 
 AnswerKind = Literal["once", "chat", "undoable", "always", "no"]
-
-_LABELS: dict[AnswerKind, str] = {
-    "once": "Yes, this once",
-    "chat": "Allow {what} for this chat",
-    "undoable": "Allow all that can be undone, for this chat",
-    "always": "Always allow {what} in this workspace",
-    "no": 'No. You can add what to do instead: "no, use the other folder"',
-}
 
 
 @dataclass(frozen=True)
@@ -66,12 +60,19 @@ class Choice:
     def label(self) -> str:
         """Word the choice for a person who has the call before them, so its command is not repeated."""
         several = len({it.command for it in self.rules if not isinstance(it, ProgramRule)}) > 1
-        shown = "each of these commands" if several else "this command"
+        shown = msg("each of these commands") if several else msg("this command")
         phrases = list(dict.fromkeys(in_words(rule, shown) for rule in self.rules))
         # "With the network" says all that the same phrase without it does.
         phrases = [it for it in phrases if not any(other.startswith(f"{it}, ") for other in phrases)]
-        what = " and ".join(f"{it}," if ", " in it else it for it in phrases)
-        return _LABELS[self.answer].format(what=what)
+        phrases = [msg("{allowed},", allowed=it) if ", " in it else it for it in phrases] or [""]
+        what = reduce(lambda first, more: msg("{allowed} and {more}", allowed=first, more=more), phrases)
+        return {
+            "once": msg("Yes, this once"),
+            "chat": msg("Allow {what} for this chat", what=what),
+            "undoable": msg("Allow all that can be undone, for this chat"),
+            "always": msg("Always allow {what} in this workspace", what=what),
+            "no": msg('No. You can add what to do instead: "no, use the other folder"'),
+        }[self.answer]
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ Approver = Callable[[Question], Answer | bool]
 
 def how_to_approve(entry_point: str) -> str:
     """Say how a call could get its approval, for a way in where nobody could be asked."""
-    return _HOW_TO_APPROVE.get(entry_point, "the user can approve it at a terminal")
+    return _HOW_TO_APPROVE.get(entry_point, msg("the user can approve it at a terminal"))
 
 
 def narrowest(reasons: list[ApprovalReason], request: PolicyRequest) -> tuple[Rule, ...]:
@@ -184,45 +185,66 @@ def in_words(rule: Rule, shown: str = "") -> str:
     ):
         return _GROUPS[rule.only]
     if isinstance(rule, ProgramRule):
-        output = rule.path and f"also with output to {rule.path}"
-        return ", ".join(filter(None, [f"`{rule.command}` commands", output, _lifted(rule)]))
+        output = rule.path and msg("also with output to {path}", path=rule.path)
+        return _with_conditions(msg("`{command}` commands", command=rule.command), output, _lifted(rule))
 
     def show(pattern: str) -> str:
         return pattern if rule.exact else re.sub(r"\[([*?[{])\]", r"\1", pattern)  # undoes `escape_path`
 
     tool = show(rule.tool or "")
     if rule.command:
-        phrases = [_command_in_words(show(rule.command), shown, exact=bool(rule.exact))]
-        phrases += [f"through {tool}"] if tool not in ("", "execute_command") else []
+        what = _command_in_words(show(rule.command), shown, exact=bool(rule.exact))
+        what = what if tool in ("", "execute_command") else msg("{what} through {tool}", what=what, tool=tool)
     else:
-        phrases = [f"every {tool or 'tool'}"]
-        phrases += ["whatever the command"] if tool in _COMMAND_TOOLS else []
+        what = msg("every {tool}", tool=tool) if tool else msg("every tool")
+        what = msg("{what} whatever the command", what=what) if tool in _COMMAND_TOOLS else what
     if rule.path:
-        phrases.append(f"on {show(rule.path)}" + ("" if rule.exact else " and everything in it"))
+        path = show(rule.path)
+        what = (
+            msg("{what} on {path}", what=what, path=path)
+            if rule.exact
+            else msg("{what} on {path} and everything in it", what=what, path=path)
+        )
     if rule.suffix:
-        phrases.append(f"on files that end in {rule.suffix}")
+        what = msg("{what} on files that end in {suffix}", what=what, suffix=rule.suffix)
     if rule.domain:
-        phrases.append(f"to {rule.domain}" + ("" if rule.exact else " and its subdomains"))
+        what = (
+            msg("{what} to {domain}", what=what, domain=rule.domain)
+            if rule.exact
+            else msg("{what} to {domain} and its subdomains", what=what, domain=rule.domain)
+        )
     if rule.app:
-        phrases.append(f"for the program {show(rule.app)}")
+        what = msg("{what} for the program {app}", what=what, app=show(rule.app))
     elif tool.startswith("ui_") and not rule.command:
-        phrases.append("in any program")
-    return ", ".join(filter(None, [" ".join(phrases), _lifted(rule)]))
+        what = msg("{what} in any program", what=what)
+    return _with_conditions(what, _lifted(rule))
+
+
+def _with_conditions(what: str, *conditions: str | None) -> str:
+    for condition in filter(None, conditions):
+        what = msg("{allowed}, {condition}", allowed=what, condition=condition)
+    return what
 
 
 def _command_in_words(command: str, shown: str, *, exact: bool) -> str:
     if shown:
-        return "exactly this command" if exact else f"{shown} (also with more arguments)"
-    return f"exactly the command `{command}`" if exact else f"commands that start with `{command}`"
+        return (
+            msg("exactly this command") if exact else msg("{shown} (also with more arguments)", shown=shown)
+        )
+    return (
+        msg("exactly the command `{command}`", command=command)
+        if exact
+        else msg("commands that start with `{command}`", command=command)
+    )
 
 
 def _lifted(rule: Rule) -> str:
     """Word the reason to ask that a rule's `only` names."""
     if rule.only is None:
-        return "for any reason to ask"
+        return msg("for any reason to ask")
     if rule.ask_rule:  # An ask rule beats any allow rule in the file.
-        return f"although {rule.ask_rule} asks (for this chat only)"
-    return _LIFTS.get(rule.only, f"although {rule.only}")
+        return msg("although {ask_rule} asks (for this chat only)", ask_rule=rule.ask_rule)
+    return _LIFTS.get(rule.only, msg("although {only}", only=rule.only))
 
 
 def excess(rule: Rule) -> str | None:
@@ -235,9 +257,9 @@ def excess(rule: Rule) -> str | None:
     if rule.action != "allow" or not (rule.tool and rule.only) or rule.exact:
         return None
     if rule.tool in _COMMAND_TOOLS and not (rule.command or rule.app):
-        return "allows every command"
+        return msg("allows every command")
     if rule.command and known_programs.runs_any_code(*rule.command.split()):
-        return f"allows whatever `{rule.command}` is given to run"
+        return msg("allows whatever `{command}` is given to run", command=rule.command)
     if rule.domain and re.search(r"[*?]", rule.domain):
-        return f"allows every domain that fits {rule.domain}"
+        return msg("allows every domain that fits {domain}", domain=rule.domain)
     return None

@@ -17,12 +17,12 @@ _BY_PROGRAM = ("mode", "network", "no-sandbox")
 _WORDS: dict[AnswerKind, str] = {
     "once": (
         r"y|once|(yes|yeah|yep|ok|okay|sure|allow|approve|go ahead|do it)(,? (please|go ahead|do it))?"
-        r"|是的?|好的?|好吧|行|对|可以|同意|允许|允許|确认|確認|确定|確定"
+        r"|是的?|好的?|好吧|行|对|可以|继续|同意|允许|允許|确认|確認|确定|確定"
     ),
     "chat": r"c|(for )?(this )?chat|本次对话",
     "undoable": r"u|undoable",
-    "always": r"a|always( here)?|总是|始终",
-    "no": r"n|no|nope|deny|don'?t|否|不|不要|不行|不是|不用|不好|不可以|不同意|不允许|拒绝|拒絕",
+    "always": r"a|always( here)?|总是(允许)?|始终(允许)?",
+    "no": r"n|no|nope|deny|don'?t|否|不|不要|不行|不是|不用|不好|不可以|不同意|不允许|拒绝|拒絕|取消",
 }
 _NO_WITH_REASON = re.compile(
     r"(?i)(?:(?:n|no|nope)[\s,.:;!-]+(?!problem|worries)"

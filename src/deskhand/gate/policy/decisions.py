@@ -14,6 +14,7 @@ from deskhand.gate.policy.reasons import ApprovalReason, Exposure, PolicyRequest
 from deskhand.gate.policy.rules import Action, Rule, RuleFile, Subject
 from deskhand.gate.workspace import Workspace
 from deskhand.home import LOCATION_PREFIX
+from deskhand.i18n import msg
 from deskhand.redaction import passwords
 from deskhand.redaction.keys import Masker
 
@@ -72,7 +73,10 @@ class Policy:
         request = PolicyRequest(tool, intent, self._workspace)
         if self._reaches_home(request):
             return Decision(
-                "deny", "built in: home", ("no tool reaches deskhand's home",), "nothing lifts this"
+                "deny",
+                msg("built in: home"),
+                (msg("no tool reaches deskhand's home"),),
+                msg("nothing lifts this"),
             )
         if self.scope and (breaches := tuple(islice(self.scope.breaches(request), MAX_REASONS))):
             return Decision("deny", scope.SCOPE_RULE, breaches, self.scope.hint)
@@ -80,10 +84,16 @@ class Policy:
         for label, rule, _subject in restrictions:
             if rule.action == "deny":
                 return Decision(
-                    "deny", label, (f"denied by {label}",), "only a change to that rule lifts this"
+                    "deny",
+                    label,
+                    (msg("denied by {label}", label=label),),
+                    msg("only a change to that rule lifts this"),
                 )
 
-        found = [ApprovalReason(label, f"{label} asks", subject) for label, _, subject in restrictions]
+        found = [
+            ApprovalReason(label, msg("{label} asks", label=label), subject)
+            for label, _, subject in restrictions
+        ]
         found += reasons.of_any_mode(request, self._is_secret, created)
         found += self.exposure.reasons_to_ask(request)
         if mode != Mode.AUTO:
@@ -96,12 +106,14 @@ class Policy:
         if may_be_left and reasons.is_plain_file_change(request, self._home):
             found = [reason for reason in found if reason.kind not in _LEFT_TO_THE_CLIENT]
             if not found:
-                return Decision("allow", "the client asks")
+                return Decision("allow", msg("the client asks"))
         return self._weigh(reasons.with_groups(found, request, self._home), request, mode)
 
     def remember(self, allowed: Sequence[Rule], *, always: bool) -> None:
         """Allow such calls until the gate closes, or from now on in this workspace."""
-        self._remembered = self._remembered | {f"approved earlier ({rule})": rule for rule in allowed}
+        self._remembered = self._remembered | {
+            msg("approved earlier ({rule})", rule=rule): rule for rule in allowed
+        }
         # An ask rule beats any allow rule, so an answer to one is not worth saving.
         lasting = [rule for rule in allowed if rule.only not in self._rules]
         if always and lasting:
@@ -189,12 +201,15 @@ class Policy:
         """Decide a call that no rule denies, by whether each of its reasons to ask is lifted."""
         if found and mode == Mode.READ_ONLY:
             return Decision(
-                "deny", "read-only mode", _reason_texts(found), "read-only mode forbids it; use --mode ask"
+                "deny",
+                msg("read-only mode"),
+                _reason_texts(found),
+                msg("read-only mode forbids it; use --mode ask"),
             )
         lifted = {reason: self._lifted_by(reason) for reason in found}
         left = [reason for reason, label in lifted.items() if not label]
         if not left:
-            return Decision("allow", next(iter(lifted.values()), None) or f"{mode} mode")
+            return Decision("allow", next(iter(lifted.values()), None) or msg("{mode} mode", mode=mode))
         # The files that would be lost come first, so that a long list of reasons cannot crowd them out.
         left.sort(key=lambda reason: reason.kind != "irreversible")
         needed = approval.narrowest(left[:1000], request)
@@ -218,7 +233,7 @@ class Policy:
         """Name what made a call ask, for the audit: an ask rule, the mode or a built-in reason."""
         if kind in self._rules:
             return kind
-        return "ask mode" if kind == "mode" else f"built in: {kind}"
+        return msg("ask mode") if kind == "mode" else msg("built in: {kind}", kind=kind)
 
     def _lasting(self, needed: tuple[Rule, ...]) -> tuple[Rule, ...]:
         """Return the rules that an answer may keep. A yes to a loss is only about the files it named."""
@@ -238,15 +253,18 @@ class Policy:
     def _hint(self, needed: tuple[Rule, ...]) -> str:
         first = needed[0]
         if first.only in self._rules:
-            return "or change that rule"
+            return msg("or change that rule")
         if all(rule.only == "mode" for rule in needed):
-            return "or use --mode auto"
+            return msg("or use --mode auto")
         if not self._can_be_kept(first):
-            return "or add a rule with `deskhand policy allow`"
+            return msg("or add a rule with `deskhand policy allow`")
         command = approval.as_command(first, self._root)
         if first.only == "irreversible":
-            return f"or, to give up every file that such a call cannot keep, now and later, run: {command}"
-        return f"or run: {command}"
+            return msg(
+                "or, to give up every file that such a call cannot keep, now and later, run: {command}",
+                command=command,
+            )
+        return msg("or run: {command}", command=command)
 
     def _lifted_by(self, reason: ApprovalReason) -> str | None:
         """Return the label of the rule or the earlier answer that lifts a reason to ask."""
@@ -305,4 +323,4 @@ class Policy:
 def _reason_texts(found: list[ApprovalReason]) -> tuple[str, ...]:
     distinct = list(dict.fromkeys(reason.text for reason in found))
     more = len(distinct) - MAX_REASONS
-    return (*distinct[:MAX_REASONS], f"and {more:,} more") if more > 0 else tuple(distinct)
+    return (*distinct[:MAX_REASONS], msg("and {more:,} more", more=more)) if more > 0 else tuple(distinct)

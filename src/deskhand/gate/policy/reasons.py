@@ -23,6 +23,7 @@ from deskhand.gate.intent import (
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.rules import EDITS, UNDOABLE, Rule, Subject, domain_matches
 from deskhand.gate.workspace import Workspace, is_file_or_folder
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from deskhand.shell.bash_syntax import CommandPart
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _PRINT_FILES = ("cat", "tac", "nl", "head", "tail", "sed", "jq")
 _PRINT_MATCHES = ("grep", "egrep", "fgrep", "rg", "sls", "findstr")
 _SHELL_TOOLS = ("execute_command", "start_job")
-_IS_PROTECTED = "looks like a backup or an archive"
+
 
 MAX_POINTED_FILE_BYTES = 5_000_000
 
@@ -168,18 +169,21 @@ def of_strict_modes(request: PolicyRequest, *, reading_is_free: bool) -> Iterato
     """Yield the reasons to ask about what `auto` runs unasked and the stricter modes do not."""
     for subject in request.named_in_command:
         if subject.path and not request.workspace.holds(subject.path) and is_file_or_folder(subject.path):
-            yield ApprovalReason("outside", f"{subject.path} is outside the workspace", subject)
+            yield ApprovalReason(
+                "outside", msg("{path} is outside the workspace", path=subject.path), subject
+            )
     only_reads = request.parts and all(part.reads_only for part in request.parts)
     if request.intent.effect == Effect.READ or (reading_is_free and only_reads):
         return
-    what = {
-        Effect.WRITE: "changes files",
-        Effect.COMMAND: "runs a command that may make changes",
-        Effect.DESKTOP: "acts on the desktop",
-        Effect.WEB: "uses the network",
-    }.get(request.intent.effect or Effect.OTHER, "may make changes")
+    tool = request.base.tool
+    reason = {
+        Effect.WRITE: msg("{tool} changes files", tool=tool),
+        Effect.COMMAND: msg("{tool} runs a command that may make changes", tool=tool),
+        Effect.DESKTOP: msg("{tool} acts on the desktop", tool=tool),
+        Effect.WEB: msg("{tool} uses the network", tool=tool),
+    }.get(request.intent.effect or Effect.OTHER, msg("{tool} may make changes", tool=tool))
     for subject in request.whole(reading_parts=False):
-        yield ApprovalReason("mode", f"{subject.tool} {what}", subject)
+        yield ApprovalReason("mode", reason, subject)
 
 
 def of_any_mode(
@@ -192,18 +196,14 @@ def of_any_mode(
             yield ApprovalReason("danger", part.danger, request.running(part))
     for subject in request.named_in_command:
         if subject.path and os.path.lexists(subject.path) and is_secret(subject.path):
-            yield ApprovalReason(
-                "secret", f"{request.workspace.show(subject.path)} is a secret file", subject
-            )
+            yield _about_file("secret", subject.path, request, subject)
     overwritten = request.overwritten_by_command()
     for path in sorted(protected(overwritten, request.workspace) if overwritten else ()):
         if not created(path):
-            yield ApprovalReason(
-                "protected", f"{request.workspace.show(path)} {_IS_PROTECTED}", overwritten[path]
-            )
+            yield _about_file("protected", path, request, overwritten[path])
     for use in request.intent.uses:
-        for kind, reason in _of_place(use, request.workspace, is_secret):
-            yield ApprovalReason(kind, f"{request.workspace.show(use.path)} {reason}", request.on(use.path))
+        for kind in _of_place(use, request.workspace, is_secret):
+            yield _about_file(kind, use.path, request, request.on(use.path))
         if use.access in (Access.WRITE, Access.DELETE) and os.path.lexists(use.path):
             yield from _of_loss(request, use, is_secret, created)
 
@@ -288,16 +288,27 @@ def _keeps_content(part: "CommandPart", path: str) -> bool:
     return program == "sed" or any(re.match(flag, arg) for arg in args)
 
 
-def _of_place(
-    use: PathUse, workspace: Workspace, is_secret: Callable[[Path], bool]
-) -> Iterator[tuple[str, str]]:
-    """Yield the kind and the wording of each reason to ask that comes of where a path lies."""
+def _about_file(kind: str, path: Path, request: PolicyRequest, subject: Subject) -> ApprovalReason:
+    """Word a reason to ask that comes of what a file is, or where it lies."""
+    name = request.workspace.show(path)
+    sentences = {
+        "outside": msg("{path} is outside the workspace", path=name),
+        "secret": msg("{path} is a secret file", path=name),
+        "control": msg("{path} decides what git runs or what deskhand allows", path=name),
+        "protected": msg("{path} looks like a backup or an archive", path=name),
+        "deletion": msg("{path} was not made by this run, and git does not track it", path=name),
+    }
+    return ApprovalReason(kind, sentences[kind], subject)
+
+
+def _of_place(use: PathUse, workspace: Workspace, is_secret: Callable[[Path], bool]) -> Iterator[str]:
+    """Yield the kind of each reason to ask that comes of where a path lies."""
     if not workspace.holds(use.path):
-        yield "outside", "is outside the workspace"
+        yield "outside"
     if use.access != Access.INSPECT and not use.keeps_secret and is_secret(use.path):
-        yield "secret", "is a secret file"
+        yield "secret"
     if use.access.changes and sensitive.steers_programs(Path(workspace.show(use.path))):
-        yield "control", "decides what git runs or what deskhand allows"
+        yield "control"
 
 
 def _of_loss(
@@ -306,16 +317,16 @@ def _of_loss(
     """Yield a reason to ask for each valuable file that the call would replace or delete."""
     deleting = use.access == Access.DELETE
     files = leaves(use.path) if deleting else [use.path]
-    losses = [("protected", _IS_PROTECTED, protected(files, request.workspace))]
+    losses = [("protected", protected(files, request.workspace))]
     if deleting:
         losses += [
-            ("secret", "is a secret file", set(filter(is_secret, files))),
-            ("deletion", "was not made by this run, and git does not track it", sensitive.untracked(files)),
+            ("secret", set(filter(is_secret, files))),
+            ("deletion", sensitive.untracked(files)),
         ]
-    for kind, reason, paths in losses:
+    for kind, paths in losses:
         for path in sorted(paths):
             if not created(path):
-                yield ApprovalReason(kind, f"{request.workspace.show(path)} {reason}", request.on(path))
+                yield _about_file(kind, path, request, request.on(path))
 
 
 @dataclass
@@ -349,12 +360,14 @@ class Exposure:
             return
         domain = None if request.intent.domain_is_configured else request.intent.domain
         if domain and not any(domain_matches(named, domain) for named in self._named):
-            reason = f"this run has read untrusted text, and you did not name {domain}"
+            reason = msg("this run has read untrusted text, and you did not name {domain}", domain=domain)
             yield ApprovalReason("untrusted", reason, request.base)
         elif NETWORK in request.intent.ask_reasons:
             for subject in request.whole(reading_parts=False):
                 yield ApprovalReason(
-                    "untrusted", "this run has read untrusted text, and could send data anywhere", subject
+                    "untrusted",
+                    msg("this run has read untrusted text, and could send data anywhere"),
+                    subject,
                 )
 
     def _pointed_files(self, task: str) -> Iterator[str]:

@@ -21,6 +21,7 @@ from deskhand import text
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.globs import PathMatcher, compile_path_glob, expand_braces
+from deskhand.i18n import joined, msg
 from deskhand.validation import read_settings
 
 _LABEL = re.compile(r"(?P<name>.*?) \(action = ")  # as `Rule.label` writes it
@@ -76,14 +77,14 @@ class Rule(Settings):
     @classmethod
     def _is_an_allow(cls, value: object, given: ValidationInfo) -> object:
         if value and given.data.get("action") != "allow":
-            raise ValueError("only an allow rule can have it")
+            raise ValueError(msg("only an allow rule can have it"))
         return value
 
     @field_validator("only")
     @classmethod
     def _names_a_reason(cls, only: str | None) -> str | None:
         if only and " " not in only and only not in _REASONS:
-            raise ValueError(f"must be one of {', '.join(_REASONS)}")
+            raise ValueError(msg("must be one of {reasons}", reasons=joined(", ", _REASONS)))
         return only
 
     def matches(self, subject: Subject, root: Path) -> bool:
@@ -196,7 +197,9 @@ class RuleFile:
         if stamp != self._loaded[0]:
             numbered = enumerate(read(self.path), 1)
             labelled = {
-                rule.label(f"{self.path.name} rule {n}"): rule for n, rule in numbered if self._holds(rule)
+                rule.label(msg("{name} rule {n}", name=self.path.name, n=n)): rule
+                for n, rule in numbered
+                if self._holds(rule)
             }
             self._loaded = (stamp, labelled)
         return self._loaded[1]
@@ -230,8 +233,10 @@ def append(path: Path, rules: Iterable[Rule]) -> None:
         tomllib.loads(content)
         data = content.encode()
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        message = f"the rule cannot be added to {path}: {error}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "write each rule there as a [[rule]] table") from None
+        message = msg("the rule cannot be added to {path}: {error}", path=path, error=error)
+        raise DeskhandError(
+            Code.INVALID_ARGS, message, msg("write each rule there as a [[rule]] table")
+        ) from None
     write_atomically(path.resolve(), data)
 
 

@@ -11,9 +11,10 @@ from deskhand.gate.policy.reasons import ApprovalReason, PolicyRequest, leaves
 from deskhand.gate.policy.rules import Action, Rule, domain_matches
 from deskhand.gate.policy.sensitive import CACHE_FOLDERS
 from deskhand.gate.workspace import Workspace
+from deskhand.i18n import msg
 
-SCOPE_RULE = "the brief"
-SCOPE_HINT = "stay within the brief, or tell the user what it lacks"
+SCOPE_RULE = msg("the brief")
+SCOPE_HINT = msg("stay within the brief, or tell the user what it lacks")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class TaskScope:
     @property
     def hint(self) -> str:
         """Return what to tell a model whose call the scope has denied."""
-        return "make it a step of the plan" if self.planning else SCOPE_HINT
+        return msg("make it a step of the plan") if self.planning else SCOPE_HINT
 
     @property
     def limits_files(self) -> bool:
@@ -47,20 +48,22 @@ class TaskScope:
         """Yield a sentence for each way in which a call goes beyond the brief."""
         intent, root = request.intent, self.workspace.root
         if self.planning and intent.effect != Effect.READ:
-            yield "until the plan is settled, only reading is allowed"
+            yield msg("until the plan is settled, only reading is allowed")
         for use in intent.uses:
             if not use.access.changes or (use.access == Access.CREATE and self._leads_in(use.path)):
                 continue
             paths = leaves(use.path) if use.access in (Access.MOVE, Access.DELETE) else [use.path]
             for path in filter(self._excludes, paths):
-                yield f"{self.workspace.show(path)} is not among what the brief lets this run change"
+                yield msg(
+                    "{path} is not among what the brief lets this run change", path=self.workspace.show(path)
+                )
         if intent.domain and self.domains and not any(domain_matches(d, intent.domain) for d in self.domains):
-            yield f"the brief does not name {intent.domain}"
+            yield msg("the brief does not name {domain}", domain=intent.domain)
         programs = [Rule(action="allow", app=app) for app in self.apps if intent.effect != Effect.READ]
         if intent.app and programs and not any(rule.matches(request.base, root) for rule in programs):
-            yield f"the brief does not name the program {intent.app}"
+            yield msg("the brief does not name the program {app}", app=intent.app)
         if request.base.tool == "start_job" and self.limits_files:
-            yield "a background job cannot be held to the brief's files"
+            yield msg("a background job cannot be held to the brief's files")
 
     def preapproves(self, reason: ApprovalReason, request: PolicyRequest) -> bool:
         """Tell whether the user has already said yes to this. What asks in auto mode still asks."""

@@ -11,6 +11,7 @@ from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Call
 from deskhand.gate.secrets import command_analysis
+from deskhand.i18n import msg
 from deskhand.shell import environment, repositories, toolchains
 from deskhand.shell.command_parts import parts
 from deskhand.shell.environment import places
@@ -105,7 +106,7 @@ class Logins:
         if self.is_allowed:
             return ()
         places = [*sorted(map(call.workspace.show, self.files)), *sorted(f"${v}" for v in self.variables)]
-        return tuple(f"it uses the login in {place}" for place in places)
+        return tuple(msg("it uses the login in {place}", place=place) for place in places)
 
 
 def of_call(call: Call) -> Logins:

@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.home import home
+from deskhand.i18n import joined, msg
 from deskhand.mcp.client import spellings
 from deskhand.mcp.client.launchers import ServerLaunch, without_workspace_code
 from deskhand.mcp.config_files import read_json, set_entry
@@ -61,11 +62,11 @@ class ServerConfig(BaseModel):
     @model_validator(mode="after")
     def _names_one_server(self) -> Self:
         if bool(self.command) == bool(self.url):
-            raise ValueError("it needs either a `command` or a `url`")
+            raise ValueError(msg("it needs either a `command` or a `url`"))
         if self.url and not self.url.lower().startswith(("http://", "https://")):
-            raise ValueError("its `url` must start with http:// or https://")
+            raise ValueError(msg("its `url` must start with http:// or https://"))
         if self.url and not ((address := urlsplit(self.url)).hostname and address.port != 0):
-            raise ValueError("its `url` names no host or port")
+            raise ValueError(msg("its `url` names no host or port"))
         return self
 
     @property
@@ -103,20 +104,38 @@ def configured_servers(config_file: str | None) -> dict[str, Any]:
         return {}
     values = read_json(path)
     if values.get("version", 1) != 1:
-        message = f"{path} has version {values['version']!r}; this deskhand reads version 1"
-        raise DeskhandError(Code.UNSUPPORTED, message, "upgrade deskhand, or correct the version")
+        message = msg(
+            "{path} has version {version!r}; this deskhand reads version 1",
+            path=path,
+            version=values["version"],
+        )
+        raise DeskhandError(Code.UNSUPPORTED, message, msg("upgrade deskhand, or correct the version"))
     servers = spellings.listed_servers(values) if values.keys() - {"version"} else {}
     if servers is None:
         hint = 'write {"mcpServers": {"NAME": {"command": "…", "args": []}}}'
-        raise DeskhandError(Code.INVALID_ARGS, f"{path} has no `{SECTION}` object", hint)
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("{path} has no `{section}` object", path=path, section=SECTION), hint
+        )
     return servers
 
 
 def check_names(config_file: str | None, entries: dict[str, Any], names: list[str]) -> None:
     """Raise NOT_FOUND unless each of the names is that of a configured server."""
     if unknown := [name for name in names if name not in entries]:
-        hint = f"it has: {', '.join(entries)}" if entries else "`deskhand mcp add` adds one"
-        raise DeskhandError(Code.NOT_FOUND, f"{config_path(config_file)} has no server {unknown[0]!r}", hint)
+        hint = (
+            msg("it has: {entries}", entries=joined(", ", entries))
+            if entries
+            else msg("`deskhand mcp add` adds one")
+        )
+        raise DeskhandError(
+            Code.NOT_FOUND,
+            msg(
+                "{config_file} has no server {unknown!r}",
+                config_file=config_path(config_file),
+                unknown=unknown[0],
+            ),
+            hint,
+        )
 
 
 def login_command(name: str, config_file: str | None) -> str:
@@ -137,7 +156,11 @@ def resolve(written: Any, workspace: Path) -> ServerConfig:
     def value_of(match: re.Match[str]) -> str:
         name, default = match.groups()
         if name not in variables and default is None:
-            raise DeskhandError(Code.INVALID_ARGS, f"the variable {name} is not set", f"set {name}")
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                msg("the variable {name} is not set", name=name),
+                msg("set {name}", name=name),
+            )
         return variables.get(name) or default or ""
 
     def expanded(value: Any) -> Any:
@@ -150,8 +173,8 @@ def resolve(written: Any, workspace: Path) -> ServerConfig:
     try:
         entry = ServerConfig.model_validate(expanded(spellings.usual_entry(written)))
     except ValidationError as error:
-        message = f"its entry is wrong: {faults(error)}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "correct its entry in mcp.json") from None
+        message = msg("its entry is wrong: {error}", error=faults(error))
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("correct its entry in mcp.json")) from None
     if entry.command and not entry.cwd:
         launch = without_workspace_code(ServerLaunch(entry.command, entry.args, entry.env), workspace)
         entry = entry.model_copy(update=launch._asdict())
@@ -168,7 +191,9 @@ def entry_for(name: str, words: tuple[str, ...]) -> dict[str, Any]:
         return {"command": words[0], "args": list(words[1:])}
     entry = preset_entry(name)
     if words and "args" not in entry:
-        raise DeskhandError(Code.NOT_FOUND, f"there is no program {words[0]!r}", "install it first")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("there is no program {words!r}", words=words[0]), msg("install it first")
+        )
     return entry | {"args": [*entry["args"], *words]} if words else entry
 
 
@@ -195,25 +220,29 @@ def preset_entry(name: str) -> dict[str, Any]:
         case "github":
             url = "https://api.githubcopilot.com/mcp/"
             return {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${GITHUB_TOKEN}"}}
-    hint = f"give its command after --, or its --url; ready to use are: {', '.join(PRESETS)}"
-    raise DeskhandError(Code.INVALID_ARGS, f"there is no ready entry for {name!r}", hint)
+    hint = msg(
+        "give its command after --, or its --url; ready to use are: {presets}", presets=joined(", ", PRESETS)
+    )
+    raise DeskhandError(Code.INVALID_ARGS, msg("there is no ready entry for {name!r}", name=name), hint)
 
 
 def add_server(config_file: str | None, name: str, entry: dict[str, Any], *, replace: bool) -> Path:
     """Write a server's entry into the configuration, and return the file that changed."""
     if not re.fullmatch(r"[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*", name):
-        hint = "use letters, digits, - and single underscores"
-        raise DeskhandError(Code.INVALID_ARGS, f"{name!r} cannot be a server's name", hint)
+        hint = msg("use letters, digits, - and single underscores")
+        raise DeskhandError(Code.INVALID_ARGS, msg("{name!r} cannot be a server's name", name=name), hint)
     path = config_path(config_file)
     values = read_json(path) if path.exists() else {}
     section = _section_of(values)
     if section not in values and "mcp" in values and spellings.listed_servers(values):
-        message = f"{path} is in opencode's form, which deskhand only reads"
-        raise DeskhandError(Code.UNSUPPORTED, message, "add the server there with `opencode mcp add`")
+        message = msg("{path} is in opencode's form, which deskhand only reads", path=path)
+        raise DeskhandError(Code.UNSUPPORTED, message, msg("add the server there with `opencode mcp add`"))
     servers = values.get(section)
     if isinstance(servers, dict) and servers.get(name, entry) != entry and not replace:
         raise DeskhandError(
-            Code.CONFLICT, f"{path} already has a server {name}", "pass --force to replace it"
+            Code.CONFLICT,
+            msg("{path} already has a server {name}", path=path, name=name),
+            msg("pass --force to replace it"),
         )
     set_entry(path, section, name, entry)
     return path

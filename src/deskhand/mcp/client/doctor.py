@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deskhand.errors import DeskhandError
+from deskhand.i18n import joined, msg, plural
 from deskhand.mcp.client.config import check_names, configured_servers, login_command, resolve
 from deskhand.redaction.keys import Masker
 from deskhand.redaction.passwords import Passwords
@@ -15,16 +16,18 @@ if TYPE_CHECKING:
     from deskhand.mcp.client.session import ServerSession
 
 STEPS = STARTS, LISTS, MATCHES, FITS = (
-    "the process starts",
-    "it lists tools",
-    "replies match their requests",
-    "arguments fit the schema",
+    msg("the process starts"),
+    msg("it lists tools"),
+    msg("replies match their requests"),
+    msg("arguments fit the schema"),
 )
 _FIXES = {
-    STARTS: "check its `command`, `args`, `env` or `url` in mcp.json, and try that by hand",
-    LISTS: "check that it is an MCP server, and its `headers`; if it is slow to start, raise its `timeout`",
-    MATCHES: "the server is at fault: update it, or tell its makers",
-    FITS: "correct the arguments; if the schema is at fault, tell the server's makers",
+    STARTS: msg("check its `command`, `args`, `env` or `url` in mcp.json, and try that by hand"),
+    LISTS: msg(
+        "check that it is an MCP server, and its `headers`; if it is slow to start, raise its `timeout`"
+    ),
+    MATCHES: msg("the server is at fault: update it, or tell its makers"),
+    FITS: msg("correct the arguments; if the schema is at fault, tell the server's makers"),
 }
 
 SampleCall = tuple[str, Any]  # a tool's name, and arguments to check against its schema
@@ -51,19 +54,24 @@ class ServerDiagnosis:
     def summary(self) -> str:
         """Say in one line how many tools the server has, or where it fails."""
         if self.failed:
-            return f"degraded at step {STEPS.index(self.failed) + 1}, {self.failed}: {self.reason}"
-        return ", ".join(["1 tool" if len(self.tools) == 1 else f"{len(self.tools)} tools", *self.also])
+            return msg(
+                "degraded at step {number}, {step}: {reason}",
+                number=STEPS.index(self.failed) + 1,
+                step=self.failed,
+                reason=self.reason,
+            )
+        return joined(", ", [plural("{count} tool", "{count} tools", len(self.tools)), *self.also])
 
     @property
     def fix(self) -> str:
         """Say what to try for the step that failed."""
-        return f"run `{self.login}`" if self.login else _FIXES.get(self.failed or "", "")
+        return msg("run `{login}`", login=self.login) if self.login else _FIXES.get(self.failed or "", "")
 
     @property
     def steps(self) -> dict[str, str]:
         """Return the outcome of each step: "ok", "failed" or "not tried"."""
         passed = STEPS.index(self.failed) if self.failed else len(STEPS)
-        outcomes = ["ok"] * passed + ["failed"] + ["not tried"] * len(STEPS)
+        outcomes = [msg("ok")] * passed + [msg("failed")] + [msg("not tried")] * len(STEPS)
         return dict(zip(STEPS, outcomes, strict=False))
 
 
@@ -121,7 +129,10 @@ def _failed_step(session: "ServerSession", sample: SampleCall | None) -> tuple[s
     """Return the first step that the server fails and the reason, or None if it passes all."""
     mismatch = session.check_replies() if session.is_ready else ""
     if stray_ids := list(session.log.stray_replies):
-        return MATCHES, f"it sent a reply with the id {stray_ids[0]!r}, for which no request was waiting"
+        return MATCHES, msg(
+            "it sent a reply with the id {stray_ids!r}, for which no request was waiting",
+            stray_ids=stray_ids[0],
+        )
     if mismatch:
         return MATCHES, mismatch
     if session.is_ready:
@@ -138,10 +149,15 @@ def _schema_faults(session: "ServerSession", sample: SampleCall | None) -> str:
 
     schemas = {tool.name: tool.input_schema for tool in session.tools}
     faults = [f"{name}: {fault}" for name, schema in schemas.items() if (fault := schema_fault(schema))]
-    faults += [f"{name} is left out: {fault}" for name, fault in session.invalid_tools.items()]
+    faults += [
+        msg("{name} is left out: {fault}", name=name, fault=fault)
+        for name, fault in session.invalid_tools.items()
+    ]
     if sample:
         name, args = sample
         schema = schemas.get(name)
-        fault = argument_faults(schema, with_defaults(schema, args)) if schema else "there is no such tool"
+        fault = (
+            argument_faults(schema, with_defaults(schema, args)) if schema else msg("there is no such tool")
+        )
         faults += [f"{name}: {fault}"] if fault else []
     return "; ".join(faults[-10:])

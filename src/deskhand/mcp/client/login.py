@@ -34,6 +34,7 @@ from mcp.client.oauth import (
 
 from deskhand import api_keys
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.mcp.client import oauth
 from deskhand.mcp.client.config import OAuthConfig, ServerConfig
 
@@ -41,11 +42,11 @@ MAX_PASTED_BYTES = 65_536
 # These would take over the terminal, and cannot show most login pages.
 _TEXT_BROWSERS = ("www-browser", "links", "elinks", "lynx", "w3m")
 _HINTS = {
-    "access_denied": "try again, and allow the access",
-    "insecure_server_url": "OAuth needs an https:// address, unless the server is on this machine",
-    "invalid_settings": "`oauth.redirectUri` must be like http://localhost:PORT/callback",
-    "metadata_not_found": "check its `url`; it may need no login, or take a key in its `headers`",
-    "port_unavailable": "end the program that uses that port, or choose another with --port",
+    "access_denied": msg("try again, and allow the access"),
+    "insecure_server_url": msg("OAuth needs an https:// address, unless the server is on this machine"),
+    "invalid_settings": msg("`oauth.redirectUri` must be like http://localhost:PORT/callback"),
+    "metadata_not_found": msg("check its `url`; it may need no login, or take a key in its `headers`"),
+    "port_unavailable": msg("end the program that uses that port, or choose another with --port"),
 }
 
 logging.getLogger("mcp.client").addHandler(logging.NullHandler())  # its failures are reported here
@@ -66,19 +67,23 @@ def log_in(
     try:
         login = anyio.run(_authorize, config, steps, say, opens_browser, seconds)
     except PreRegistrationRequiredError:
-        message = f"{name} does not let a client register itself"
-        hint = (
-            "register an app there with the redirect address http://localhost:8976/callback, "
-            "and run this again with --client-id ID --port 8976"
+        message = msg("{name} does not let a client register itself", name=name)
+        hint = msg(
+            "register an app there with the redirect address http://localhost:8976/callback, and "
+            "run this again with --client-id ID --port 8976"
         )
         raise DeskhandError(Code.UNSUPPORTED, message, hint) from None
     except OAuthError as error:
         if error.reason == "expired":
-            message = f"the login to {name} was not finished within {seconds:g} s"
-            raise DeskhandError(Code.TIMEOUT, message, "try again, with a longer --timeout") from None
+            message = msg(
+                "the login to {name} was not finished within {seconds:g} s", name=name, seconds=seconds
+            )
+            raise DeskhandError(Code.TIMEOUT, message, msg("try again, with a longer --timeout")) from None
         code = Code.DENIED if error.reason == "access_denied" else Code.FAILED
-        hint = _HINTS.get(error.reason, "check its `url` and `oauth` in mcp.json, and try again")
-        raise DeskhandError(code, f"the login to {name} failed: {oauth.describe(error)}", hint) from None
+        hint = _HINTS.get(error.reason, msg("check its `url` and `oauth` in mcp.json, and try again"))
+        raise DeskhandError(
+            code, msg("the login to {name} failed: {error}", name=name, error=oauth.describe(error)), hint
+        ) from None
     oauth.mask_tokens(login)
     return api_keys.store_login(config.url, login)
 
@@ -93,13 +98,16 @@ def log_out(config: ServerConfig) -> tuple[bool, bool]:
 
 def _check_uses_oauth(name: str, config: ServerConfig) -> None:
     if config.command:
-        message = f"{name} is a local program, and only a server with a `url` has a login"
-        raise DeskhandError(Code.INVALID_ARGS, message, "give it its key in `env` in mcp.json")
+        message = msg("{name} is a local program, and only a server with a `url` has a login", name=name)
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("give it its key in `env` in mcp.json"))
     if not config.uses_oauth:
-        message = (
-            f"the entry of {name} has credentials of its own or turns OAuth off, so a login would not be used"
+        message = msg(
+            "the entry of {name} has credentials of its own or turns OAuth off, so a login would not be used",
+            name=name,
         )
-        hint = 'remove its Authorization header, the password in its `url` or `"oauth": false` from mcp.json'
+        hint = msg(
+            'remove its Authorization header, the password in its `url` or `"oauth": false` from mcp.json'
+        )
         raise DeskhandError(Code.CONFLICT, message, hint)
 
 
@@ -171,9 +179,11 @@ async def _authorize(
 
     async def invite(_local_link: str) -> None:
         say(
-            f"Open this address in a browser to log in:\n\n  {steps.pending.url}\n\n"
-            "If the browser is on another machine, it ends on a page that does not load. "
-            "Paste that page's address here."
+            msg(
+                "Open this address in a browser to log in:\n\n  {url}\n\nIf the browser is on another "
+                "machine, it ends on a page that does not load. Paste that page's address here.",
+                url=steps.pending.url,
+            )
         )
         if opens_browser:  # in a thread, since some browsers return only when they are closed
             threading.Thread(target=_open_browser, args=[steps.pending.url], daemon=True).start()
@@ -199,7 +209,9 @@ def _settings(config: OAuthConfig) -> ServerSettings:
             assume_pkce_support=True,  # S256 is always sent, also to a server that lists no methods
         )
     except (ValueError, TypeError) as error:
-        raise DeskhandError(Code.INVALID_ARGS, f"its `oauth` is wrong: {error}", "correct mcp.json") from None
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("its `oauth` is wrong: {error}", error=error), msg("correct mcp.json")
+        ) from None
 
 
 def _open_browser(url: str) -> None:
@@ -218,7 +230,7 @@ async def _relay_pasted_address(pending: PendingAuthorization, say: Callable[[st
             continue
         query = lines.get().strip("'\"").partition("#")[0].partition("?")[2]
         if parse_qs(query).get("state") != [pending.state]:
-            say("That is not the address at which this login ended. Paste the whole address.")
+            say(msg("That is not the address at which this login ended. Paste the whole address."))
             continue
         with suppress(httpx2.HTTPError, httpx2.InvalidURL):
             async with oauth.http_client(pending.redirect_uri) as client:

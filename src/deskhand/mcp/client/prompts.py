@@ -10,6 +10,7 @@ from mcp import Client, types
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.tool import Data, untrusted_text
+from deskhand.i18n import joined, msg
 from deskhand.mcp.client.content import as_data, render
 from deskhand.mcp.client.pages import read_optional_pages
 from deskhand.mcp.client.servers import McpServers
@@ -50,7 +51,7 @@ def list_prompts(gate: Gate, server: str | None = None) -> list[Data]:
 def as_text(prompts: list[Data]) -> str:
     """Return a list of prompts for a person, each as the words that use it."""
     entries = (f"{_usage(it)}\n    {' '.join(it['description'].split())}".rstrip() for it in prompts)
-    return "\n".join(entries) or "There are no prompts."
+    return "\n".join(entries) or msg("There are no prompts.")
 
 
 def fill_prompt(gate: Gate, server: str, name: str, words: Sequence[str]) -> str:
@@ -58,8 +59,10 @@ def fill_prompt(gate: Gate, server: str, name: str, words: Sequence[str]) -> str
     prompts = {prompt["name"]: prompt for prompt in list_prompts(gate, server)}
     if name not in prompts:
         near = difflib.get_close_matches(name[:100], prompts, n=10, cutoff=0)
-        hint = f"it has: {', '.join(near)}" if near else "it has no prompts"
-        raise DeskhandError(Code.NOT_FOUND, f"{server} has no prompt {name[:100]!r}", hint)
+        hint = msg("it has: {near}", near=joined(", ", near)) if near else msg("it has no prompts")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("{server} has no prompt {name!r}", server=server, name=name[:100]), hint
+        )
     arguments = _arguments(prompts[name], words)
     result = _servers_of(gate).request(server, lambda client, _: client.get_prompt(name, arguments))
     has_turns = any(message.role != "user" for message in result.messages)
@@ -68,10 +71,19 @@ def fill_prompt(gate: Gate, server: str, name: str, words: Sequence[str]) -> str
         for message in result.messages
     )
     if not text.strip():
-        raise DeskhandError(Code.FAILED, f"the prompt {name} of {server} is empty", "check the arguments")
+        raise DeskhandError(
+            Code.FAILED,
+            msg("the prompt {name} of {server} is empty", name=name, server=server),
+            msg("check the arguments"),
+        )
     if len(text) > MAX_PROMPT_CHARACTERS:
-        message = f"the prompt {name} of {server} is over {MAX_PROMPT_CHARACTERS:,} characters"
-        raise DeskhandError(Code.LIMIT, message, "choose arguments that make it shorter")
+        message = msg(
+            "the prompt {name} of {server} is over {limit:,} characters",
+            name=name,
+            server=server,
+            limit=MAX_PROMPT_CHARACTERS,
+        )
+        raise DeskhandError(Code.LIMIT, message, msg("choose arguments that make it shorter"))
     return gate.masker.text(text)
 
 
@@ -85,23 +97,33 @@ def _block_text(block: Any) -> str:
 
 def _arguments(prompt: Data, words: Sequence[str]) -> dict[str, str]:
     names = [argument["name"] for argument in prompt["arguments"]]
-    hint = f"it is used as: {_usage(prompt)}"
+    hint = msg("it is used as: {prompt}", prompt=_usage(prompt))
     given, unnamed = {}, []
     for word in words:
         name, equals, value = word.partition("=")
         if equals and name in names:
             given[name] = value
         elif equals and name.replace("-", "_").isidentifier():
-            raise DeskhandError(Code.INVALID_ARGS, f"{prompt['name']} has no argument {name[:100]!r}", hint)
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                msg("{name} has no argument {other_name!r}", name=prompt["name"], other_name=name[:100]),
+                hint,
+            )
         else:
             unnamed.append(word)
     free = [name for name in names if name not in given]
     if len(unnamed) > len(free):
-        message = f"{prompt['name']} was given too many arguments; put a value with spaces in quotes"
+        message = msg(
+            "{name} was given too many arguments; put a value with spaces in quotes", name=prompt["name"]
+        )
         raise DeskhandError(Code.INVALID_ARGS, message, hint)
     given |= dict(zip(free, unnamed, strict=False))
     if missing := [it["name"] for it in prompt["arguments"] if it["required"] and it["name"] not in given]:
-        raise DeskhandError(Code.INVALID_ARGS, f"{prompt['name']} needs {', '.join(missing)}", hint)
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            msg("{name} needs {missing}", name=prompt["name"], missing=joined(", ", missing)),
+            hint,
+        )
     return given
 
 

@@ -1,10 +1,12 @@
 // Every sentence that a person reads passes through `t`, whole, so that it can be translated.
 
+import translations from "../catalog.js"; // The server writes it, from the sentences that it finds in the scripts.
+
 const LOCALE = document.documentElement.lang;
 
-/** Returns a sentence with each {name} in it filled in. */
+/** Returns a sentence in the person's language, with each {name} in it filled in. */
 export function t(sentence, values = {}) {
-  return sentence.replace(/\{(\w+)\}/g, (_, name) =>
+  return (translations.get(sentence) ?? sentence).replace(/\{(\w+)\}/g, (_, name) =>
     typeof values[name] === "number" ? values[name].toLocaleString(LOCALE) : values[name]);
 }
 
@@ -13,9 +15,9 @@ export function plural(one, many, count, values = {}) {
   return t(count === 1 ? one : many, { count, ...values });
 }
 
-/** Returns an ISO time as the user's own system writes it. */
+/** Returns an ISO time as the page's language writes it. In English, the user's own system decides. */
 export function moment(time) {
-  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  return new Date(time).toLocaleString(LOCALE === "en" ? undefined : LOCALE, { dateStyle: "medium", timeStyle: "short" });
 }
 
 /** Spells out the characters that could hide or reorder a text, as in a file named to look like another. */

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
+from deskhand.i18n import msg
 from deskhand.shell import known_programs
 from deskhand.shell.bash_syntax import (
     RUNS_INPUT,
@@ -50,12 +51,12 @@ _READERS = re.compile(
     r"|(where|select|sort|measure|group)-object|convert(to|from)-(json|csv)"
 )
 _DANGERS = {
-    r"reg|regedit|sc|schtasks|netsh|setx|msiexec|set-executionpolicy|\w+-(service|scheduledtask)": (
+    r"reg|regedit|sc|schtasks|netsh|setx|msiexec|set-executionpolicy|\w+-(service|scheduledtask)": msg(
         "changes the system's set-up"
     ),
-    r"(initialize-disk|remove-partition|vssadmin|cipher)": "changes disks",
-    r"net1?|\w+-local(user|group\w*)|takeown|icacls": "changes accounts or rights",
-    r"(set|new)-alias|sal|nal|doskey|wsl": "runs programs that no rule can see",
+    r"(initialize-disk|remove-partition|vssadmin|cipher)": msg("changes disks"),
+    r"net1?|\w+-local(user|group\w*)|takeown|icacls": msg("changes accounts or rights"),
+    r"(set|new)-alias|sal|nal|doskey|wsl": msg("runs programs that no rule can see"),
 }
 _NOT_A_FILE = re.compile(r"(?i)nul|\$null")
 _EVERYTHING = re.compile(r"(?i)([a-z]:|~)?([\\/]+(windows|users|program files[^\\/]*)?)?([\\/]*\*(\.\*)?)?")
@@ -112,7 +113,9 @@ def _part(simple: SimpleCommand, folder: str) -> CommandPart:
         words=(program, *args) if simple.words else (),
         paths=paths,
         reads_only=bool(reads) and known and not writes and not ntpath.dirname(written),
-        danger=f"the program's name is computed: {written[:80]}" if is_computed else _danger(program, args),
+        danger=msg("the program's name is computed: {written}", written=written[:80])
+        if is_computed
+        else _danger(program, args),
         writes=tuple(_paths(writes, folder)),
         appends=tuple(_paths(writes, folder)),  # these parsers do not tell > from >>
         written=words,
@@ -136,17 +139,17 @@ def _paths(words: Sequence[Word], folder: str) -> Iterator[str]:
 def _danger(program: str, args: Sequence[str]) -> str | None:
     for names, reason in _DANGERS.items():
         if re.fullmatch(names, program):
-            return f"{program} {reason}"
+            return msg("{program} {danger}", program=program, danger=reason)
     lowered = [arg.lower() for arg in args]
     if program == "start" and "runas" in lowered:
-        return "it runs a command as administrator"
+        return msg("it runs a command as administrator")
     if any(re.match(r"\\\\|(hk(lm|cu)|registry:|function|alias|env):", arg) for arg in lowered):
-        return "it names another machine, a device, the registry or the shell's own settings"
+        return msg("it names another machine, a device, the registry or the shell's own settings")
     if program == "rm":
         if wide := next(
             (arg for arg in args if re.match(r"\w:|[~\\/]", arg) and _EVERYTHING.fullmatch(arg)), ""
         ):
-            return f"it would delete all of {wide}"
+            return msg("it would delete all of {wide}", wide=wide)
         args = [arg.replace("\\", "/") for arg in lowered]
     return known_programs.danger(program, args)
 
