@@ -33,6 +33,9 @@ def only(root, selector):
         ("Save", "button:&Save:"),
         ("Save As…", "button:Save As..."),
         ("保存(_S)", "button:保存"),
+        ("关闭(C)", "button:关闭"),
+        ("另存为(A)…", "button:另存为"),
+        ("キャンセル(C)", "button:キャンセル"),
         ("Time: now", "button:time: now"),
     ],
 )
@@ -45,6 +48,13 @@ def test_a_name_as_written_beats_one_that_only_resembles_it():
     root = make("window", "", make("button", "Save…"), make("button", "Save"), make("cell", "report_1.txt"))
     assert only(root, "button:Save").name == "Save"
     assert not selectors.matching(root, "cell", "report1.txt")
+
+
+def test_a_letter_in_brackets_still_tells_names_apart():
+    root = make("window", "", make("radio", "方案(A)"), make("radio", "方案(B)"), make("radio", "Plan (A)"))
+    assert only(root, "radio:方案(B)").name == "方案(B)"
+    assert not selectors.matching(root, "radio", "方案(C)")
+    assert not selectors.matching(root, "radio", "Plan")
 
 
 @pytest.mark.parametrize("selector", ["Save", "", "knob:Save"])

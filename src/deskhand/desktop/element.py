@@ -22,6 +22,7 @@ SEEN_HANDLE = "seen "  # starts the handle of each element that OCR has found
 
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _DECORATION = re.compile(r"\([_&]\w\)|[_&](?=\w)|\t.*|(?:[:：…\s]|\.\.\.)+$")
+_ACCESS_KEY = re.compile(r"(?<=[\u3040-\u9fff\uac00-\ud7af]) ?\([a-z]\)$")  # after kana, hanzi or hangul
 
 
 @dataclass(frozen=True)
@@ -153,3 +154,11 @@ class Element:
 def plain(name: str) -> str:
     """Return a name without its letter case, mnemonic, shortcut, and trailing colon or ellipsis."""
     return " ".join(_DECORATION.sub("", name).split()).casefold()
+
+
+def without_access_key(name: str) -> str:
+    """Return the plain name without the letter that East Asian programs add for Alt, as in 保存(S).
+
+    `plain` keeps that letter, since it can also be what tells 方案(A) from 方案(B).
+    """
+    return _ACCESS_KEY.sub("", plain(name))

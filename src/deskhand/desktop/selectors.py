@@ -11,7 +11,15 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from deskhand.desktop.element import CELLS, COLLECTIONS, CONTROLS, MENU_ITEMS, Element, plain
+from deskhand.desktop.element import (
+    CELLS,
+    COLLECTIONS,
+    CONTROLS,
+    MENU_ITEMS,
+    Element,
+    plain,
+    without_access_key,
+)
 from deskhand.errors import Code, DeskhandError
 from deskhand.i18n import joined, msg
 
@@ -285,7 +293,12 @@ def called(elements: Iterable[Element], name: str) -> list[Element]:
     elements = list(elements)
     folded, bare = _folded(name), plain(name)
     exact = [element for element in elements if _folded(element.name) == folded]
-    alike = exact or [e for e in elements if bare and e.role not in _DATA and plain(e.name) == bare]
+    decorated = [element for element in elements if bare and element.role not in _DATA]
+    alike = (
+        exact
+        or [element for element in decorated if plain(element.name) == bare]
+        or [element for element in decorated if without_access_key(element.name) == bare]
+    )
     if any(element.role != "label" for element in alike):
         return alike
     return alike + [e for e in elements if bare and any(plain(alias) == bare for alias in e.aliases)]

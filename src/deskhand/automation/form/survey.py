@@ -10,7 +10,7 @@ from deskhand.automation.driver import Driver
 from deskhand.automation.fields import Field, find_form_fields
 from deskhand.automation.form.column_match import ValueSource, bind_fields, visible_names
 from deskhand.automation.input_table import InputTable
-from deskhand.desktop.element import MENU_ITEMS, Element, Window, plain
+from deskhand.desktop.element import MENU_ITEMS, Element, Window, without_access_key
 from deskhand.desktop.quirks import is_browser
 from deskhand.errors import DeskhandError
 
@@ -52,7 +52,8 @@ def survey_form(driver: Driver, window: Window, table: InputTable) -> FormSurvey
     matches = {columns[field]: name for name, field in named.items() if field in columns}
     driver.conceal_passwords({named[name]: table.columns[column] for column, name in matches.items()})
     buttons = list(dict.fromkeys(_buttons(root)))
-    submit = next((name for words in _SAVES for name in buttons if re.fullmatch(words, plain(name))), None)
+    saves = (name for words in _SAVES for name in buttons if re.fullmatch(words, without_access_key(name)))
+    submit = next(saves, None)
     steps = list(dict.fromkeys([*buttons, *_program_steps(driver, root)]))
     return FormSurvey(named, matches, buttons, submit, steps[:MAX_STEPS])
 
