@@ -110,6 +110,7 @@ def test_undo_and_history_are_shown_in_chinese_and_their_json_is_english(command
 @pytest.mark.parametrize(
     ("tool", "args", "shown"),
     [
+        ("read_table", {"path": "t.csv", "limit": "many"}, "limit：必须是整数"),
         ("read_table", {"path": "bad.xlsx"}, "bad.xlsx 已损坏，或者不是工作簿："),
         ("query_table", {"sql": "SELECT sum(n) FROM t", "tables": {"t": "t.csv"}}, "列中的 'x' 不是数字"),
         ("query_table", {"sql": "SELECT m FROM t", "tables": {"t": "t.csv"}}, "没有这一列：m"),

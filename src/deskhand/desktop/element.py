@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from deskhand.desktop.geometry import Rect, ScreenWindow
+from deskhand.i18n import msg
 
 Delivery = Literal["verified", "unverified", "uncertain"]
 FoundBy = Literal["tree", "ocr", "vision", "taught"]
@@ -17,6 +18,28 @@ CELLS = frozenset({"cell", "columnheader", "rowheader"})
 ITEMS = frozenset({"option", "treeitem", "tab"})
 CONTROLS = FIELDS | MENU_ITEMS | CHECKABLE | CELLS | ITEMS | {"button", "link", "terminal"}
 COLLECTIONS = frozenset({"table", "listbox", "list", "tree"})
+
+# A message names these roles in the reader's language. A snapshot or a selector always has the English.
+ROLE_NAMES = {
+    name: name
+    for name in (
+        msg("window"),
+        msg("dialog"),
+        msg("alertdialog"),
+        msg("button"),
+        msg("textbox"),
+        msg("combobox"),
+        msg("spinbutton"),
+        msg("checkbox"),
+        msg("radio"),
+        msg("menu"),
+        msg("menuitem"),
+        msg("tab"),
+        msg("table"),
+        msg("cell"),
+        msg("link"),
+    )
+}
 
 SEEN_HANDLE = "seen "  # starts the handle of each element that OCR has found
 
@@ -53,7 +76,7 @@ class Window:
         return {self.id, self.native.id} if self.native else {self.id}
 
     def __str__(self) -> str:
-        return f'{self.role} "{self.title}"'
+        return role_and_name(self.role, self.title)
 
 
 @dataclass(slots=True, eq=False)
@@ -148,7 +171,12 @@ class Element:
         return "hidden" not in self.states and "gone" not in self.states
 
     def __str__(self) -> str:
-        return f'{self.role} "{self.name[:80]}"' if self.name else self.role
+        return role_and_name(self.role, self.name[:80]) if self.name else self.role
+
+
+def role_and_name(role: str, name: str) -> str:
+    """Name a window or an element in a message, as in `button "Save"`."""
+    return msg('{role} "{name}"', role=ROLE_NAMES.get(role, role), name=name)
 
 
 def plain(name: str) -> str:

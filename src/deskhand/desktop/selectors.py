@@ -16,6 +16,7 @@ from deskhand.desktop.element import (
     COLLECTIONS,
     CONTROLS,
     MENU_ITEMS,
+    ROLE_NAMES,
     Element,
     plain,
     without_access_key,
@@ -99,7 +100,7 @@ class Selector(NamedTuple):
     def __str__(self) -> str:
         if self.chain:
             return msg('match for "{text}"', text=self.chain.text)
-        role = self.role or msg("element")
+        role = ROLE_NAMES.get(self.role, self.role) if self.role else msg("element")
         return role if self.name is None else msg('{role} named "{name}"', role=role, name=self.name)
 
 
