@@ -39,6 +39,10 @@ HOMEBANK = {
            "fields": {"类型": "支出/收入/转账", "金额": "总额", "商家": "交易人(P)"},
            "finish": ["关闭", "文件 > 保存"]},
 }[LANGUAGE]  # fmt: skip
+MERGED, QUESTION = {
+    "en": ("merged.xlsx", "What is the total Amount for each Region in merged.xlsx?"),
+    "zh": ("合并结果.xlsx", "合并结果.xlsx 里每个地区的金额合计是多少？"),
+}[LANGUAGE]
 WIDTH = 1040
 
 
@@ -102,16 +106,17 @@ def merge_and_ask(tab: Page, folder: Path) -> None:
     total = f"SELECT {region}, SUM({amount}) FROM t GROUP BY {region}"
     script = (
         call("save_note", text="hello"),  # what set-up asks of a model
-        call("query_table", sql=merge, tables={"t": "*.xlsx"}, output="merged.xlsx"),
+        call("query_table", sql=merge, tables={"t": "*.xlsx"}, output=MERGED),
         "(scripted)",
-        call("query_table", sql=total, tables={"t": "merged.xlsx"}),
+        call("query_table", sql=total, tables={"t": MERGED}),
         "(scripted)",
     )
     with closing(ScriptedServer(*script)) as model:
         resize(tab, 600)
         choose_folder(tab, folder)
         go(tab, "Model")
-        tab.get_by_label(t("Where the model runs")).select_option(t("OpenAI, or any server like it"))
+        provider = t("{title}, or any server like it", title="OpenAI")
+        tab.get_by_label(t("Where the model runs")).select_option(provider)
         tab.get_by_label(t("Address")).fill(model.url())
         tab.get_by_label(t("Model’s name")).fill("scripted")
         button(tab, "Test and save").click()
@@ -123,16 +128,16 @@ def merge_and_ask(tab: Page, folder: Path) -> None:
         picture("approval", tab)
         button(tab, "Yes, this once").click()
         expect(button(tab, "Undo")).to_be_enabled()
-        button(tab, "merged.xlsx").click()
+        button(tab, MERGED).click()
         expect(tab.locator("dialog tbody tr")).to_have_count(36)
         tab.keyboard.press("Escape")
-        tab.get_by_label(t("Your message")).fill("What is the total Amount for each Region in merged.xlsx?")
+        tab.get_by_label(t("Your message")).fill(QUESTION)
         tab.keyboard.press("Enter")
         expect(tab.locator(".reply")).to_have_count(2)
         step = tab.locator(".call").last
         step.locator("summary").click()
         expect(step).to_contain_text("4290")
-    assert openpyxl.load_workbook(folder / "merged.xlsx").active.max_row == 1 + 36
+    assert openpyxl.load_workbook(folder / MERGED).active.max_row == 1 + 36
 
 
 @contextmanager
@@ -155,6 +160,7 @@ def map_columns(tab: Page) -> None:
     tab.get_by_role("button", name=f"{WORDS.months[3]}.xlsx").click()
     tab.get_by_role("button", name=HOMEBANK["form"]).click()
     expect(tab.locator(".picture img")).to_be_visible()
+    expect(tab.locator(".columns [aria-invalid=true]")).to_have_count(len(HOMEBANK["fields"]))
     for column, field in HOMEBANK["fields"].items():
         tab.get_by_label(t("The field for {column}", column=column)).select_option(field)
     expect(tab.get_by_label(t("The button that saves a row"))).to_have_value(HOMEBANK["submit"])
@@ -179,7 +185,7 @@ def enter_july(tab: Page, desktop: Desktop) -> None:
     picture("refused", run_step)
     tab.get_by_text(t("More settings")).click()
     button(tab, "Enter something else for a cell").click()
-    tab.get_by_label(t("The column")).select_option(WORDS.bank_columns[0])
+    tab.get_by_role("combobox", name=t("The column")).select_option(WORDS.bank_columns[0])
     tab.get_by_label(t("What the cell says")).fill(WORDS.refund[0])
     tab.get_by_label(t("What to enter")).fill(HOMEBANK["income"])
     expect(tab.get_by_role("region", name=t("The next row"))).to_contain_text(HOMEBANK["income"])
