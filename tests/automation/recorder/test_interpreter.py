@@ -132,3 +132,20 @@ def test_input_with_no_effect_that_shows_is_named():
     assert not steps
     assert 'nothing was seen to change: input to window "Stock"' in warnings
     assert "alt+q" in warnings
+
+
+def types_unread(program, *more):
+    """Has the recorder fall behind, so that it reads nothing between a click on the field and these keys."""
+    for event in (ClickEvent((110, 110), "left"), *map(key, ["x", "tab", *more])):
+        program.interpreter.handle(event, time.monotonic())
+    program.gets(name="Acmex", focus="ok")
+
+
+def test_a_field_that_was_clicked_typed_in_and_left_before_any_read_is_no_missing_step():
+    types_unread(program := Program("name"))
+    assert program.flow() == ([("ui_set_value", "textbox:Name", "{{ name }}")], {"name": "Acmex"}, "")
+
+
+def test_a_command_before_that_field_is_read_does_leave_a_missing_step():
+    types_unread(program := Program("name"), "ctrl+s")
+    assert "is missing" in program.flow()[2]

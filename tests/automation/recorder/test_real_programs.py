@@ -246,6 +246,7 @@ def test_a_sale_recorded_in_trytons_grid_replays_sales_with_other_numbers_of_lin
             person.clicks("Tryton", "button:Save")
             person.sees("Tryton", "label:Record saved.")
         assert job.records() == recorded
+        assert "is missing" not in recorder.said
         assert {tool for tool, _ in calls(workspace)} == {"ui_click", "ui_set_value"}
 
         rows = [row for row in job.rows if row[0] in ("PO-001", "PO-002", "PO-005")]

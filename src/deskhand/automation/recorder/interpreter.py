@@ -37,7 +37,11 @@ class InputInterpreter:
         self._tab_out: RecordedCommand | None = (
             None  # The last Tab out of a control, which may lead to a grid.
         )
+        self._clicked: Field | None = (
+            None  # The text field that a click has given the focus, until it moves on.
+        )
         self._last_typed = 0.0
+        self._unread_since = 0.0  # When the last key went to a field that was then left unread.
         self._last_input = self._last_move = 0.0  # A move is input that may move the focus.
 
     def observe(self, view: ProgramView) -> None:
@@ -67,6 +71,8 @@ class InputInterpreter:
         view = self._view
         if isinstance(event, KeyEvent):
             self._key(event, view, at)
+            if event.may_command and event.name != " ":
+                self._clicked = None
         elif isinstance(event, WheelEvent):
             if field := view.field_of(view.element_at(event.point)):
                 self.edits.touch(field)
@@ -108,6 +114,9 @@ class InputInterpreter:
         )
 
     def _commit(self, command: RecordedCommand) -> None:
+        if self._unread_since > self._view.begun:  # What it holds later may be the program's doing.
+            self.edits.record_gap(self._view)
+        self._unread_since = 0.0
         self.edits.commit(command)
         self._awaiting, self._tentative, self._in_field, self._menu_keys = command, None, False, []
         self._tab_out = None
@@ -122,16 +131,20 @@ class InputInterpreter:
         """Work out where the typed keys went, since the focus may be about to move."""
         is_stale = self.edits.typing and self._last_typed > view.begun
         # A field keeps its text after a Tab, so it can be read later if it is known which one it is.
-        can_wait = by_tab and view.focused is not None and view.begun > self._last_move
-        if is_stale and not can_wait and (view.focused is None or view.field_of(view.focused)):
+        knows_focus = view.begun > self._last_move
+        clicked = None if knows_focus else self._clicked
+        can_wait = by_tab and (clicked is not None or (view.focused is not None and knows_focus))
+        if is_stale and can_wait and (clicked or view.field_of(view.focused)):
+            self._unread_since = self._last_typed
+        elif is_stale and (clicked or view.focused is None or view.field_of(view.focused)):
             self.edits.record_gap(view)
         keys, self._typed, self.edits.typing = self._typed, [], False
         self._cells.release()
         editor = None if is_stale else view.editor
-        is_placed = not is_stale or view.begun > self._last_move
+        is_placed = not is_stale or knows_focus
         has_edited = editor is not None and self._cells.take_edit(editor)
         root, focused, (text, is_whole) = view.active, view.focused, _typed_text(keys)
-        if field := view.field_of(focused):
+        if field := clicked or view.field_of(focused):
             if text and field.is_typed and not field.has("multiline"):
                 self.edits.keep(field)
         elif root and (keys or has_edited) and not self._is_in_unseen_field(view):
@@ -166,7 +179,7 @@ class InputInterpreter:
     def _click(self, click: ClickEvent, view: ProgramView, at: float) -> None:
         window, element = view.window_at(click.point), view.element_at(click.point)
         field = view.field_of(element)
-        self._in_field = bool(field)
+        self._in_field, self._clicked = bool(field), None
         self._menu_keys, self._tab_out = [], None
         self._drop_tentative()
         self._on_bar = bool(element and element.role in MENU_ITEMS)
@@ -179,6 +192,7 @@ class InputInterpreter:
             self.edits.keep(field)
         elif field:
             self.edits.touch(field)
+            self._clicked = field if field.is_typed and click.button == "left" else None
         elif element is None:
             self._click_on_nothing(window, click.point, view)
         elif element.role in MENU_ITEMS:

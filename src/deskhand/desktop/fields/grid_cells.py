@@ -20,6 +20,7 @@ from deskhand.i18n import msg
 
 _EDITORS = FIELDS | {"checkbox"}
 _MOST_TABS = 30  # From a neighbouring control into the table.
+_LOOKUP_TRIES = 2  # A late answer of the program's server may drop a suggestion just as it is chosen.
 _SLACK = 8  # By which an editor may reach past its cell.
 _SETTLE_SECONDS = 0.3  # For a cell to show what its editor was given.
 
@@ -42,7 +43,10 @@ def set_cell(context: ActionContext, cell: Element, text: str) -> Delivery:
         editor = CellEditor(context)
         editor.write(cell, text)
         shown = editor.read(cell, partial(same_value, text))
-        if text and not shown and not context.desktop.blocker(cell.window) and editor.treat_as_lookup(cell):
+        for _ in range(_LOOKUP_TRIES):
+            if shown or not text or context.desktop.blocker(cell.window):
+                break
+            editor.treat_as_lookup(cell)
             editor.write(cell, text)
             shown = editor.read(cell, partial(same_value, text))
     if not same_value(text, shown):

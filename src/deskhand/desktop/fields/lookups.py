@@ -1,9 +1,12 @@
 """Gives a value to a lookup field, which keeps only a text that has been matched with one of its records."""
 
 import re
+import time
 from functools import partial
+from typing import NamedTuple
 
 from deskhand.desktop.action_context import READ_BACK_SECONDS, ActionContext
+from deskhand.desktop.desktop import cell_text
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.focus import has_focus
 from deskhand.desktop.fields.values import names_record
@@ -12,6 +15,15 @@ from deskhand.desktop.wait import until
 from deskhand.errors import Code, suppress_codes
 
 _MARKUP = re.compile(r"</?\w+>")
+_SERVER_SECONDS = 10.0  # for a program that has opened its popup to fill it, and then to leave it alone
+_REST_SECONDS = 0.25  # GTK drops the selection 0.1 s after each change of the suggestions.
+
+
+class _Suggestions(NamedTuple):
+    """Holds the rows of the first list in a popup, and the number of the one that is selected."""
+
+    names: list[str]
+    selected: int | None = None
 
 
 def look_up(context: ActionContext, box: Element, text: str) -> None:
@@ -25,26 +37,64 @@ def look_up(context: ActionContext, box: Element, text: str) -> None:
 
 def pick_suggestion(context: ActionContext, box: Element, text: str) -> bool:
     """Wait for the box's suggestions, and choose the one that is this text. Returns whether it did."""
-
-    def places() -> list[int]:
-        return [at for at, name in enumerate(_suggestions(context, box)) if names_record(text, name)]
-
+    editing = context.desktop.editing
     # GTK offers suggestions only once a key has changed the text.
     context.send(box, Action.SET_TEXT, f"{text} ")
-    if not context.desktop.editing.send_keys(box.window, ["backspace"]):
+    if not editing.send_keys(box.window, ["backspace"]):
         context.send(box, Action.SET_TEXT, text)
         return False
-    found = until(places, READ_BACK_SECONDS, context.desktop.editing.check) or []
-    if len(found) != 1 or not context.desktop.editing.send_keys(box.window, ["down"] * (found[0] + 1)):
+    read = partial(_suggestions, context, box)
+    until(lambda: _places(text, read()), READ_BACK_SECONDS, editing.check)
+
+    def is_answered() -> bool:  # Until its server answers, a popup may offer only Search and Create.
+        names = read().names
+        return not names or any(text.casefold() in name.casefold() for name in names)
+
+    until(is_answered, _SERVER_SECONDS, editing.check)
+    if not _select(context, box, text):
         return False
-    context.desktop.editing.send_keys(box.window, ["enter"])
-    return bool(until(lambda: not _suggestions(context, box), READ_BACK_SECONDS))
+    editing.send_keys(box.window, ["enter"])
+    return bool(until(lambda: not read().names, READ_BACK_SECONDS))
 
 
-def _suggestions(context: ActionContext, box: Element) -> list[str]:
-    """List the rows of the first list in the program's open popup."""
+def _select(context: ActionContext, box: Element, text: str) -> bool:
+    """Move the selection to the one suggestion of this name, and again whenever a late answer drops it."""
+    editing, deadline = context.desktop.editing, time.monotonic() + _SERVER_SECONDS
+
+    def changes_from(earlier: _Suggestions) -> bool:
+        return bool(until(lambda: _suggestions(context, box) != earlier, _REST_SECONDS, editing.check))
+
+    while time.monotonic() < deadline:
+        shown = _suggestions(context, box)
+        places = _places(text, shown)
+        # With no row selected, GTK's own count may be anywhere, so one step tells where it is.
+        steps = places[0] - shown.selected if places and shown.selected is not None else 1
+        if len(places) == 1 and steps:
+            if not editing.send_keys(box.window, ["down"] * steps + ["up"] * -steps):
+                return False
+            changes_from(shown)
+        elif not changes_from(shown):
+            return len(places) == 1
+    return False
+
+
+def _places(text: str, shown: _Suggestions) -> list[int]:
+    return [at for at, name in enumerate(shown.names) if names_record(text, name)]
+
+
+def _suggestions(context: ActionContext, box: Element) -> _Suggestions:
+    """Read the first list in the program's open popup."""
+    desktop = context.desktop
     with suppress_codes(Code.STALE_REF, Code.NOT_FOUND):
-        for popup in (each for each in context.desktop.backend.windows(box.window) if each.role == "menu"):
-            for table in (each for each in context.desktop.read(popup).walk() if each.role == "table"):
-                return [_MARKUP.sub("", row[0]) for row in context.desktop.grid(table, 0, 100).rows if row]
-    return []
+        for popup in (each for each in desktop.backend.windows(box.window) if each.role == "menu"):
+            for table in (each for each in desktop.read(popup).walk() if each.role == "table"):
+                names = [_MARKUP.sub("", row[0]) for row in desktop.grid(table, 0, 100).rows if row]
+                return _Suggestions(names, _selected_row(table, names))
+    return _Suggestions([])
+
+
+def _selected_row(table: Element, names: list[str]) -> int | None:
+    """Find the selected row by its name, since a long list's tree has only the rows in view."""
+    cells = (each for each in table.walk() if each.role == "cell" and "selected" in each.states)
+    name = next((_MARKUP.sub("", cell_text(cell)).strip() for cell in cells), None)
+    return names.index(name) if name in names else None
