@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from deskhand.desktop import labels, layout
 from deskhand.desktop.edit_session import EditSession
@@ -18,6 +19,9 @@ from deskhand.desktop.wait import until
 from deskhand.desktop.windows import WindowFinder, frozen
 from deskhand.errors import Code, DeskhandError
 from deskhand.i18n import msg
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _PAGE_SECONDS = 2.0
 _NO_PAGE = msg(
@@ -296,6 +300,15 @@ class WindowCanvas:
     def text_in(self, area: Rect) -> str:
         """Return the line that OCR reads in the area, or nothing if it is covered."""
         return self._read_line(self._in_pixels(area)) if self._read_line else ""
+
+    @contextmanager
+    def offscreen(self) -> Iterator[Callable[[Rect], "Image"] | None]:
+        """Yield a way to take pictures of areas, also where they are covered, or None if there is none."""
+        if self._native is None:
+            yield None
+            return
+        with self._desktop.screen.offscreen(self._native) as take:
+            yield (lambda area: take(self._in_pixels(area))) if take else None
 
     @cached_property
     def _native(self) -> ScreenWindow | None:

@@ -102,6 +102,23 @@ class Grid(NamedTuple):
     is_sheet: bool = False  # If so, its columns are letters, and `total` only says whether more rows follow.
 
 
+class ColumnInView(NamedTuple):
+    """Holds the box of one cell of a column, and what each of its cells is made of."""
+
+    box: Rect
+    texts: int
+    has_icons: bool
+
+
+class CellsInView(NamedTuple):
+    """Locates the rows and the columns of a table that show whole, in the units of `Canvas`."""
+
+    frame: Rect  # where rows can show
+    rows: dict[int, Rect]  # the box of one cell of each
+    columns: dict[int, ColumnInView]
+    next_column: tuple[int, int] | None  # the number and the left edge of the first that lies further right
+
+
 class Canvas(Protocol):
     """Gives a backend a window's pixels. Areas are in its toolkit's units, counted from its corner."""
 
@@ -169,6 +186,15 @@ class AccessibilityBackend(ElementBackend, Protocol):
 
     def read_row(self, table: Element, number: int) -> list[Element] | None:
         """Read the cells of one row, counted from 0. Returns None where `grid` does."""
+
+    def cells_in_view(self, table: Element) -> CellsInView | None:
+        """Locate the cells that show. Returns None unless the table may keep old copies of their texts."""
+
+    def copied_rows(self, table: Element) -> list[int]:
+        """List the rows whose texts the toolkit may have copied earlier, and would not renew for a reader."""
+
+    def recheck_rows(self, table: Element, canvas: Canvas, rows: Sequence[int], frame_seconds: float) -> bool:
+        """Check these rows in view as `recheck_cells` does. `frame_seconds` is how long drawing now takes."""
 
     def read_around(self, table: Element) -> Element:
         """Read the page or the window around a table, with what is out of view. The rows may be left out."""

@@ -59,6 +59,11 @@ class Screen:
         """Take a screenshot of an area, or of all the displays."""
         return self._backend().capture(area or self.area())
 
+    def offscreen(self, window: ScreenWindow) -> AbstractContextManager[Callable[[Rect], "Image"] | None]:
+        """Give a way to picture areas of a window, also if it is covered, or None where there is none."""
+        offscreen = getattr(self._backend(), "offscreen", None)
+        return offscreen(window) if offscreen and not window.minimized else nullcontext()
+
     def clipboard(self) -> Clipboard:
         """Return the system's clipboard."""
         return self._backend().clipboard

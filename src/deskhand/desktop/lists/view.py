@@ -46,6 +46,7 @@ class LiveList:
     notes: list[str] = field(default_factory=list)
     # A caller that looks for one row says so once the list has it, and the list is then left where it is.
     has_arrived: Callable[[], bool] = lambda: False
+    check_page: Callable[[Rows], None] = lambda _: None  # Sees each page's rows while it shows.
     claimed: int = 0  # How many rows the program says that the whole list has.
     has_plain_pages: bool = False  # A page has had all of its rows at once, so no other needs scrolling.
     needs_real_clicks: bool = False  # Its program keeps track of the selected row by itself.

@@ -48,7 +48,9 @@ class PagedList:
         first: Rows | None = None
         while True:
             pager = self._load_more(pager)
-            page = self._titled(view.read() if view.has_plain_pages else self._read_page())
+            page = view.read() if view.has_plain_pages else self._read_page()
+            view.check_page(page.rows)
+            page = self._titled(page)
             if page.rows == first:  # Its last page leads to the first.
                 break
             if first is None:

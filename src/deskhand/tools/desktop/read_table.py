@@ -78,12 +78,10 @@ def ui_read_table(
         raise DeskhandError(
             Code.INVALID_ARGS, f"{table} has no rows", "choose a table, list, listbox or tree"
         )
-    if is_stale := desktop_of(call).recheck_cells(table, every_row=True):
-        call.notes.append(_STALE_CELLS)
     if output is None:
+        if desktop_of(call).recheck_cells(table, every_row=True):
+            call.notes.append(_STALE_CELLS)
         return _read_some(call, table, start, limit)
-    if is_stale:  # OCR corrects only the rows in view, and may misread them.
-        raise _out_of_date(table)
     found = _export(call, table, output, next_page, foreground=foreground)
     found["rows"] = found["rows"][start - 1 :][: min(limit, _ROWS_BESIDE_OUTPUT)]
     return found
@@ -126,21 +124,27 @@ def _read_some(call: Call, table: Element, start: int, limit: int) -> GridRows:
 
 def _export(call: Call, table: Element, output: Path, next_page: str | None, *, foreground: bool) -> GridRows:
     from deskhand.desktop.lists import open_ended
+    from deskhand.desktop.lists.drawn_rows import has_stale_row
     from deskhand.desktop.lists.stale_lines import any_stale
     from deskhand.desktop.lists.view import LiveList
     from deskhand.desktop.lists.whole_list import PagedList
 
     actions = Actions(desktop_of(call), foreground, call.checkpoint)
     permit = cache(partial(_permit, call, table.window.app))
+    copied = actions.desktop.backend.copied_rows(table)
     view = LiveList(actions, table, permit, call.progress, call.notes)
+
+    def require_current(rows: list[list[str]]) -> None:
+        if any_stale(call.gate.database, table.window, rows) or has_stale_row(view, rows, copied):
+            raise _out_of_date(table)
+
+    view.check_page = require_current
     if table.window.blocker:  # It could be neither scrolled nor paged.
         actions.await_clear_way(table.window)
     if any("collapsed" in part.states for part in table.walk() if part.role != "combobox"):
         view.note("some rows are collapsed, and what is under them is not in the file")
     with actions.editing():
         whole = PagedList(view, next_page).read()
-    if any_stale(call.gate.database, table.window, whole.rows):
-        raise _out_of_date(table)
     columns, rows = _as_file(table, whole)
     total = save_table(call, output, columns, rows)
     open_ended.record(call.gate.database, output, is_open_ended=bool(view.end.doubt))

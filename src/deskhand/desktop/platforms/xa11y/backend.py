@@ -220,6 +220,17 @@ class Xa11yBackend:
         """Return False, since no cell's text is cached."""
         return False
 
+    def cells_in_view(self, table: Element) -> None:
+        """Return None, since no cell's text is cached."""
+
+    def copied_rows(self, table: Element) -> list[int]:
+        """Return no rows, since no cell's text is cached."""
+        return []
+
+    def recheck_rows(self, table: Element, canvas: Canvas, rows: Sequence[int], frame_seconds: float) -> bool:
+        """Return False, since no cell's text is cached."""
+        return False
+
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
         """Return None, since a table's children are all that xa11y knows of it."""
         return None

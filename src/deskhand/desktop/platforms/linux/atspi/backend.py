@@ -74,6 +74,9 @@ class AtspiBackend:
     read_row = staticmethod(reader.read_row)
     read_around = staticmethod(reader.read_around)
     recheck_cells = staticmethod(stale_cells.recheck)
+    cells_in_view = staticmethod(stale_cells.cells_in_view)
+    copied_rows = staticmethod(stale_cells.copied_rows)
+    recheck_rows = staticmethod(stale_cells.recheck_rows)
 
     def __init__(self) -> None:
         self._lock = threading.RLock()

@@ -6,6 +6,7 @@ renderer, which holds the row that was drawn last: it tells the length of the te
 redrawn and compare the lengths. The new text of a stale cell can only be read from the screen.
 """
 
+import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,10 +15,10 @@ from difflib import SequenceMatcher
 from deskhand.desktop.element import Element
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.linux.atspi import constants as atspi
-from deskhand.desktop.platforms.linux.atspi import tables
+from deskhand.desktop.platforms.linux.atspi import scroll_bars, tables
 from deskhand.desktop.platforms.linux.atspi.application import AtspiApplication, app_of
 from deskhand.desktop.platforms.linux.atspi.dbus import Method
-from deskhand.desktop.protocols import Canvas
+from deskhand.desktop.protocols import Canvas, CellsInView, ColumnInView
 from deskhand.desktop.wait import until
 
 UNREADABLE = "(changed; the new text cannot be read)"
@@ -32,6 +33,8 @@ _SELECTED_ROWS = Method(atspi.TABLE, "GetSelectedRows")
 _TWO_FRAMES_SECONDS = 0.035
 _SLOWEST_FRAME_SECONDS = 0.3
 _MAX_SELECTED = 3
+_LEAST_RUN = 12  # Fewer numbers than this may rise by chance.
+_EDGE = 24  # by which a column that is scrolled to the left edge may miss it, as one with expanders does
 _MAX_NEIGHBOURS = 3
 _NOT_A_DIGIT = re.compile(r"\D")
 
@@ -39,11 +42,7 @@ _NOT_A_DIGIT = re.compile(r"\D")
 def recheck(table: Element, canvas: Canvas, *, every_row: bool) -> bool:
     """Check the selected rows, where edits are made, or all rows in view. Return whether any text changed."""
     app = app_of(table)
-    if (
-        not app.quirks.caches_cell_text
-        or not tables.makes_cells_on_demand(app, table)
-        or tables.is_sheet(table)
-    ):
+    if not _keeps_copies(table):
         return False
     selected = app.query_one(table.native.path, _SELECTED_ROWS) or []
     if not (selected or every_row) or not (span := tables.cells_to_read(app, table, hidden=False)):
@@ -54,8 +53,107 @@ def recheck(table: Element, canvas: Canvas, *, every_row: bool) -> bool:
         return False
     # One stale row shows that the program does not announce changes, so the others may be stale too.
     before = dict(app.drawn_texts)
-    checker.correct_all(selected if every_row else ())
+    checker.correct(span.rows, selected if every_row else ())
     return checker.has_corrections() if every_row else app.drawn_texts != before
+
+
+def recheck_rows(table: Element, canvas: Canvas, rows: Sequence[int], frame_seconds: float) -> bool:
+    """Check these rows, which are in view, and the selected ones. Return whether a row in view is stale."""
+    app = app_of(table)
+    selected = app.query_one(table.native.path, _SELECTED_ROWS) or []
+    if not (rows or selected or app.drawn_texts) or not (
+        span := tables.cells_to_read(app, table, hidden=False)
+    ):
+        return False
+    selected = [number for number in selected if number in span.rows][:_MAX_SELECTED]
+    checker = _StaleCellChecker(app, table.native.path, span, canvas)
+    checker.correct(sorted({*rows, *selected}), selected, max(frame_seconds, _TWO_FRAMES_SECONDS))
+    return checker.has_corrections()
+
+
+def copied_rows(table: Element) -> list[int]:
+    """List the rows of which GTK may hold an earlier copy. It must be asked before the rows are read.
+
+    A selection shows that the cursor has been in the list, and it leaves a copy wherever it has been. Other
+    copies were made for a reader. The bridge numbers each cell when it first hands it out, so the cells that
+    are new get rising numbers in whatever order they are asked for, and the old ones have lower numbers.
+    """
+    app, path = app_of(table), table.native.path
+    if not _keeps_copies(table) or not (counted := tables.grid(table, 0, 0)):
+        return []
+    rows = list(range(counted.total))
+    if app.query_one(path, _SELECTED_ROWS):
+        return rows
+    asked = random.sample(rows, len(rows))
+    numbers = [
+        int(_NOT_A_DIGIT.sub("", cell.rpartition("/")[2]) or 0)
+        for cell in tables.cell_paths(app, path, asked, [0])
+    ]
+    turns = sorted(rows, key=numbers.__getitem__)
+    start = max((at for at in rows[1:] if turns[at] < turns[at - 1]), default=0)
+    return rows if len(rows) - start < _LEAST_RUN else sorted(asked[turn] for turn in turns[:start])
+
+
+def cells_in_view(table: Element) -> CellsInView | None:
+    """Locate the rows and columns that show whole. Returns None for a table that keeps no copies."""
+    app, path = app_of(table), table.native.path
+    if not _keeps_copies(table) or not (span := tables.cells_to_read(app, table, hidden=False)):
+        return None
+    frame = _frame(app, table, span.columns)
+    # A cell that is out of view has no box, so the middle row tells of the columns.
+    cells = tables.cell_paths(app, path, span.rows[len(span.rows) // 2 :][:1], span.columns)
+    boxes = {at: box for at, box in enumerate(_boxes(app, cells)) if box and box.x >= frame.x}
+    right = frame.x + frame.width
+    is_first = {at: box.x <= frame.x + _EDGE for at, box in boxes.items()}
+    shown = [at for at, box in boxes.items() if box.x + box.width <= right or is_first[at]]
+    if not shown:
+        return CellsInView(frame, {}, {}, None)
+    parts = [
+        [part for _, part in found or ()] or [cells[at]]
+        for at, found in zip(shown, app.query([(cells[at], atspi.CHILDREN) for at in shown]), strict=True)
+    ]
+    offered = iter(app.query([(part, _INTERFACES) for each in parts for part in each]))
+    columns = {}
+    for at, each in zip(shown, parts, strict=True):
+        texts = sum(atspi.TEXT in (next(offered) or ()) for _ in each)
+        box = boxes[at]._replace(width=min(boxes[at].width, right - boxes[at].x))
+        columns[at] = ColumnInView(box, texts, texts < len(each))
+    rows = zip(span.rows, _boxes(app, tables.cell_paths(app, path, span.rows, shown[:1])), strict=True)
+    whole = {n: box for n, box in rows if box and frame.y <= box.y <= frame.y + frame.height - box.height}
+    last, following = boxes[shown[-1]], shown[-1] + 1
+    return CellsInView(
+        frame, whole, columns, (following, last.x + last.width) if following < len(cells) else None
+    )
+
+
+def _keeps_copies(table: Element) -> bool:
+    app = app_of(table)
+    return (
+        app.quirks.caches_cell_text
+        and tables.makes_cells_on_demand(app, table)
+        and not tables.is_sheet(table)
+    )
+
+
+def _boxes(app: AtspiApplication, paths: Sequence[str]) -> list[Rect | None]:
+    found = app.query([(path, _BOX) for path in paths])
+    return [Rect(*box) if box and box[0] > -(2**30) and box[2] > 0 else None for box in found]
+
+
+def _frame(app: AtspiApplication, table: Element, columns: range) -> Rect:
+    """Return the part of a table that shows rows: inside the pane that scrolls it, and below its titles."""
+    pane = next((bar.parent for bar in scroll_bars.around(table) if bar.parent), table)
+    titles = tables.cell_paths(app, table.native.path, [tables.HEADER_ROW], columns)
+    shown = [
+        title
+        for title, bits in zip(titles, app.states(titles), strict=True)
+        if bits & atspi.AtspiState.SHOWING
+    ]
+    own, outer, *boxes = _boxes(app, [table.native.path, pane.native.path, *shown])
+    if not (own and outer and (frame := own.overlap(outer))):
+        return Rect(0, 0, 0, 0)
+    top = max([frame.y, *(box.y + box.height for box in boxes if box)])
+    return frame.grown(0, 0, frame.y - top, 0)
 
 
 class _RenderedRow:
@@ -91,14 +189,16 @@ class _StaleCellChecker:
             return False
         return bool(self._differing(row, self._changed(row, held, _SLOWEST_FRAME_SECONDS) or held))
 
-    def correct_all(self, doubted: Sequence[int]) -> None:
-        """Correct each row in view that has a wrong length, and compare the doubted ones with the screen."""
-        for number in self._span.rows:
+    def correct(
+        self, rows: Sequence[int], doubted: Sequence[int], seconds: float = _TWO_FRAMES_SECONDS
+    ) -> None:
+        """Correct each of the rows that has a wrong length, and compare the doubted ones with the screen."""
+        for number in rows:
             row = self._row(number)
             if row.strip is None:
                 continue
             held = self._held(row)
-            drawn = self._draw(row, held, _TWO_FRAMES_SECONDS) or held
+            drawn = self._draw(row, held, seconds) or held
             stale: list[int] = []
             if self._differing(row, drawn):
                 if (proof := self._draw_again(number, row)) is None:

@@ -2,11 +2,12 @@
 
 import re
 import struct
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from xcffib import randr, xproto
+from xcffib import composite, randr, xproto
 
 from deskhand.desktop.geometry import Display, Point, Rect, ScreenWindow
 from deskhand.desktop.platforms.linux.x11.clipboard import X11Clipboard
@@ -75,18 +76,41 @@ class X11Screen:
             for monitor in x.xcb(randr.key).GetMonitors(x.root, True).reply().monitors
         ] or [Display("screen", Rect(0, 0, size.width, size.height), scale, True)]
 
-    @translate_errors()
     def capture(self, area: Rect) -> "Image":
         """Take a screenshot of an area. What lies outside the screen is black."""
+        return self._picture_of(self._x.root, area)
+
+    @contextmanager
+    def offscreen(self, window: ScreenWindow) -> Iterator[Callable[[Rect], "Image"] | None]:
+        """Have a window drawn whole, also where it is covered, and yield a way to picture its areas."""
+        x, name = self._x, composite.key.name
+        with translate_errors():
+            has_composite = x.core.QueryExtension(len(name), name).reply().present
+            if has_composite:
+                x.xcb(composite.key).RedirectWindow(window.number, composite.Redirect.Automatic)
+                x.sync()
+        if not has_composite:
+            yield None
+            return
+        try:
+            yield partial(self._picture_of, window.number)
+        finally:
+            with suppress(DeskhandError), translate_errors():  # The window may have closed.
+                x.xcb(composite.key).UnredirectWindow(
+                    window.number, composite.Redirect.Automatic, is_checked=True
+                ).check()
+
+    @translate_errors()
+    def _picture_of(self, xid: int, area: Rect) -> "Image":
         from PIL import Image
 
         x, picture = self._x, Image.new("RGB", (area.width, area.height))
-        root = x.core.GetGeometry(x.root).reply()
-        if root.depth not in (24, 32):
-            message = f"the display has {root.depth} bits a pixel, and pictures need 24"
+        size = x.core.GetGeometry(xid).reply()
+        if size.depth not in (24, 32):
+            message = f"the display has {size.depth} bits a pixel, and pictures need 24"
             raise DeskhandError(Code.UNSUPPORTED, message, "set its colour depth to 24")
-        if part := area.overlap(Rect(0, 0, root.width, root.height)):
-            cookie = x.core.GetImage(xproto.ImageFormat.ZPixmap, x.root, *part, 0xFFFFFFFF)
+        if part := area.overlap(Rect(0, 0, size.width, size.height)):
+            cookie = x.core.GetImage(xproto.ImageFormat.ZPixmap, xid, *part, 0xFFFFFFFF)
             # xcffib would make an object of each byte.
             cookie.reply_type = lambda reply: bytes(reply.buf[32 : 32 + 4 * part.width * part.height])
             taken = Image.frombytes("RGB", (part.width, part.height), cookie.reply(), "raw", "BGRX")
