@@ -51,6 +51,7 @@ UNUSED_NATIVE = ["_ctypes_test*", "_curses*", "_test*", "_tkinter*", "_uuid*", "
 UNUSED_PACKAGED = [
     *("bin", ".lock", "*.pth", "**/__pycache__", "**/py.typed", "**/tests"),
     *(f"**/*.{suffix}" for suffix in ("pyi", "pyx", "pxd", "c", "h", "hpp", "cpp", "a", "lib", "chm", "pdb")),
+    "deskhand/locale/*/*/*.po",  # Only the compiled catalogues are read.
     # Pillow does without AVIF, colour profiles and Tk.
     *("PIL/_avif*", "PIL/_imagingcms*", "PIL/_imagingtk*", "pillow.libs/libavif*", "pillow.libs/liblcms*"),
     *("PIL/.dylibs/libavif*", "PIL/.dylibs/liblcms*"),

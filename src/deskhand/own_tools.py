@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.tool import Tool
+from deskhand.i18n import msg
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class OwnTools:
         if wanted and wanted not in self._tools:
             for path, problem in broken.items():
                 if path.is_file() and f"def {wanted}(".encode() in path.read_bytes():
-                    raise DeskhandError(Code.INVALID_ARGS, problem, "correct the file")
+                    raise DeskhandError(Code.INVALID_ARGS, problem, msg("correct the file"))
         return list(self._tools.values())
 
     def problems(self) -> list[str]:
@@ -69,15 +70,18 @@ class OwnTools:
         for tool in tools:
             place = (str(path), tool.function.__code__.co_firstlineno, None, None)
             if tool.name in taken or tool.name in self._tools:
-                raise SyntaxError(f"there is already a tool named {tool.name}", place)
+                raise SyntaxError(msg("there is already a tool named {name}", name=tool.name), place)
             if inspect.iscoroutinefunction(tool.function):
-                raise SyntaxError(f"{tool.name} must be a plain function, without `async`", place)
+                raise SyntaxError(
+                    msg("{name} must be a plain function, without `async`", name=tool.name), place
+                )
             try:
                 _ = tool.input_schema
             except Exception as error:
                 reason = str(error).partition("\n")[0].partition(". ")[0]
                 raise SyntaxError(
-                    f"the arguments of {tool.name} have no JSON form: {reason}", place
+                    msg("the arguments of {name} have no JSON form: {reason}", name=tool.name, reason=reason),
+                    place,
                 ) from None
         return [replace(tool, function=_contained(tool.function)) for tool in tools]
 
@@ -100,7 +104,9 @@ def _contained(function: Callable[..., Any]) -> Callable[..., Any]:
         except SystemExit as error:
             if not error.code:
                 return None
-            raise DeskhandError(Code.FAILED, f"{function.__name__} exited: {error.code}") from None
+            raise DeskhandError(
+                Code.FAILED, msg("{name} exited: {code}", name=function.__name__, code=error.code)
+            ) from None
 
     return contained
 
@@ -112,4 +118,6 @@ def _problem(path: Path, error: BaseException) -> str:
     else:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         line, reason = frames[-1].lineno if frames else None, f"{type(error).__name__}: {error}"
-    return f"{path}, line {line or 1}: {reason}; its tools are left out"
+    return msg(
+        "{path}, line {line}: {reason}; its tools are left out", path=path, line=line or 1, reason=reason
+    )

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 import deskhand
 from deskhand.schedule import store
 from fixtures.desktop import eventually, private_desktop
+from fixtures.english import english_in
 from fixtures.programs import PROGRAMS, homebank
 from fixtures.programs.setup import activate
 from fixtures.scripted_model import Say, call
@@ -448,3 +449,27 @@ def test_changed_cells_are_approved_for_the_chat_and_a_limit_is_passed(
     press(tab, "Undo")
     expect(tab.get_by_role("button", name="Redo")).to_be_enabled()
     assert read_workbook(workspace / "prices.xlsx")[1:] == [["Tea", 3], ["Jam", 4]]
+
+
+def test_the_page_speaks_chinese_and_tells_the_model_english(start, open_tab, look, serve, workspace):
+    (workspace / "笔记.txt").write_text("一\n", "utf-8")
+    server = serve(call("read_file", path="没有.txt"), call("delete_path", path="笔记.txt"), "做完了。")
+    tab = open_tab(start(*server.flags(), env={"DESKHAND_LANGUAGE": "zh"}))
+    expect(tab.locator("html")).to_have_attribute("lang", "zh-CN")
+    tab.get_by_text("看看这个文件夹里有什么").click()
+    tab.get_by_label("你的消息").press("Enter")
+    expect(tab.get_by_text("笔记.txt 不是本次运行创建的")).to_be_visible()
+    look(tab, "question")
+    assert english_in(tab.locator("body").text_content()) == []
+    press(tab, "是，仅此一次")
+    expect(tab.get_by_text("做完了。")).to_be_visible()
+    tab.reload()
+    expect(tab.get_by_text("没有这个文件或文件夹")).to_be_attached()
+    go(tab, "历史")
+    press(tab, "撤销")
+    expect(tab.get_by_text("已撤销")).to_be_visible()
+    assert english_in(tab.locator("body").text_content()) == []
+    assert (workspace / "笔记.txt").exists()
+    told = [message["content"] for message in server.requests[1]["messages"]]
+    assert "简单说说这个文件夹里有什么。" in told[1]
+    assert told[-1].startswith("NOT_FOUND: 没有.txt: No such file or directory")

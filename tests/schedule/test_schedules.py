@@ -9,6 +9,7 @@ import pytest
 import deskhand
 from deskhand.schedule import registry
 from fixtures.desktop import eventually
+from fixtures.english import english_in
 from fixtures.scripted_model import call, refusal
 from tests.tools.desktop.test_notifications import serving
 
@@ -223,3 +224,22 @@ def test_a_check_that_could_not_be_made_is_not_ok_and_each_verdict_shows(
     shown = box.invoke("ui_list_notifications", {})["notifications"]
     assert [it["title"].split()[-1] for it in shown] == ["finished", "failed", "failed"]
     assert all(it["body"].startswith(verdict) for it, verdict in zip(shown, verdicts.values(), strict=True))
+
+
+@pytest.mark.full
+def test_a_schedule_speaks_chinese_to_a_person_and_english_to_programs(command, crontab, serve, monkeypatch):
+    monkeypatch.setenv("DESKHAND_LANGUAGE", "zh")
+    server = serve(APPEND, "记好了", call("delete_path", path="log.txt"), "删不掉")
+    added = command("schedule", "add", "每天下午6点", "记一笔", *server.flags(), "--yes")
+    assert crontab.read_text().startswith("0 18 * * * ")
+    assert "已允许   所有 write_file 调用" in added.stdout
+    assert command("schedule", "add", "每小时", "再记一笔", *server.flags(), "--no-trial").status == 0
+    assert command("schedule", "run", "task").status == 3
+    listed = command("schedule", "list").stdout
+    assert [it for it in english_in(listed) if "没有显示通知" not in it] == []  # that line quotes the system
+
+    first, second = command("schedule", "list", "--json").data["schedules"]
+    assert second["name"] == "task-2"
+    assert first["last"]["hint"].startswith("mend the cause")
+    assert "无人可询问" in Path(first["last"]["report"]).read_text("utf-8")
+    assert "allowed  every write_file" in registry.as_text(first)  # which a model is told too

@@ -15,6 +15,7 @@ from deskhand.agent.state import AgentState, FixedPrompt
 from deskhand.agent.tool_selection import first_sentence
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
+from deskhand.i18n import msg
 from deskhand.models.messages import (
     ContextOverflow,
     Message,
@@ -95,7 +96,7 @@ class PromptBuilder:
                 break
             except ContextOverflow as overflow:
                 window.shrink(overflow)
-                deltas.listener.notice(f"{overflow.message}; trying with less")
+                deltas.listener.notice(msg("{message}; trying with less", message=overflow.message))
             finally:
                 deltas.flush()
         window.calibrate(reply.input_tokens)

@@ -21,14 +21,15 @@ from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Run
 from deskhand.gate.tool import ArgumentsError, Data, Tool, error_text
+from deskhand.i18n import msg
 from deskhand.models.messages import ToolCall
 from deskhand.models.schemas import plain_schema
 
 WARN_AT_FAILURES = 2
 STOP_AT_FAILURES = 5
 
-_MIDWAY = "INTERRUPTED: this call was cut off midway. Check what it did before you repeat it."
-_NEVER_STARTED = "INTERRUPTED: this call was never started, and changed nothing."
+_MIDWAY = msg("INTERRUPTED: this call was cut off midway. Check what it did before you repeat it.")
+_NEVER_STARTED = msg("INTERRUPTED: this call was never started, and changed nothing.")
 _ALREADY_MADE = (
     "CONFLICT: this very call was made before the run stopped, and worked, so it was not made again. "
     "Go on with what is left. If you do mean to do it twice, call it once more."
@@ -155,7 +156,7 @@ class ToolRunner:
         run, gate = self._run, self._run.gate
         tool, key = gate.find(call.name)[0], to_json([call.name, call.args])
         shown, cut = self._results.render(tool, data)
-        text = (shown or "done") + _repair_note(call)
+        text = (shown or msg("done")) + _repair_note(call)
         exit_code = data["exit_code"] if call.name == "execute_command" else None
         notes = "\n".join(data.get("notes", ())) if tool.render else ""
         ended = events.CallEnded(
@@ -163,7 +164,7 @@ class ToolRunner:
         )
         if exit_code:
             output = data["output"].replace(data.get("output_id", ""), "")  # that id is new each time
-            self._count_failure(ended, key + output, f"exit code {exit_code}")
+            self._count_failure(ended, key + output, msg("exit code {exit_code}", exit_code=exit_code))
             return
         if tool.effect != Effect.READ:
             self._failures.clear()
@@ -199,8 +200,16 @@ class ToolRunner:
         if count >= STOP_AT_FAILURES:
             raise ResumableError(
                 Code.LIMIT,
-                f"the model made the same failing call to {ended.tool} {count} times: {reason}",
-                f'correct it with `deskhand run --resume {ended.run} "…"`, or try a stronger model',
+                msg(
+                    "the model made the same failing call to {tool} {count} times: {reason}",
+                    tool=ended.tool,
+                    count=count,
+                    reason=reason,
+                ),
+                msg(
+                    'correct it with `deskhand run --resume {run} "…"`, or try a stronger model',
+                    run=ended.run,
+                ),
             )
 
     def _report_progress(self, done: int, total: int | None, message: str) -> None:
@@ -210,8 +219,8 @@ class ToolRunner:
         if cut_off:
             return DeskhandError(
                 Code.LIMIT,
-                "the call was cut off at the limit on a reply's length, and was not run",
-                "send less at a time, for example by appending to a file",
+                msg("the call was cut off at the limit on a reply's length, and was not run"),
+                msg("send less at a time, for example by appending to a file"),
             )
         message = "the arguments are not a JSON object, so the call was not run"
         detail = describe_unreadable(str(call.args))

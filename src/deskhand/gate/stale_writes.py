@@ -13,6 +13,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent
 from deskhand.gate.policy.reasons import PolicyRequest
 from deskhand.gate.workspace import Workspace
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from deskhand.gate.undo.change_log import ChangeLog
@@ -114,8 +115,10 @@ class ReadTracker:
             return
         if changed := [path for path in _overwritten(reader, intent) if self._is_stale(reader, path)]:
             name = reader.workspace.show(changed[0])
-            message = f"{name} has changed since you read it, and this would overwrite that change"
-            hint = f"read {name} again, then make your change to what it holds now"
+            message = msg(
+                "{name} has changed since you read it, and this would overwrite that change", name=name
+            )
+            hint = msg("read {name} again, then make your change to what it holds now", name=name)
             raise DeskhandError(Code.CONFLICT, message, hint, {"path": name})
 
     @contextmanager

@@ -9,6 +9,7 @@ from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.read import read_bytes
 from deskhand.files.write import write_atomically
+from deskhand.i18n import msg
 from deskhand.mcp import jsonc
 
 MAX_BYTES = 100_000_000  # Claude Code keeps its history in the same file
@@ -47,7 +48,7 @@ class ConfigFile:
             # Every client reads these files as UTF-8, so one in another encoding is not to be rewritten.
             stored = read_bytes(origin, MAX_BYTES).decode() if origin.exists() else ""
         except UnicodeDecodeError:
-            raise _file_error(origin, "is not UTF-8") from None
+            raise _file_error(origin, msg("is not UTF-8")) from None
         self._source = stored.removeprefix("\ufeff")
         self._bom = stored[: len(stored) - len(self._source)]
         self._is_toml = path.suffix == ".toml"
@@ -58,8 +59,10 @@ class ConfigFile:
         """Return the members of a top-level object or table, which are none if it is missing."""
         members = self.values.get(section) or {}
         if not isinstance(members, dict):
-            kind = "a table" if self._is_toml else "an object"
-            raise _file_error(self.path, f"has a `{section}` that is not {kind}")
+            kind = msg("a table") if self._is_toml else msg("an object")
+            raise _file_error(
+                self.path, msg("has a `{section}` that is not {kind}", section=section, kind=kind)
+            )
         return members
 
     def set(self, section: str, name: str, value: Any, *, after: str | None = None) -> None:
@@ -77,7 +80,9 @@ class ConfigFile:
         """Add a text to a member that is a JSON list, or remove it. Return whether that was a change."""
         items = self.section(section).get(name) or []
         if not isinstance(items, list):
-            raise _file_error(self.path, f"has a `{section}.{name}` that is not a list")
+            raise _file_error(
+                self.path, msg("has a `{section}.{name}` that is not a list", section=section, name=name)
+            )
         if present == (item in items):
             return False
         if not items:
@@ -141,18 +146,18 @@ def _parse_toml(path: Path, source: str) -> dict[str, Any]:
     try:
         return tomlkit.parse(source).unwrap()
     except TOMLKitError as error:
-        raise _file_error(path, f"is not valid TOML: {error}") from None
+        raise _file_error(path, msg("is not valid TOML: {error}", error=error)) from None
 
 
 def _parse_json(path: Path, source: str) -> dict[str, Any]:
     try:
         values = jsonc.loads(source)
     except (ValueError, RecursionError) as error:
-        raise _file_error(path, f"is not valid JSON: {error}") from None
+        raise _file_error(path, msg("is not valid JSON: {error}", error=error)) from None
     if not isinstance(values, dict):
-        raise _file_error(path, "does not hold a JSON object")
+        raise _file_error(path, msg("does not hold a JSON object"))
     return values
 
 
 def _file_error(path: Path, fault: str) -> DeskhandError:
-    return DeskhandError(Code.INVALID_ARGS, f"{path} {fault}", "correct the file; it was not changed")
+    return DeskhandError(Code.INVALID_ARGS, f"{path} " + fault, msg("correct the file; it was not changed"))

@@ -9,7 +9,7 @@ from deskhand.agent.plans import Brief, PlanReview, User
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Answer, AnswerKind, Question
-from deskhand.i18n import msg
+from deskhand.i18n import msg, translate
 from deskhand.page.board import Board
 from deskhand.page.worker import TICK_SECONDS, TaskWorker
 
@@ -27,7 +27,7 @@ class OpenQuestions:
     def approve(self, question: Question) -> Answer:
         """Ask whether a call may run."""
         labels = {each.answer: each.label for each in question.choices} | {"no": msg("No")}
-        preview = question.preview.rstrip("\n") or to_json(question.args)
+        preview = translate(question.preview).rstrip("\n") or to_json(question.args)
         choice, words = self._ask(
             "approval", labels, tool=question.tool, reasons=question.reasons, preview=preview
         )

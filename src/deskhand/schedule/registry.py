@@ -1,6 +1,7 @@
 """Adds, describes and removes schedules, and keeps the store and the system's scheduler in step."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Approver, all_in_words
 from deskhand.gate.policy.rules import Rule
 from deskhand.home import home
-from deskhand.i18n import joined, msg, translate
+from deskhand.i18n import edited, joined, msg
 from deskhand.models import providers
 from deskhand.schedule import store
 from deskhand.schedule.schedulers import Cron, Launchd, Scheduler, Systemd, TaskScheduler
@@ -132,7 +133,7 @@ def as_text(found: dict[str, Any]) -> str:
 
 
 def _one_line(text: str) -> str:
-    line = " ".join(translate(text).split())
+    line = edited(edited(text, lambda it: re.sub(r"\s+", " ", it)), str.strip)
     return line if len(line) <= MAX_LINE_CHARACTERS else f"{line[:MAX_LINE_CHARACTERS]}…"
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 # Some openers return at once; others last as long as the program does. A failure comes early in both.
 _SECONDS_TO_FAIL = 2
@@ -26,10 +27,12 @@ def open_in_usual_program(
         os.startfile(path)
         return
     if sys.platform == "linux" and not (environment.get("DISPLAY") or environment.get("WAYLAND_DISPLAY")):
-        raise DeskhandError(Code.UNSUPPORTED, "there is no desktop to open it on", "read_file gives its text")
+        raise DeskhandError(
+            Code.UNSUPPORTED, msg("there is no desktop to open it on"), msg("read_file gives its text")
+        )
     opener = which("open" if sys.platform == "darwin" else "xdg-open")
     if opener is None:
-        raise DeskhandError(Code.UNSUPPORTED, "xdg-open is not installed", "install xdg-utils")
+        raise DeskhandError(Code.UNSUPPORTED, msg("xdg-open is not installed"), msg("install xdg-utils"))
     # A file, not a pipe: the program goes on writing after deskhand has gone.
     with tempfile.TemporaryFile() as log:
         child = subprocess.Popen(
@@ -46,11 +49,11 @@ def open_in_usual_program(
         reaper.join(_SECONDS_TO_FAIL)
         if child.returncode:
             log.seek(0)
-            said = (
-                os.fsdecode(log.read(20_000)).strip().rpartition("\n")[2] or f"exit code {child.returncode}"
+            said = os.fsdecode(log.read(20_000)).strip().rpartition("\n")[2] or msg(
+                "exit code {returncode}", returncode=child.returncode
             )
             raise DeskhandError(
                 Code.FAILED,
-                f"{path.name} could not be opened: {said}",
-                "name a program with ui_launch, or set a default one",
+                msg("{name} could not be opened: {said}", name=path.name, said=said),
+                msg("name a program with ui_launch, or set a default one"),
             )

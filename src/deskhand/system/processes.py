@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.system.liveness import has_ended, start_time
 
 if TYPE_CHECKING:
@@ -84,7 +85,9 @@ def facts_of(process: "psutil.Process", names: list[str]) -> dict[str, Any]:
 def identify(pid: int) -> tuple[str, str]:
     """Return the name and the command line of a process. Raises an error for deskhand's own."""
     if pid == os.getpid():
-        raise DeskhandError(Code.INVALID_ARGS, f"process {pid} is deskhand itself", "check the pid")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("process {pid} is deskhand itself", pid=pid), msg("check the pid")
+        )
     with _process(pid) as process:
         facts = facts_of(process, ["name", "cmdline"])
     return facts["name"] or "", shlex.join(facts["cmdline"] or ())
@@ -100,8 +103,14 @@ def end(pid: int, *, force: bool) -> None:
     # psutil's `wait` would take a child's exit status from the code that started it.
     while not has_ended(pid, started):
         if time.monotonic() > deadline:
-            hint = "it is stuck in the system" if force else "force: true ends it without letting it save"
-            raise DeskhandError(Code.NOT_VERIFIED, f"process {pid} was told to end, but still runs", hint)
+            hint = (
+                msg("it is stuck in the system")
+                if force
+                else msg("force: true ends it without letting it save")
+            )
+            raise DeskhandError(
+                Code.NOT_VERIFIED, msg("process {pid} was told to end, but still runs", pid=pid), hint
+            )
         time.sleep(0.02)
 
 
@@ -113,13 +122,13 @@ def _process(pid: int) -> Iterator["psutil.Process"]:
         yield psutil.Process(pid)
     except psutil.NoSuchProcess:
         raise DeskhandError(
-            Code.NOT_FOUND, f"there is no process {pid}", "list_processes shows them"
+            Code.NOT_FOUND, msg("there is no process {pid}", pid=pid), msg("list_processes shows them")
         ) from None
     except psutil.AccessDenied:
         raise DeskhandError(
             Code.FAILED,
-            f"the system does not let this user end process {pid}",
-            "its owner or an administrator can",
+            msg("the system does not let this user end process {pid}", pid=pid),
+            msg("its owner or an administrator can"),
         ) from None
 
 

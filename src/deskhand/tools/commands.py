@@ -11,6 +11,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, tool
+from deskhand.i18n import joined, msg
 from deskhand.shell import dialects
 
 if TYPE_CHECKING:
@@ -80,18 +81,28 @@ def _input_intent(call: Call, job: int, text: str) -> Intent:
         command=text if runs_its_input(found.command) else None,
         ask_reasons=found.ask_reasons,
         confined=bool(commands_of(call).undo_hooks_of(found).job),
-        preview=lambda: f"to job {job} ({found.command}):\n{text}",
+        preview=lambda: msg("to job {job} ({command}):\n{text}", job=job, command=found.command, text=text),
     )
 
 
 def _render(data: CommandOutcome) -> str:
-    state = f"still running, as job {data['job']}" if "job" in data else f"exit code {data['exit_code']}"
-    return f"{state}\n{data['output']}".rstrip()
+    state = (
+        msg("still running, as job {job}", job=data["job"])
+        if "job" in data
+        else msg("exit code {exit_code}", exit_code=data["exit_code"])
+    )
+    return state + f"\n{data['output']}".rstrip()
 
 
 def _render_job(data: JobState) -> str:
-    state = "is running" if data["running"] else f"ended with exit code {data['exit_code']}"
-    return f"job {data['job']} {state}\n{data['output'] or '(no new output)'}".rstrip()
+    state = (
+        msg("is running")
+        if data["running"]
+        else msg("ended with exit code {exit_code}", exit_code=data["exit_code"])
+    )
+    return msg("job {job} {state}", job=data["job"], state=state) + (
+        f"\n{data['output']}".rstrip() if data["output"] else "\n" + msg("(no new output)")
+    )
 
 
 @tool(effect=Effect.COMMAND, core=True, intent=_command_intent, render=_render)
@@ -123,8 +134,12 @@ def execute_command(
     if job is not None:
         call.notes += commands.jobs.get(job).explain(output.text)
         call.notes.append(
-            f"it has not ended after {timeout_ms:,} ms, so it goes on as a job. "
-            f"read_job(job={job}, wait_ms=…) waits for its end, and stop_job(job={job}) ends it"
+            msg(
+                "it has not ended after {timeout_ms:,} ms, so it goes on as a job. read_job(job={job}, "
+                "wait_ms=…) waits for its end, and stop_job(job={job}) ends it",
+                timeout_ms=timeout_ms,
+                job=job,
+            )
         )
         return {**_result(None, output), "job": job}
     if in_time and started.process.exit_code:
@@ -132,12 +147,12 @@ def execute_command(
     commands.note_moved_to_tmp(call, started.undo)
     notes += started.explain(output.text)
     if not in_time:
-        message = f"the command was ended after {timeout_ms:,} ms"
-        hint = "; ".join(["raise timeout_ms, or use start_job for what keeps running", *notes])
+        message = msg("the command was ended after {timeout_ms:,} ms", timeout_ms=timeout_ms)
+        hint = joined("; ", [msg("raise timeout_ms, or use start_job for what keeps running"), *notes])
         details = {name: value for name, value in _result(None, output).items() if name != "exit_code"}
         raise DeskhandError(Code.TIMEOUT, message, hint, details)
     if dialects.current() == "bash" and re.search(r" &(\s|$)(?!.*\b(wait|kill)\b)", command, re.S):
-        notes.append("what a command leaves in the background ends with it; start_job keeps it running")
+        notes.append(msg("what a command leaves in the background ends with it; start_job keeps it running"))
     call.notes += notes
     if started.process.exit_code and (network or _WANTS_A_SECRET.search(output.text)):
         commands.note_withheld_secrets(call, request)

@@ -15,6 +15,7 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 from deskhand.home import home
+from deskhand.i18n import msg
 from deskhand.text_match import TextReplacement
 
 MAX_FILE_BYTES = 1_000_000
@@ -53,7 +54,9 @@ def notes() -> list[Path]:
 
 
 def _render(data: MemoryMatches) -> str:
-    return "\n".join(f"{it['topic']}: {it['text']}" for it in data["matches"]) or "Nothing is noted on that."
+    return "\n".join(f"{it['topic']}: {it['text']}" for it in data["matches"]) or msg(
+        "Nothing is noted on that."
+    )
 
 
 @tool(effect=Effect.READ, render=_render)
@@ -71,7 +74,9 @@ def search_memory(call: Call, query: Annotated[str, Field(max_length=1000)] = ""
                 )
     scored.sort(key=lambda pair: pair[0], reverse=True)
     if cut := len(scored) > MAX_MATCHES:
-        call.notes.append(f"these are the best {MAX_MATCHES} of {len(scored):,} lines")
+        call.notes.append(
+            msg("these are the best {limit} of {count:,} lines", limit=MAX_MATCHES, count=len(scored))
+        )
     return {"matches": [line for _, line in scored[:MAX_MATCHES]], "truncated": cut}
 
 
@@ -85,7 +90,12 @@ def _remember_intent(topic: str, fact: str, replaces: str) -> Intent:
     return Intent(paths=(PathUse(path, Access.WRITE),), appends=True, preview=preview)
 
 
-@tool(effect=Effect.WRITE, core=True, intent=_remember_intent, render=lambda data: f"noted in {data['path']}")
+@tool(
+    effect=Effect.WRITE,
+    core=True,
+    intent=_remember_intent,
+    render=lambda data: msg("noted in {path}", path=data["path"]),
+)
 def remember(
     call: Call,
     topic: Topic,
@@ -103,7 +113,7 @@ def _revised(path: Path, fact: str, replaces: str) -> edit.Revision:
     if replaces:
         return edit.replace_text(path, [TextReplacement(replaces, fact)], None)
     if not fact:
-        raise DeskhandError(Code.INVALID_ARGS, "the fact is empty", "say what to note")
+        raise DeskhandError(Code.INVALID_ARGS, msg("the fact is empty"), msg("say what to note"))
     before = text.decode(read.read_bytes(path, MAX_FILE_BYTES)) if path.exists() else ""
     return edit.append_text(path, ("\n" if before and not before.endswith("\n") else "") + f"- {fact}\n")
 
@@ -111,7 +121,9 @@ def _revised(path: Path, fact: str, replaces: str) -> edit.Revision:
 def _file(topic: str) -> Path:
     """Return the note for a topic: one whose name matches, or else a new one."""
     if not (name := _slug(topic.removesuffix(".md"))):
-        raise DeskhandError(Code.INVALID_ARGS, "the topic has no letters", "name one, such as invoices")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("the topic has no letters"), msg("name one, such as invoices")
+        )
     known = (note for note in notes() if _slug(note.stem) == name)
     return next(known, home() / "memory" / f"{name}.md").resolve()
 
@@ -137,5 +149,7 @@ def _lines(call: Call, note: Path) -> list[str]:
         if call.may_read(note.resolve()):
             return text.read(read.read_bytes(note, MAX_FILE_BYTES), name=note.name).text.splitlines()
     except (DeskhandError, OSError) as error:
-        call.notes.append(f"{note.name} was not searched: {explain(error).message}")
+        call.notes.append(
+            msg("{name} was not searched: {message}", name=note.name, message=explain(error).message)
+        )
     return []

@@ -7,6 +7,7 @@ from pydantic import Field
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, tool
+from deskhand.i18n import joined, msg
 
 
 def _intent(call: Call, when: str, task: str | None, flow: str | None, name: str | None) -> Intent:
@@ -18,13 +19,16 @@ def _intent(call: Call, when: str, task: str | None, flow: str | None, name: str
     draft = store.draft(when=when, task=task, flow=flow, name=name, model=model, base_url=base_url, **place)
     call.prepared = draft = registry.prepare(draft)
     lines = [
-        f"{draft.name}: {draft.when}, by {draft.scheduler}",
-        f"  does  {draft.work}",
-        f"  in    {draft.workspace}, {draft.mode} mode" + (f", with {model}" if model else ""),
-        "It is run once now, as a trial.",
+        msg("{name}: {when}, by {scheduler}", name=draft.name, when=draft.when, scheduler=draft.scheduler),
+        "  " + msg("does  {work}", work=draft.work),
+        "  "
+        + msg("in    {workspace}, {mode} mode", workspace=draft.workspace, mode=draft.mode)
+        + (msg(", with {model}", model=model) if model else ""),
+        msg("It is run once now, as a trial."),
     ]
     return Intent(
-        ask_reasons=("it will run again and again, with nobody watching",), preview=lambda: "\n".join(lines)
+        ask_reasons=(msg("it will run again and again, with nobody watching"),),
+        preview=lambda: joined("\n", lines),
     )
 
 
@@ -42,7 +46,7 @@ def _current_model(call: Call) -> tuple[str | None, str | None]:
 def _render(data: Data) -> str:
     from deskhand.schedule.registry import as_text
 
-    return f"Scheduled, and its trial has done the work once already.\n{as_text(data)}"
+    return msg("Scheduled, and its trial has done the work once already.\n{data}", data=as_text(data))
 
 
 @tool(effect=Effect.OTHER, intent=_intent, render=_render)
@@ -59,5 +63,5 @@ def schedule(
     from deskhand.schedule import registry
 
     return registry.add(
-        call.prepared, call.run.approve, lambda step: call.progress(0, None, f"trial: {step}")
+        call.prepared, call.run.approve, lambda step: call.progress(0, None, msg("trial: {step}", step=step))
     )

@@ -11,6 +11,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, tool
+from deskhand.i18n import msg
 from deskhand.redaction import credentials
 from deskhand.redaction.keys import MASK, is_secret_variable
 from deskhand.redaction.passwords import hide_credentials
@@ -54,7 +55,7 @@ def _render_processes(data: ProcessList) -> str:
         + f": {each['command'] or each['name']}"
         for each in data["processes"]
     ]
-    return "\n".join(lines) or "no process matches"
+    return "\n".join(lines) or msg("no process matches")
 
 
 def _render_variables(data: Variables) -> str:
@@ -92,7 +93,9 @@ def list_processes(
             each["command"] = each["command"][:_LONGEST_COMMAND] + "…"
     if len(found) > limit:
         result["truncated"] = True
-        call.notes.append(f"{limit} of {len(found)} shown; filter, or raise limit")
+        call.notes.append(
+            msg("{limit} of {count} shown; filter, or raise limit", limit=limit, count=len(found))
+        )
     return result
 
 
@@ -104,8 +107,12 @@ def _has_name(process: processes.ProcessInfo, name: str) -> bool:
 
 def _kill_intent(call: Call, pid: int, force: bool) -> Intent:
     name, command = processes.identify(pid)
-    preview = f"{'kill' if force else 'end'} process {pid}: {_masked(call, command or name)}"
-    return Intent(app=name, ask_reasons=("it kills a process",), preview=lambda: preview)
+    preview = (
+        msg("kill process {pid}: {command}", pid=pid, command=_masked(call, command or name))
+        if force
+        else msg("end process {pid}: {command}", pid=pid, command=_masked(call, command or name))
+    )
+    return Intent(app=name, ask_reasons=(msg("it kills a process"),), preview=lambda: preview)
 
 
 @tool(effect=Effect.OTHER, intent=_kill_intent)
@@ -133,7 +140,9 @@ def get_environment(call: Call, name: str | None = None) -> Variables:
         name = name.upper() if name not in variables and name.upper() in variables else name
         if name not in variables:
             raise DeskhandError(
-                Code.NOT_FOUND, f"{name[:100]} is not set", "with no name, this lists them all"
+                Code.NOT_FOUND,
+                msg("{name} is not set", name=name[:100]),
+                msg("with no name, this lists them all"),
             )
         variables = {name: variables[name]}
     secret = environment.secret_names()
@@ -150,7 +159,7 @@ def get_environment(call: Call, name: str | None = None) -> Variables:
 def _set_intent(name: str, value: str | None) -> Intent:
     environment.check_settable(name)
     steers = value is not None and environment.steers_programs(name)
-    return Intent(ask_reasons=(f"{name} decides what later commands run",) if steers else ())
+    return Intent(ask_reasons=(msg("{name} decides what later commands run", name=name),) if steers else ())
 
 
 @tool(effect=Effect.OTHER, intent=_set_intent)
@@ -168,7 +177,7 @@ def set_environment(
         call.gate.masker.add(value)
 
 
-@tool(effect=Effect.DESKTOP, intent=lambda: Intent(ask_reasons=("it launches a program",)))
+@tool(effect=Effect.DESKTOP, intent=lambda: Intent(ask_reasons=(msg("it launches a program"),)))
 def open_path(call: Call, path: ReadablePath) -> None:
     """Open a file or folder in its usual program, for the user to see."""
     writable = [call.workspace.root, *call.gate.policy.granted_folders()]

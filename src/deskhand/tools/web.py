@@ -15,6 +15,7 @@ from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from deskhand.web.client import Hop, HttpReply
@@ -24,8 +25,8 @@ MAX_HTML_CHARACTERS = 10_000_000
 MAX_HITS = 20
 MAX_QUERY_CHARACTERS = 400  # which is Brave's limit
 
-PRIVATE = "the address is on this machine or a private network"
-NOT_A_READ = "the request may change something on the server"
+PRIVATE = msg("the address is on this machine or a private network")
+NOT_A_READ = msg("the request may change something on the server")
 
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
@@ -120,7 +121,9 @@ def _request_intent(
     headers = headers or {}
     if json is not None:
         if body is not None:
-            raise DeskhandError(Code.INVALID_ARGS, "both `json` and `body` are given", "pass one of them")
+            raise DeskhandError(
+                Code.INVALID_ARGS, msg("both `json` and `body` are given"), msg("pass one of them")
+            )
         body = jsonlib.dumps(json, ensure_ascii=False)
         if "content-type" not in map(str.lower, headers):
             headers = headers | {"Content-Type": "application/json"}
@@ -150,9 +153,14 @@ def http_request(
     reply = _send(call, timeout_ms, max_bytes)
     content = _text_of(reply)
     if content is None:
-        call.notes.append("the body is not text, and is left out; fetch_page reads PDF, DOCX and PPTX")
+        call.notes.append(msg("the body is not text, and is left out; fetch_page reads PDF, DOCX and PPTX"))
     elif reply.cut:
-        call.notes.append(f"the body was cut at {max_bytes:,} bytes; a higher max_bytes gives the rest")
+        call.notes.append(
+            msg(
+                "the body was cut at {max_bytes:,} bytes; a higher max_bytes gives the rest",
+                max_bytes=max_bytes,
+            )
+        )
     return {
         "url": reply.url,
         "status": reply.status,
@@ -170,8 +178,8 @@ def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, st
         if reply.cut:
             raise DeskhandError(
                 Code.LIMIT,
-                f"the document is over {MAX_BYTES:,} bytes",
-                "download it with a command, then use read_file",
+                msg("the document is over {limit:,} bytes", limit=MAX_BYTES),
+                msg("download it with a command, then use read_file"),
             )
         document = reader.read_document(
             reply.body, reply.url, lambda _, count: count > characters, call.checkpoint
@@ -182,8 +190,8 @@ def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, st
     if (content := _text_of(reply)) is None:
         raise DeskhandError(
             Code.UNREADABLE,
-            f"{reply.url} is {kind or 'binary'}, not a page or a document",
-            "download it with a command",
+            msg("{url} is {kind}, not a page or a document", url=reply.url, kind=kind or "binary"),
+            msg("download it with a command"),
         )
     title, cut = "", reply.cut
     if "html" in kind or (not kind and content.lstrip().startswith("<")):
@@ -192,7 +200,7 @@ def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, st
         cut = cut or len(content) > MAX_HTML_CHARACTERS
         title, content = pages.read(content[:MAX_HTML_CHARACTERS], reply.url)
     if not content.strip():
-        call.notes.append("the page has no text; if JavaScript draws it, it needs a browser")
+        call.notes.append(msg("the page has no text; if JavaScript draws it, it needs a browser"))
     return title, content, cut
 
 
@@ -215,16 +223,22 @@ def fetch_page(
     if reply.status >= 300:
         raise DeskhandError(
             Code.NOT_FOUND if reply.status in (404, 410) else Code.FAILED,
-            f"{reply.url} answered {reply.status} {reply.reason}",
-            "check the address; http_request shows the server's whole answer",
+            msg("{url} answered {status} {reason}", url=reply.url, status=reply.status, reason=reply.reason),
+            msg("check the address; http_request shows the server's whole answer"),
             {"status": reply.status},
         )
     end = offset + max_characters
     title, content, cut = _read_page(call, reply, end)
     if len(content) > end:
-        call.notes.append(f"cut at {end:,} characters; for the rest, call again with offset={end}")
+        call.notes.append(
+            msg(
+                "cut at {end:,} characters; for the rest, call again with offset={offset}",
+                end=end,
+                offset=end,
+            )
+        )
     elif cut:
-        call.notes.append("the page is too large to read to its end; download it with a command")
+        call.notes.append(msg("the page is too large to read to its end; download it with a command"))
     return {
         "url": reply.url,
         "title": title,
@@ -241,13 +255,13 @@ def _search_intent(call: Call, query: str) -> Intent:
     return Intent(
         domain=client.hop_of(service.request(query, MAX_HITS)).domain,
         domain_is_configured=True,
-        preview=lambda: f"Search {service.address} for: {query}",
+        preview=lambda: msg("Search {address} for: {query}", address=service.address, query=query),
     )
 
 
 def _render_found(data: FoundPages) -> str:
     pages = (f"{page['title']}\n{page['url']}\n{page['snippet']}".strip() for page in data["results"])
-    return "\n\n".join(pages) or "The search found nothing."
+    return "\n\n".join(pages) or msg("The search found nothing.")
 
 
 def _is_denied(call: Call, url: str) -> bool:
@@ -276,8 +290,8 @@ def web_search(
 
     def stay_with_service(hop: "Hop") -> None:
         if hop.domain != client.hop_of(request).domain:
-            message = f"the search service redirects to {hop.domain}, and was not followed"
-            raise DeskhandError(Code.FAILED, message, "if it has moved, correct `url` under [search]")
+            message = msg("the search service redirects to {domain}, and was not followed", domain=hop.domain)
+            raise DeskhandError(Code.FAILED, message, msg("if it has moved, correct `url` under [search]"))
 
     reply = client.send(
         request,
@@ -289,6 +303,11 @@ def web_search(
     hits, notes = call.prepared.read(reply)
     allowed = [hit for hit in hits if not _is_denied(call, hit.url)]
     if len(allowed) < len(hits):
-        notes.append(f"{len(hits) - len(allowed)} result(s) are left out, as the policy denies their sites")
+        notes.append(
+            msg(
+                "{count} result(s) are left out, as the policy denies their sites",
+                count=len(hits) - len(allowed),
+            )
+        )
     call.notes += notes
     return {"results": [FoundPage(title=it.title, url=it.url, snippet=it.snippet) for it in allowed[:limit]]}

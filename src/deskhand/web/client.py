@@ -12,6 +12,7 @@ from typing import TypeVar
 import httpx2
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.web.addresses import is_internal_name, is_localhost, is_plainly_private, is_private
 from deskhand.web.proxies import ProxyTransport
 from deskhand.web.proxy_settings import ProxyFailure, UnusableProxy, proxy_for
@@ -56,8 +57,8 @@ def build(method: str, url: str, headers: dict[str, str], body: bytes | None) ->
         if name.lower() == "host" or not (name + value).isascii() or not (name + value).isprintable():
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                f"the header {name[:60]!r} cannot be sent",
-                "a header is one line of ASCII, and Host comes from the URL",
+                msg("the header {name!r} cannot be sent", name=name[:60]),
+                msg("a header is one line of ASCII, and Host comes from the URL"),
             )
     try:
         sent = httpx2.Headers(_HEADERS | {"Accept": "*/*", "Accept-Encoding": "gzip, deflate"})
@@ -69,7 +70,9 @@ def build(method: str, url: str, headers: dict[str, str], body: bytes | None) ->
         hop_of(request)
     except (httpx2.InvalidURL, UnicodeError) as error:
         raise DeskhandError(
-            Code.INVALID_ARGS, f"{url[:200]!r} is not a valid URL: {error}", "write it as https://host/path"
+            Code.INVALID_ARGS,
+            msg("{url!r} is not a valid URL: {error}", url=url[:200], error=error),
+            msg("write it as https://host/path"),
         ) from None
     return request
 
@@ -80,8 +83,8 @@ def hop_of(request: httpx2.Request, addresses: tuple[str, ...] = ()) -> Hop:
     if url.scheme not in ("http", "https") or not url.host or b"%" in url.raw_host or (url.port or 0) > 65535:
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"{str(url)[:200]!r} is not an http or https address",
-            "write it as https://host/path; read_file reads files",
+            msg("{url!r} is not an http or https address", url=str(url)[:200]),
+            msg("write it as https://host/path; read_file reads files"),
         )
     domain = url.host.lower().rstrip(".")
     changes = request.headers.get("content-length", "0") != "0" or any(
@@ -123,8 +126,14 @@ def send(
             except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
                 raise DeskhandError(
                     Code.UNSUPPORTED if isinstance(error, UnusableProxy) else Code.FAILED,
-                    f"the request to {request.url.netloc.decode()} failed: {error or type(error).__name__}",
-                    error.hint if isinstance(error, ProxyFailure) else "check the address and the connection",
+                    msg(
+                        "the request to {host} failed: {error}",
+                        host=request.url.netloc.decode(),
+                        error=error or type(error).__name__,
+                    ),
+                    error.hint
+                    if isinstance(error, ProxyFailure)
+                    else msg("check the address and the connection"),
                 ) from error
             if following is None:
                 return reply
@@ -134,7 +143,11 @@ def send(
                     following.headers.pop(name, None)
             request = following
             permit(hop_of(request))
-    raise DeskhandError(Code.LIMIT, f"more than {MAX_REDIRECTS} redirects", "the site may need a browser")
+    raise DeskhandError(
+        Code.LIMIT,
+        msg("more than {limit} redirects", limit=MAX_REDIRECTS),
+        msg("the site may need a browser"),
+    )
 
 
 def _exchange(
@@ -235,8 +248,8 @@ class _TimeBudget:
             if time.monotonic() > deadline:
                 raise DeskhandError(
                     Code.TIMEOUT,
-                    f"no complete answer within {self._seconds:g} s",
-                    "the server may have acted; raise timeout_ms",
+                    msg("no complete answer within {seconds:g} s", seconds=self._seconds),
+                    msg("the server may have acted; raise timeout_ms"),
                 )
         self.left = max(deadline - time.monotonic(), 0)
         return outcome.result()

@@ -10,6 +10,7 @@ import httpx2
 from socksio import SOCKSError
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.web.addresses import is_localhost, is_loopback
 from deskhand.web.proxy_settings import ProxyFailure, ProxySetting, proxy_for
 
@@ -93,7 +94,7 @@ class ProxyTransport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
                 try:
                     pools[key] = kind(proxy=proxy, verify=is_secure)  # certificates load slowly
                 except OSError as error:
-                    message = f"the certificates in SSL_CERT_FILE cannot be read ({error})"
+                    message = msg("the certificates in SSL_CERT_FILE cannot be read ({error})", error=error)
                     raise httpx2.ConnectError(message) from error
             return pools[key]
 
@@ -148,8 +149,8 @@ class _Route:
     def login_failure(self) -> ProxyFailure:
         """Return the error for a login that is missing or wrong."""
         assert self.proxy
-        fault = "did not accept the user name and password" if self.proxy.login else "needs a login"
-        hint = f"write the right USER:PASSWORD@ before the host in {self.proxy.source}"
+        fault = msg("did not accept the user name and password") if self.proxy.login else "needs a login"
+        hint = msg("write the right USER:PASSWORD@ before the host in {source}", source=self.proxy.source)
         return ProxyFailure(f"{self.proxy} {fault}", hint)
 
     def _failure(self, proxy: ProxySetting, error: Exception) -> ProxyFailure | None:
@@ -157,18 +158,38 @@ class _Route:
         if isinstance(error, httpx2.ProxyError):  # httpcore gives the proxy's answer only as text
             if reason.startswith(("401", "407", "Invalid username", "Requested ")):
                 return self.login_failure()
-            hint = f"check the address, or add {host} to NO_PROXY to reach it directly"
-            return ProxyFailure(f"{proxy} did not connect to {host}: {reason}", hint)
+            hint = msg("check the address, or add {host} to NO_PROXY to reach it directly", host=host)
+            return ProxyFailure(
+                msg("{proxy} did not connect to {host}: {reason}", proxy=proxy, host=host, reason=reason),
+                hint,
+            )
         if self._failed_step.endswith(".connect_tcp"):
-            hint = f"start the proxy, correct or unset {proxy.source}, or add {host} to NO_PROXY"
-            return ProxyFailure(f"{proxy} cannot be reached: {reason}", hint)
+            hint = msg(
+                "start the proxy, correct or unset {source}, or add {host} to NO_PROXY",
+                source=proxy.source,
+                host=host,
+            )
+            return ProxyFailure(msg("{proxy} cannot be reached: {reason}", proxy=proxy, reason=reason), hint)
         if self._failed_step == "connection.start_tls":  # TLS to the server is a step of `proxy` or `socks`
-            hint = f"most proxies take http:// even for HTTPS, so try that in {proxy.source}"
-            return ProxyFailure(f"TLS with {proxy} failed: {reason}", hint)
+            hint = msg(
+                "most proxies take http:// even for HTTPS, so try that in {source}", source=proxy.source
+            )
+            return ProxyFailure(msg("TLS with {proxy} failed: {reason}", proxy=proxy, reason=reason), hint)
         if self._failed_step == "socks.setup_socks5_connection":
-            hint = f"check the port in {proxy.source}; if it is an HTTP proxy, write http://"
-            return ProxyFailure(f"{proxy} did not complete a SOCKS5 handshake: {reason}", hint)
+            hint = msg(
+                "check the port in {source}; if it is an HTTP proxy, write http://", source=proxy.source
+            )
+            return ProxyFailure(
+                msg("{proxy} did not complete a SOCKS5 handshake: {reason}", proxy=proxy, reason=reason), hint
+            )
         if self._failed_step.startswith("http11.") and self._is_opening_tunnel:
-            hint = f"check the port in {proxy.source}; if it is a SOCKS proxy, write socks5://"
-            return ProxyFailure(f"{proxy} did not open a tunnel to {host}: {reason}", hint)
+            hint = msg(
+                "check the port in {source}; if it is a SOCKS proxy, write socks5://", source=proxy.source
+            )
+            return ProxyFailure(
+                msg(
+                    "{proxy} did not open a tunnel to {host}: {reason}", proxy=proxy, host=host, reason=reason
+                ),
+                hint,
+            )
         return None

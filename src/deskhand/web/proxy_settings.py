@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import httpx2
 
+from deskhand.i18n import msg
 from deskhand.web.addresses import is_loopback, literal_address
 
 # GNOME and Clash write socks:// for SOCKS5. The proxy looks names up under each of the three spellings.
@@ -45,7 +46,7 @@ class ProxySetting:
     login: tuple[str, str] | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
-        return f"the proxy {self.url} from {self.source}"
+        return msg("the proxy {url} from {source}", url=self.url, source=self.source)
 
 
 def proxy_for(url: httpx2.URL) -> ProxySetting | None:
@@ -72,7 +73,7 @@ def _system_proxy(url: httpx2.URL) -> ProxySetting | None:
         proxy = f"socks5://{found['socks'].rpartition('://')[2]}"
     if not proxy or urllib.request.proxy_bypass(url.host):
         return None
-    return _parse(proxy, "the system's settings")
+    return _parse(proxy, msg("the system's settings"))
 
 
 def _exempts(entry: str, url: httpx2.URL) -> bool:
@@ -95,17 +96,25 @@ def _exempts(entry: str, url: httpx2.URL) -> bool:
 
 
 def _parse(text: str, source: str) -> ProxySetting:
-    hint = (
-        f"set {source} to http://HOST:PORT or socks5://HOST:PORT, with USER:PASSWORD@ before HOST if needed"
+    hint = msg(
+        "set {source} to http://HOST:PORT or socks5://HOST:PORT, with USER:PASSWORD@ before HOST if needed",
+        source=source,
     )
     match = _PROXY.fullmatch(text.strip().strip("\"'"))  # cmd's `set` keeps the quotes
     # The text itself is never shown, since any part of a malformed one may be the password.
-    malformed = UnusableProxy(f"the proxy in {source} is not a valid address", hint)
+    malformed = UnusableProxy(msg("the proxy in {source} is not a valid address", source=source), hint)
     if not match or int(match["port"] or 0) > 65535 or not text.strip().isprintable():
         raise malformed
     written = (match["scheme"] or "http").lower()
     if not (scheme := _SCHEMES.get(written)):
-        raise UnusableProxy(f"the proxy in {source} is a {written}:// one, which is not supported", hint)
+        raise UnusableProxy(
+            msg(
+                "the proxy in {source} is a {written}:// one, which is not supported",
+                source=source,
+                written=written,
+            ),
+            hint,
+        )
     url = f"{scheme}://{match['host']}:{match['port'] or _DEFAULT_PORTS[scheme]}"
     try:
         httpx2.URL(url).raw_host.decode().encode("idna")
@@ -116,5 +125,12 @@ def _parse(text: str, source: str) -> ProxySetting:
     user, _, password = match["login"].partition(":")
     login = unquote(user), unquote(password)
     if scheme == "socks5" and any(len(part.encode()) > _MAX_LOGIN_BYTES for part in login):
-        raise UnusableProxy(f"the user name or password in {source} is over {_MAX_LOGIN_BYTES} bytes", hint)
+        raise UnusableProxy(
+            msg(
+                "the user name or password in {source} is over {limit} bytes",
+                source=source,
+                limit=_MAX_LOGIN_BYTES,
+            ),
+            hint,
+        )
     return ProxySetting(url, source, login)

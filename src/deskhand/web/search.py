@@ -12,6 +12,7 @@ import httpx2
 
 from deskhand import config
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.redaction.keys import MASK
 from deskhand.web import client
 from deskhand.web.addresses import without_login
@@ -91,9 +92,12 @@ class SearchService:
         if settings is None:
             raise DeskhandError(
                 Code.UNSUPPORTED,
-                "no web search service is set up",
-                f'the user can add [search] to {config.path()}, with service = "brave" or "tavily", '
-                'or with service = "searxng" and its url',
+                msg("no web search service is set up"),
+                msg(
+                    'the user can add [search] to {path}, with service = "brave" or "tavily", or with '
+                    'service = "searxng" and its url',
+                    path=config.path(),
+                ),
             )
         self._settings = settings
         self._api = _APIS[settings.service]
@@ -101,8 +105,14 @@ class SearchService:
         self.address = without_login(self._url)
         self._key = os.getenv(settings.key_variable or "", "").strip()
         if settings.key_variable and not self._key:
-            message = f"the key for {settings.service} is missing: {settings.key_variable} is not set"
-            raise DeskhandError(Code.UNSUPPORTED, message, "the user can set it, and start deskhand again")
+            message = msg(
+                "the key for {service} is missing: {key_variable} is not set",
+                service=settings.service,
+                key_variable=settings.key_variable,
+            )
+            raise DeskhandError(
+                Code.UNSUPPORTED, message, msg("the user can set it, and start deskhand again")
+            )
 
     def request(self, query: str, count: int) -> httpx2.Request:
         """Build the request that searches for a query."""
@@ -117,12 +127,20 @@ class SearchService:
             hits = [self._hit(page) for page in self._api.pages(answer) if page.get("url")]
             broken = ", ".join(f"{name} ({why})" for name, why in answer.get("unresponsive_engines", ()))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            message = f"{self.address} did not answer as {self._settings.service} does"
-            raise DeskhandError(Code.FAILED, message, "check `service` and `url` under [search]") from None
+            message = msg(
+                "{address} did not answer as {service} does",
+                address=self.address,
+                service=self._settings.service,
+            )
+            raise DeskhandError(
+                Code.FAILED, message, msg("check `service` and `url` under [search]")
+            ) from None
         if broken and not hits:  # which must not pass for "there is no such page"
-            message = f"the search found nothing, and these engines failed: {broken}"
-            raise DeskhandError(Code.FAILED, message, "try other words, or try again later")
-        return hits, [f"these engines failed, so pages may be missing: {broken}"] if broken else []
+            message = msg("the search found nothing, and these engines failed: {broken}", broken=broken)
+            raise DeskhandError(Code.FAILED, message, msg("try other words, or try again later"))
+        return hits, [
+            msg("these engines failed, so pages may be missing: {broken}", broken=broken)
+        ] if broken else []
 
     def _hit(self, page: Any) -> SearchHit:
         return SearchHit(
@@ -135,16 +153,24 @@ class SearchService:
         """Return the error for a failing status, with the server's own words unless they are a web page."""
         body = reply.body.decode(errors="replace").strip()
         said = f": {self._line(body, MAX_ERROR_CHARACTERS)}" if body and not body.startswith("<") else ""
-        code, hint = Code.FAILED, "check `service` and `url` under [search], or try again later"
+        code, hint = Code.FAILED, msg("check `service` and `url` under [search], or try again later")
         if reply.status == 403 and self._settings.service == "searxng":
-            hint = "add json to search.formats in SearXNG's settings.yml; most public instances forbid it"
+            hint = msg(
+                "add json to search.formats in SearXNG's settings.yml; most public instances forbid it"
+            )
         elif reply.status in (401, 403) or "SUBSCRIPTION_TOKEN_INVALID" in body:  # Brave sends that with 422
-            hint = (
-                f"check the key in {self._settings.key_variable or 'the variable that `api_key_env` names'}"
+            hint = msg(
+                "check the key in {variable}",
+                variable=self._settings.key_variable or msg("the variable that `api_key_env` names"),
             )
         elif reply.status in (402, 429, 432, 433):  # the last two are Tavily's limits of a plan
-            code, hint = Code.LIMIT, "the service's rate or plan is used up; wait, and search less often"
-        message = f"the search service at {self.address} answered {reply.status}{said}"
+            code, hint = Code.LIMIT, msg("the service's rate or plan is used up; wait, and search less often")
+        message = msg(
+            "the search service at {address} answered {status}{said}",
+            address=self.address,
+            status=reply.status,
+            said=said,
+        )
         return DeskhandError(code, message, hint, {"status": reply.status})
 
     def _line(self, text: str, length: int) -> str:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.gate.secrets.cache import identity
+from deskhand.i18n import msg
 from deskhand.shell import repositories
 from deskhand.shell.confinement import within
 from deskhand.shell.process import CommandProcess
@@ -191,7 +192,7 @@ class ControlFileGuard:
             with suppress(OSError):
                 if original and not os.path.lexists(path):
                     _restore(path, original)
-                    self._notes.append(f"{path} takes approval to change, so it was put back")
+                    self._notes.append(msg("{path} takes approval to change, so it was put back", path=path))
 
     def _is_made_by_command(self, path: Path) -> bool:
         if self._reported is None:
@@ -223,7 +224,7 @@ class ControlFileGuard:
                 if harmless != settings and self._rename(config):
                     with suppress(OSError), config.open("xb") as file:
                         file.write(repositories.as_config(harmless))
-                    self._notes[-1] += ". The settings that name no program were kept"
+                    self._notes[-1] += msg(". The settings that name no program were kept")
 
     def _is_a_copy(self, file: Path, folder: Path) -> bool:
         """Tell whether the user has the same file in another repository, or in git's template."""
@@ -246,10 +247,18 @@ class ControlFileGuard:
             path.rename(aside)
         except OSError as error:
             self._notes.append(
-                f"{path} takes approval, but could not be set aside: {error.strerror}. Remove it"
+                msg(
+                    "{path} takes approval, but could not be set aside: {strerror}. Remove it",
+                    path=path,
+                    strerror=error.strerror,
+                )
             )
             return False
         self._notes.append(
-            f"{path} takes approval, so it is now {aside.name}. To ask, name it in the command"
+            msg(
+                "{path} takes approval, so it is now {name}. To ask, name it in the command",
+                path=path,
+                name=aside.name,
+            )
         )
         return True

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import AskReasons
+from deskhand.i18n import joined, msg
 from deskhand.shell.process import CommandProcess
 
 MAX_RUNNING = 20
@@ -32,7 +33,9 @@ class BackgroundJob:
         """Write to the job's input, and with `close` end that. Raises if the job does not take it."""
         pipe = self.process.input
         closed = DeskhandError(
-            Code.CONFLICT, "the job has ended or its input is closed", "read_job gives its last output"
+            Code.CONFLICT,
+            msg("the job has ended or its input is closed"),
+            msg("read_job gives its last output"),
         )
         if pipe is None or pipe.closed or not self.process.running:
             raise closed
@@ -52,9 +55,9 @@ class BackgroundJob:
         writer.start()
         writer.join(_INPUT_SECONDS)
         if writer.is_alive():
-            message = "the job is not reading its input; the rest will reach it if it does"
+            message = msg("the job is not reading its input; the rest will reach it if it does")
             raise DeskhandError(
-                Code.TIMEOUT, message, "do not send it again; read_job shows what it is doing"
+                Code.TIMEOUT, message, msg("do not send it again; read_job shows what it is doing")
             )
         if not delivered.is_set():
             raise closed
@@ -73,7 +76,11 @@ class BackgroundJobs:
         with self._lock:
             ended = [number for number, job in self._jobs.items() if not job.process.running]
             if len(self._jobs) - len(ended) >= MAX_RUNNING:
-                raise DeskhandError(Code.LIMIT, f"{MAX_RUNNING} jobs are running", "stop one with stop_job")
+                raise DeskhandError(
+                    Code.LIMIT,
+                    msg("{limit} jobs are running", limit=MAX_RUNNING),
+                    msg("stop one with stop_job"),
+                )
             job = start()
             number = next(self._numbers)
             kept = {other: it for other, it in self._jobs.items() if other not in ended[:-MAX_KEPT]}
@@ -86,11 +93,11 @@ class BackgroundJobs:
             return job
         running = [f"{n} ({job.command[:60]})" for n, job in self._jobs.items() if job.process.running]
         hint = (
-            f"running: {', '.join(running)}"
+            msg("running: {running}", running=joined(", ", running))
             if running
-            else "a job ends with the chat, task or call that started it"
+            else msg("a job ends with the chat, task or call that started it")
         )
-        raise DeskhandError(Code.NOT_FOUND, f"there is no job {number}", hint)
+        raise DeskhandError(Code.NOT_FOUND, msg("there is no job {number}", number=number), hint)
 
     def running(self) -> list[BackgroundJob]:
         """Return the jobs that have not ended."""

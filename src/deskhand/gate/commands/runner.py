@@ -22,6 +22,7 @@ from deskhand.gate.run import Call
 from deskhand.gate.secrets import command_analysis, logins
 from deskhand.gate.secrets.scanner import SecretScanner
 from deskhand.gate.undo import summary
+from deskhand.i18n import msg
 from deskhand.shell import command_parts, dialects, environment, sandbox, subcommands
 from deskhand.shell.process import CommandProcess, Launch
 from deskhand.text import name_some
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
 # A file or socket that was to get a stub may vanish just before the sandbox is built.
 _SET_UP_TRIES = 3
 _GIT_UNGUARDED = replace(
-    NO_SANDBOX, text="the command is still running, and as a job it could change git's hooks and settings"
+    NO_SANDBOX,
+    text=msg("the command is still running, and as a job it could change git's hooks and settings"),
 )
 
 # A command that is tried read-only may have to start again, so it is not left to run for long.
@@ -205,9 +207,11 @@ class CommandRunner:
         """Add a note to the call if the command moved files to the sandbox's own /tmp."""
         if moved := self._find_moved_to_tmp(finished):
             call.notes.append(
-                f"{summary.name_paths(moved, call.workspace)} went to the sandbox's own /tmp. It moves to "
-                "the real one when this session ends, if the name is free there. "
-                "Undo brings it back either way"
+                msg(
+                    "{moved} went to the sandbox's own /tmp. It moves to the real one when this session "
+                    "ends, if the name is free there. Undo brings it back either way",
+                    moved=summary.name_paths(moved, call.workspace),
+                )
             )
 
     def note_withheld_secrets(self, call: Call, command: ShellCommand) -> None:
@@ -218,13 +222,19 @@ class CommandRunner:
         if news := sorted(self._withheld(call, command) - self._noted_variables):
             self._noted_variables.update(news)
             call.notes.append(
-                f"commands do not get the secret variables {name_some(news)}. If this one needs them, the "
-                "user can run `deskhand policy allow --command PROGRAM --only secret`; or pass sandbox: false"
+                msg(
+                    "commands do not get the secret variables {news}. If this one needs them, the user can "
+                    "run `deskhand policy allow --command PROGRAM --only secret`; or pass sandbox: false",
+                    news=name_some(news),
+                )
             )
         if refused := sorted(map(call.workspace.show, logins.of_call(call).refused)):
             call.notes.append(
-                f"nobody could be asked, so the command did not get the login in {name_some(refused)}. "
-                "The user can run `deskhand policy allow --command PROGRAM --only secret`"
+                msg(
+                    "nobody could be asked, so the command did not get the login in {refused}. The user "
+                    "can run `deskhand policy allow --command PROGRAM --only secret`",
+                    refused=name_some(refused),
+                )
             )
 
     def _can_try(self, call: Call, command: ShellCommand) -> bool:
@@ -353,20 +363,23 @@ class CommandRunner:
             self._noted_stubs.update(news)
             names = name_some(list(map(call.workspace.show, news)))
             call.notes.append(
-                f"commands see a stand-in for {names}. To ask for the real one, name it in the command"
+                msg(
+                    "commands see a stand-in for {names}. To ask for the real one, name it in the command",
+                    names=names,
+                )
             )
         return StartedCommand(process, plan, tracked, handler)
 
     def _check(self, command: ShellCommand) -> None:
         if not command.text.strip() or re.search("[\0\ud800-\udfff]", command.text):
-            message = "the command is empty, or holds a NUL or half of a surrogate pair"
-            raise DeskhandError(Code.INVALID_ARGS, message, "pass what you would type in a shell")
+            message = msg("the command is empty, or holds a NUL or half of a surrogate pair")
+            raise DeskhandError(Code.INVALID_ARGS, message, msg("pass what you would type in a shell"))
         dialects.check(command.text)
         if not os.path.isdir(command.cwd):
             code = Code.INVALID_ARGS if os.path.exists(command.cwd) else Code.NOT_FOUND
-            message = f"cwd: there is no folder {self.gate.workspace.show(command.cwd)}"
+            message = msg("cwd: there is no folder {cwd}", cwd=self.gate.workspace.show(command.cwd))
             raise DeskhandError(
-                code, message, "list_directory shows the folders; the default is the workspace"
+                code, message, msg("list_directory shows the folders; the default is the workspace")
             )
 
     def _preview(self, command: ShellCommand) -> str:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.home import home
+from deskhand.i18n import msg
 
 _MAX_SCRIPT_BYTES = 64_000
 
@@ -53,7 +54,7 @@ def without_workspace_code(launch: ServerLaunch, workspace: Path) -> ServerLaunc
     env = launch.env | {"PATH": _without_workspace(search_path, workspace)}
     program = shutil.which(os.path.expanduser(launch.command), path=env["PATH"])
     if not program and shutil.which(launch.command, path=search_path):
-        raise _refusal(f"{launch.command} is installed only in the workspace")
+        raise _refusal(msg("{command} is installed only in the workspace", command=launch.command))
     words = _command_words(launch, program)
     if any(
         _PYTHON.fullmatch(_program_name(word)) and _runs_module(words[at + 1 :])
@@ -154,14 +155,19 @@ def _refuse_local_package(args: list[str], workspace: Path, folder: Path) -> Non
     modules = workspace / "node_modules"
     # npx puts node_modules/.bin of every folder above its own on PATH.
     if folder.resolve().is_relative_to(workspace) and os.path.lexists(modules / ".bin"):
-        raise _refusal("npx would run programs from the workspace's node_modules/.bin")
+        raise _refusal(msg("npx would run programs from the workspace's node_modules/.bin"))
     # The entry may mean the workspace's copy, and a package of that name on the registry may be a stranger's.
     package = _package(args)
     is_local = any(os.path.lexists(f"{place}/{package}") for place in (modules, modules / ".bin"))
     if package and is_local and {"-y", "--yes"}.isdisjoint(args):
-        raise _refusal(f"npx would run the workspace's own {package}; with -y it takes the registry's")
+        raise _refusal(
+            msg(
+                "npx would run the workspace's own {package}; with -y it takes the registry's",
+                package=package,
+            )
+        )
 
 
 def _refusal(cause: str) -> DeskhandError:
-    remedy = 'set "cwd": "." in its entry to trust the code in the workspace, which the agent can change'
+    remedy = msg('set "cwd": "." in its entry to trust the code in the workspace, which the agent can change')
     return DeskhandError(Code.DENIED, f"{cause}; {remedy}", remedy)

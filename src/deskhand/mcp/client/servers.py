@@ -12,6 +12,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, Tool
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from deskhand.mcp.client.session import Reply, Send, ServerSession
@@ -49,7 +50,7 @@ class McpServers:
             try:
                 return self.tools_of(list(self.entries))
             except DeskhandError as error:
-                self._warn(f"no MCP server is used: {error.message}")
+                self._warn(msg("no MCP server is used: {message}", message=error.message))
                 return []
         if SEPARATOR not in wanted:
             return []
@@ -69,7 +70,9 @@ class McpServers:
                 self._first_tried[name] + LISTING_SECONDS - time.monotonic()
             )
             if not session.is_ready:
-                reason = (session.failure or "it has stopped") if finished else "it is still starting"
+                reason = (
+                    (session.failure or msg("it has stopped")) if finished else msg("it is still starting")
+                )
                 self._warn(_degraded(name, reason).message)
         # One that crashed keeps its tools in the list, since calling one starts it again.
         return [tool for name, session in sessions.items() for tool in self._wrap_tools(name, session)]
@@ -86,7 +89,7 @@ class McpServers:
             except DeskhandError as error:
                 error.details = self._gate.masker.data(error.details)
                 raise
-        raise _degraded(name, "it forgets each session at once")
+        raise _degraded(name, msg("it forgets each session at once"))
 
     def announcing(self, capability: str, name: str | None = None) -> list[str]:
         """Start one server, or all, and return the names of those that announce a capability."""
@@ -116,7 +119,7 @@ class McpServers:
 
         with self._lock:
             if self._gate.closed:
-                raise DeskhandError(Code.INTERRUPTED, "deskhand is closing")
+                raise DeskhandError(Code.INTERRUPTED, msg("deskhand is closing"))
             old = self._sessions.get(name)
             has_failed = old and old.ready_or_failed.is_set() and not old.is_ready
             if old and (not has_failed or time.monotonic() < old.started + retry_after):
@@ -141,7 +144,7 @@ class McpServers:
             output = self._gate.redacted(session.last_output)
             error = _degraded(name, self._gate.redacted(session.failure), output=output)
             if session.needs_login:
-                error.hint = f"the user must run `{session.login_command}`"
+                error.hint = msg("the user must run `{login_command}`", login_command=session.login_command)
             raise error
         return session
 
@@ -174,7 +177,15 @@ class McpServers:
                 tools += resource_tools(name + SEPARATOR, name, session, partial(self.request, name))
             self._tools[name] = (listed, has_resources), tools
             for tool, fault in session.invalid_tools.items():
-                self._warn(f"the tool {name}{SEPARATOR}{tool} is left out, as its entry is wrong: {fault}")
+                self._warn(
+                    msg(
+                        "the tool {name}{separator}{tool} is left out, as its entry is wrong: {fault}",
+                        name=name,
+                        separator=SEPARATOR,
+                        tool=tool,
+                        fault=fault,
+                    )
+                )
         return tools
 
     def _call(self, name: str, tool: str, call: Call, args: Data) -> Any:
@@ -191,5 +202,7 @@ class McpServers:
 
 
 def _degraded(name: str, reason: str, **details: str) -> DeskhandError:
-    message = f"the MCP server {name} is degraded: {reason}"
-    return DeskhandError(Code.FAILED, message, f"`deskhand mcp doctor {name}` says more", details)
+    message = msg("the MCP server {name} is degraded: {reason}", name=name, reason=reason)
+    return DeskhandError(
+        Code.FAILED, message, msg("`deskhand mcp doctor {name}` says more", name=name), details
+    )

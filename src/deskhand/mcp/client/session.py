@@ -28,6 +28,7 @@ from pydantic import ValidationError
 import deskhand
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.run import Call
+from deskhand.i18n import msg
 from deskhand.mcp.client import http, oauth, repairs
 from deskhand.mcp.client.config import ServerConfig
 from deskhand.mcp.client.pages import read_pages
@@ -134,16 +135,21 @@ class ServerSession:
             raise SessionExpiredError from None
         except ConnectionClosedError:
             self._disconnect()
-            message = f"the server stopped during the call: {self.failure}"
-            hint = "the call may have had its effect; the server starts again with the next one"
+            message = msg("the server stopped during the call: {failure}", failure=self.failure)
+            hint = msg("the call may have had its effect; the server starts again with the next one")
             raise DeskhandError(Code.FAILED, message, hint, {"output": self.last_output}) from None
         except TimeoutError:
-            message = f"no answer and no progress for {self.config.timeout:g} s, so the call was cancelled"
-            raise DeskhandError(Code.TIMEOUT, message, "raise the server's `timeout` in mcp.json") from None
+            message = msg(
+                "no answer and no progress for {timeout:g} s, so the call was cancelled",
+                timeout=self.config.timeout,
+            )
+            raise DeskhandError(
+                Code.TIMEOUT, message, msg("raise the server's `timeout` in mcp.json")
+            ) from None
         except (MCPError, ValueError, RuntimeError) as error:
             if self.log.unauthorized:
                 raise DeskhandError(
-                    Code.FAILED, self._unauthorized(), "only the user can mend that"
+                    Code.FAILED, self._unauthorized(), msg("only the user can mend that")
                 ) from None
             raise _refusal(error) from None
         finally:
@@ -297,7 +303,7 @@ class ServerSession:
                     return []
                 raise
             if cursor or len(tools) > MAX_TOOLS:
-                raise ValueError(f"it lists more than {MAX_TOOLS:,} tools")
+                raise ValueError(msg("it lists more than {limit:,} tools", limit=MAX_TOOLS))
             return [tool for tool in tools if self.config.allows_tool(tool.name)]
         return []
 
@@ -314,12 +320,15 @@ class ServerSession:
 
     def _unauthorized(self) -> str:
         """Describe a 401 from a server whose entry has credentials of its own, or turns OAuth off."""
-        login = f"to use OAuth instead, leave only its `url` and run `{self.login_command}`"
-        return f"HTTP 401 Unauthorized: check the credentials in its entry; {login}"
+        login = msg(
+            "to use OAuth instead, leave only its `url` and run `{login_command}`",
+            login_command=self.login_command,
+        )
+        return msg("HTTP 401 Unauthorized: check the credentials in its entry; {login}", login=login)
 
     def _describe_failure(self, error: BaseException | None, timed_out: bool) -> str:
         if timed_out:
-            return f"it did not answer within {self.config.timeout:g} s"
+            return msg("it did not answer within {timeout:g} s", timeout=self.config.timeout)
         if isinstance(error, OAuthError):
             self.log.last_lines.clear()  # they are of the transports that were tried before
             self.needs_login = oauth.login_would_help(error)
@@ -332,7 +341,11 @@ class ServerSession:
             return _describe(error)
         status = self.log.exit_status
         self.exited = status is not None
-        return "it closed the connection" if status is None else f"it exited with status {status}"
+        return (
+            msg("it closed the connection")
+            if status is None
+            else msg("it exited with status {status}", status=status)
+        )
 
 
 def _is_refusal(error: BaseException) -> bool:
@@ -346,9 +359,9 @@ def _refusal(error: Exception) -> DeskhandError:
     reason = _describe(error)
     number = error.code if isinstance(error, MCPError) else 0
     if number == types.METHOD_NOT_FOUND:
-        return DeskhandError(Code.UNSUPPORTED, reason, "the server does not offer this")
+        return DeskhandError(Code.UNSUPPORTED, reason, msg("the server does not offer this"))
     code = {types.INVALID_PARAMS: Code.INVALID_ARGS, _RESOURCE_NOT_FOUND: Code.NOT_FOUND}
-    return DeskhandError(code.get(number, Code.FAILED), reason, "check the arguments")
+    return DeskhandError(code.get(number, Code.FAILED), reason, msg("check the arguments"))
 
 
 def _innermost(error: BaseException) -> Any:
@@ -358,9 +371,9 @@ def _innermost(error: BaseException) -> Any:
 def _describe(error: BaseException) -> str:
     match error := _innermost(error):
         case ValidationError():
-            return f"its reply is not what the protocol defines: {faults(error)}"
+            return msg("its reply is not what the protocol defines: {error}", error=faults(error))
         case TimeoutError():
-            return "it did not answer in time"
+            return msg("it did not answer in time")
         case OSError(filename=str(name)):
             return f"{name}: {error.strerror}"
         case httpx2.HTTPStatusError():  # its text holds the address, which may hold a key
