@@ -63,6 +63,8 @@ def in_language(command: click.Command) -> click.Command:
         command.help = "\n\n".join(map(translate_template, _paragraphs(command.help)))
         command.short_help = re.split("(?<=。)", command.help)[0]
     command.params = [copy.copy(parameter) for parameter in command.params]
+    command.add_help_option = False  # Click keeps that one from its first use, in whatever language.
+    click.help_option("-h", "--help")(command)
     for option in _options(command):
         words, default = _split_default(option)
         option.help = translate_template(words)
