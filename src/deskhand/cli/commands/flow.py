@@ -9,7 +9,7 @@ import click
 
 from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
-from deskhand.i18n import edited, joined, msg, translate
+from deskhand.i18n import edited, joined, msg, plural, translate
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -235,7 +235,12 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
         text, steps = flow_of_run(started.gate, lambda: desktop_of(started), run_id)
         path = _destination(started.gate, file)
     write_atomically(path, text.encode(), replace=False)
-    message = msg("Saved {steps} steps to {path}. Read it before you run it.", steps=steps, path=path)
+    message = plural(
+        "Saved {count} step to {path}. Read it before you run it.",
+        "Saved {count} steps to {path}. Read it before you run it.",
+        steps,
+        path=path,
+    )
     output.print_result(as_json, run_id, {"file": str(path), "steps": steps}, message)
 
 
