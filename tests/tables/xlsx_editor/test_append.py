@@ -1,3 +1,5 @@
+import pytest
+
 from fixtures.errors import fails
 
 COLUMNS = [{"header": "Item"}, {"header": "Count"}, {"header": "Price"}]
@@ -37,6 +39,22 @@ def test_a_table_grows_and_moves_its_totals_down(sales):
     assert (table.ref, table.autoFilter.ref) == ("A1:C5", "A1:C4")
     assert [cell.value for cell in sales.values()["B"]] == ["Count", 4, 9, 2, 15]
     assert sales.values("Summary")["A1"].value == 30
+
+
+@pytest.mark.parametrize(
+    ("area", "has_totals", "end"), [("A1:C3", False, 5), ("A1:C4", True, 5), ("", False, 3)]
+)
+def test_a_chart_grows_with_a_table_but_not_with_a_plain_range(sales, area, has_totals, end):
+    if area:
+        sales.sheet.add_table(area, {"columns": COLUMNS, "total_row": has_totals})
+    chart = sales.book.add_chart({"type": "bar"})
+    chart.add_series({"name": "=Sales!$B$1", "categories": "=Sales!$A$2:$A$3", "values": "=Sales!$B$2:$B$3"})
+    chart.add_series({"values": "=Sales!$C$3:$C$3"})
+    sales.sheet.insert_chart("F2", chart)
+    sales.append(["Screw", 2, 1.5], ["Pin", 1, 1])
+    whole, part = sales.formulas()._charts[0].series
+    assert (whole.cat.strRef.f, whole.val.numRef.f) == (f"Sales!$A$2:$A${end}", f"Sales!$B$2:$B${end}")
+    assert (whole.tx.strRef.f, part.val.numRef.f) == ("Sales!$B$1", "Sales!$C$3:$C$3")
 
 
 def test_a_table_does_not_grow_over_other_cells(sales):

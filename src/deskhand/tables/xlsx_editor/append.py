@@ -224,7 +224,24 @@ def _make_room(
     book.package.put(
         table.part, _with_grown(markup.with_attributes(xml, insertRow=None), "autoFilter", "ref", data)
     )
+    _grow_charts(
+        book, sheet, table.area._replace(top=table.area.top + table.header_rows, bottom=data.top), count
+    )
     return taken
+
+
+def _grow_charts(book: EditableWorkbook, sheet: SheetXml, records: CellArea, count: int) -> None:
+    """Extend the series that show whole columns of a table, as Excel does. A plain range stays as it is."""
+
+    def grown(named: str | None, text: str) -> str:
+        area = CellArea.parse(text)
+        is_ours = (named or "").casefold() == sheet.name.casefold() and ":" in text
+        is_whole = area.top <= records.top and area.bottom == records.bottom
+        if is_ours and is_whole and records.left <= area.left and area.right <= records.right:
+            return references.with_rows(text, area.top, area.bottom + count)
+        return text
+
+    book.change_chart_ranges(lambda formula: references.change_areas(formula, grown))
 
 
 def _note_short_ranges(book: EditableWorkbook, sheet: SheetXml, old: CellArea) -> None:

@@ -188,9 +188,7 @@ def _follow_from_elsewhere(book: EditableWorkbook, removal: _Removal) -> list[tu
                 rewritten.append(formula.place)
     follow = partial(removal.formula, home=None)
     book.xml = markup.change_texts(book.xml, "definedName", follow)
-    for part in book.package.parts:
-        if re.search(r"charts/chart[^/]*\.xml$", part):
-            book.package.update(part, markup.change_texts(book.package.text(part), "f", follow))
+    book.change_chart_ranges(follow)
     return rewritten
 
 

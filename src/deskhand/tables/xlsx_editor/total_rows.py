@@ -167,11 +167,7 @@ def _follow(book: EditableWorkbook, sheet: SheetXml, totals: CellArea, count: in
     sheet.tail = markup.change_each(sheet.tail, placed, follow_places)
     sheet.tail = markup.change_texts(sheet.tail, "formula[12]?|f|sqref", partial(follow, home=sheet.name))
     book.xml = markup.change_texts(book.xml, "definedName", partial(follow, home=None))
-    for part in book.package.parts:
-        if re.search(r"charts/chart[^/]*\.xml$", part):
-            book.package.update(
-                part, markup.change_texts(book.package.text(part), "f", partial(follow, home=None))
-            )
+    book.change_chart_ranges(partial(follow, home=None))
 
 
 def _instead(new: str, _old: str) -> str:

@@ -4,7 +4,7 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, time, timedelta
 from functools import cached_property
@@ -182,6 +182,12 @@ class EditableWorkbook:
         """Tell whether a filter is set on a sheet or on one of its tables."""
         parts = [self.sheet(sheet).tail, *(self.package.text(table.part) for table in self.tables(sheet))]
         return any("filterColumn" in xml for xml in parts)
+
+    def change_chart_ranges(self, change: Callable[[str], str]) -> None:
+        """Replace each reference in the workbook's charts with what `change` makes of it."""
+        for part in self.package.parts:
+            if re.search(r"charts/chart[^/]*\.xml$", part):
+                self.package.update(part, markup.change_texts(self.package.text(part), "f", change))
 
     def tables(self, sheet: str) -> list[ExcelTable]:
         """Return the ranges of a sheet that are formatted as tables."""
