@@ -48,3 +48,10 @@ def test_buttons_that_may_browse_records_count_only_when_named():
 )
 def test_a_total_counts_if_its_range_fits_the_page(text, total):
     assert pager_of(f"label:{text}").total == total
+
+
+@pytest.mark.parametrize(
+    ("text", "is_doubtful"), [("1 - 7 of 20", False), ("1 - 7 of 90", True), ("Ready", True)]
+)
+def test_an_arrow_beside_a_list_that_holds_all_its_stated_rows_leads_to_no_more(text, is_doubtful):
+    assert bool(pager_of("button:>", f"label:{text}", holder="window").doubtful) == is_doubtful

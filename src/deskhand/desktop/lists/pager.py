@@ -79,14 +79,14 @@ class Pager:
             onward, back = numbers.get(page + 1, []), numbers.get(1, [])
         if is_pager:
             pager.next, pager.back = _nearest(onward, table), _nearest(back, table)
-        else:
+        elif not any(_numbers(found)[2] == rows for found in _RANGE.finditer(text)):  # It then only scrolls.
             pager.doubtful = _nearest(onward, table)
         pager.more = _nearest([each for each in controls if _MORE.fullmatch(plain(each.name))], table)
         return pager
 
     def _read_counts(self, text: str, rows: int) -> None:
         for found in _RANGE.finditer(text):
-            first, last, total = (int(re.sub(r"\D", "", each)) for each in found.groups())
+            first, last, total = _numbers(found)
             # Counts that do not fit this page, with a footer, are of another list or of the rows in view.
             if 0 <= rows - (last - first + 1) <= 1 and last <= total:
                 self.total, self.is_first = total, first <= 1
@@ -96,6 +96,10 @@ class Pager:
         if found_pages := _PAGES.search(text):
             page, pages = map(int, found_pages.groups())
             self.pages_left, self.is_first = page < pages, page == 1
+
+
+def _numbers(found: re.Match[str]) -> list[int]:
+    return [int(re.sub(r"\D", "", each)) for each in found.groups()]
 
 
 def beside(root: Element, table: Element) -> list[Element]:
