@@ -18,7 +18,7 @@ def read_indexed(view: LiveList) -> ListRows:
     """Read every row, and leave the list scrolled as it was."""
     first = view.context.desktop.grid(view.table, 0, 1)
     if first.is_sheet:
-        view.note("a sheet does not say where it ends, so it was read up to the first 100 empty rows")
+        view.note(msg("a sheet does not say where it ends, so it was read up to the first 100 empty rows"))
         titles, *rows = view.read().rows or [[]]
         return ListRows(titles, rows)
     scroller = scroller_of(view)
@@ -63,7 +63,9 @@ class _IndexedReader:
         grid = view.context.desktop.grid(view.table, start, rest) if is_bulk else view.batch(start)
         has_shifted = rows and not _is_same_row(rows[-1], grid.rows[0] if grid.rows else [])
         if has_shifted or grid.total < self._total or len(grid.rows) <= bool(rows):
-            raise incomplete(view.table, "it changed while it was read", "try again when it is at rest")
+            raise incomplete(
+                view.table, msg("it changed while it was read"), msg("try again when it is at rest")
+            )
         for row in grid.rows[bool(rows) :]:
             if is_loading(row) or (self._blanks_load and not any(row)):
                 self._load(len(rows), row)
@@ -89,7 +91,14 @@ class _IndexedReader:
         if not any(placeholder):
             self._blanks_load = False
         elif not view.wait(is_loaded, list_end.LOAD_SECONDS):
-            raise incomplete(view.table, f'row {number + 1:,} still says "{max(placeholder, key=len)}"')
+            raise incomplete(
+                view.table,
+                msg(
+                    'row {number:,} still says "{placeholder}"',
+                    number=number + 1,
+                    placeholder=max(placeholder, key=len),
+                ),
+            )
 
     def _scroll_to_end(self) -> None:
         if self._at_end_since is None:
@@ -115,7 +124,9 @@ class _IndexedReader:
             )
         total = self._count()
         if total < self._total:
-            raise incomplete(view.table, "it changed while it was read", "try again when it is at rest")
+            raise incomplete(
+                view.table, msg("it changed while it was read"), msg("try again when it is at rest")
+            )
         if self._scroller:
             view.end.note_growth(self._counted, total)
         elif total > self._total and self._may_scroll:  # It may no longer fit into its view.

@@ -16,7 +16,7 @@ _STRAY_ROWS = 8  # A list may keep its selected and its focused rows, beside the
 _MOST_TITLE_ROWS = 2
 _MOST_IDLE_STEPS = 4  # A list whose cells keep changing has ended if no row comes.
 _SMALLEST_STEP = 1e-7
-_NO_OVERLAP = "its rows could not be followed as it scrolled"
+_NO_OVERLAP = msg("its rows could not be followed as it scrolled")
 
 
 def join(rows: Rows, fresh: Rows, least: int = 1) -> Rows | None:

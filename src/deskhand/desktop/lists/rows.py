@@ -8,6 +8,7 @@ from deskhand.desktop.lists.view import LiveList
 from deskhand.desktop.protocols import Action
 from deskhand.desktop.quirks import is_browser, quirks_of
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _CORRECTIONS = 5
 _EDGE = 20  # pixels at a list's edges, where a scroll bar may lie over its cells
@@ -19,7 +20,9 @@ def click_row(view: LiveList, number: int, count: int = 1) -> None:
     context = view.context
     cells = context.desktop.row_cells(view.table, number)
     if not cells:
-        raise DeskhandError(Code.STALE_REF, f"{view.table} no longer has that row", "run this again")
+        raise DeskhandError(
+            Code.STALE_REF, msg("{table} no longer has that row", table=view.table), msg("run this again")
+        )
     view.permit("ui_click")
     if quirks_of(view.table.window).takes_sent_clicks:
         context.desktop.backend.locate(cells)
@@ -42,7 +45,7 @@ def click_row(view: LiveList, number: int, count: int = 1) -> None:
                 raise
             view.needs_real_clicks = True
     _bring_into_view(view, cell, number)
-    with context.real_input(cell.window, "this list selects a row only for a real click") as session:
+    with context.real_input(cell.window, msg("this list selects a row only for a real click")) as session:
         context.mouse_click(session, cell, "left", count)
 
 

@@ -68,8 +68,12 @@ class LiveList:
         """Report how many rows have been read, and stop if they are too many or the call was cancelled."""
         self.context.checkpoint()
         if rows > MAX_LIST_ROWS:
-            message = f"{self.table} has over {MAX_LIST_ROWS:,} rows, which is the most that can be read"
-            raise DeskhandError(Code.LIMIT, message, "filter the list, or have the program export it")
+            message = msg(
+                "{table} has over {limit:,} rows, which is the most that can be read",
+                table=self.table,
+                limit=MAX_LIST_ROWS,
+            )
+            raise DeskhandError(Code.LIMIT, message, msg("filter the list, or have the program export it"))
         self.progress(rows)
 
     def batch(self, start: int) -> Grid:
@@ -199,10 +203,13 @@ class LiveList:
         """Return the fingerprint, once the list is there and is not loading."""
         if found := self.wait(self.fingerprint, list_end.LOAD_SECONDS):
             return found
-        raise incomplete(self.table, f"it has gone, or was still loading after {list_end.LOAD_SECONDS:g} s")
+        raise incomplete(
+            self.table,
+            msg("it has gone, or was still loading after {seconds:g} s", seconds=list_end.LOAD_SECONDS),
+        )
 
 
-def incomplete(table: Element, why: str, hint: str = "have the program export it") -> DeskhandError:
+def incomplete(table: Element, why: str, hint: str = msg("have the program export it")) -> DeskhandError:
     """Make the error for a list that could not be read to its end."""
     message = msg("{table} could not be read whole: {why}", table=table, why=why)
     return DeskhandError(Code.NOT_VERIFIED, message, hint)

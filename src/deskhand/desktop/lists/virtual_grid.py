@@ -10,6 +10,7 @@ from deskhand.desktop.element import CELLS, Element
 from deskhand.desktop.lists.view import ListRows, LiveList, incomplete
 from deskhand.desktop.protocols import Action
 from deskhand.desktop.wait import until
+from deskhand.i18n import msg
 
 _Column = tuple[str, ...]  # Its title, and then its cells.
 
@@ -53,9 +54,15 @@ class VirtualGrid:
                 columns = self._joined(left, right)
         titles, *rows = map(list, zip(*columns, strict=True))
         if self._titles and titles != self._titles:
-            raise incomplete(self._view.table, "not all of its columns showed for every row")
+            raise incomplete(self._view.table, msg("not all of its columns showed for every row"))
         if len(titles) < self._stated:
-            self._view.note(f"the grid says that it has {self._stated} columns, and showed {len(titles)}")
+            self._view.note(
+                msg(
+                    "the grid says that it has {stated} columns, and showed {count}",
+                    stated=self._stated,
+                    count=len(titles),
+                )
+            )
         self._titles = titles
         return ListRows(titles, rows)
 
@@ -103,7 +110,7 @@ class VirtualGrid:
         shared = [column for column in right if column in left]
         titles = {column[0] for column in left}
         if not shared or any(column[0] in titles and column not in shared for column in right):
-            raise incomplete(self._view.table, "its columns could not be followed as it scrolled")
+            raise incomplete(self._view.table, msg("its columns could not be followed as it scrolled"))
         added = [column for column in right if column not in shared]
         pinned = [column for column in right[right.index(added[-1]) :] if column in shared] if added else []
         return [*(column for column in left if column not in pinned), *added, *pinned]

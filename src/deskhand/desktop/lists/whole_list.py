@@ -17,7 +17,7 @@ from deskhand.i18n import msg
 
 TURN_SECONDS = 5.0  # for a page that may not exist
 _SETTLE_SECONDS = 0.1
-NEXT_PAGE_HINT = "pass `next_page`, the name of the button or link that turns the page"
+NEXT_PAGE_HINT = msg("pass `next_page`, the name of the button or link that turns the page")
 
 
 class PagedList:
@@ -68,7 +68,13 @@ class PagedList:
                     view.end.doubt = msg(
                         "{control} changed nothing, though the page is full", control=pager.next
                     )
-                view.note(f"{pager.next} changed nothing on page {self._page}, which was taken for the last")
+                view.note(
+                    msg(
+                        "{button} changed nothing on page {page}, which was taken for the last",
+                        button=pager.next,
+                        page=self._page,
+                    )
+                )
                 break
             self._page += 1
             pager = self._pager()
@@ -109,7 +115,7 @@ class PagedList:
             if not self._press(pager.back, is_sure=pager.has_counts):
                 break
             if self.view.await_rows() in seen:
-                raise incomplete(self.view.table, "its pages go round, so the first one is unknown")
+                raise incomplete(self.view.table, msg("its pages go round, so the first one is unknown"))
         return pager
 
     def _pager(self) -> Pager:
@@ -143,13 +149,25 @@ class PagedList:
     def _check_end(self, pager: Pager, count: int) -> None:
         view = self.view
         if count < view.claimed:
-            why = f"the program says that it has {view.claimed:,} rows, and {count:,} could be reached"
+            why = msg(
+                "the program says that it has {claimed:,} rows, and {count:,} could be reached",
+                claimed=view.claimed,
+                count=count,
+            )
             raise incomplete(view.table, why, NEXT_PAGE_HINT)
         if pager.pages_left:
-            raise incomplete(view.table, f"more pages follow page {self._page}", NEXT_PAGE_HINT)
+            raise incomplete(
+                view.table, msg("more pages follow page {page}", page=self._page), NEXT_PAGE_HINT
+            )
         if pager.doubtful:
             view.end.doubt = view.end.doubt or msg("{control} may lead to more", control=pager.doubtful)
-            view.note(f"{pager.doubtful} was not pressed; if the list has more pages, {NEXT_PAGE_HINT}")
+            view.note(
+                msg(
+                    "{button} was not pressed; if the list has more pages, {advice}",
+                    button=pager.doubtful,
+                    advice=NEXT_PAGE_HINT,
+                )
+            )
         if pager.total and count >= pager.total:
             view.end.doubt = ""
         if view.end.doubt:
@@ -161,7 +179,7 @@ class PagedList:
                 )
             )
         if self._page > 1:
-            view.note(f"the list has {self._page} pages, and now shows the last")
+            view.note(msg("the list has {count} pages, and now shows the last", count=self._page))
 
 
 def _looks_titled(rows: Rows) -> bool:

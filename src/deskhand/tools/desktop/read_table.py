@@ -15,6 +15,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.i18n import msg
 from deskhand.tools.desktop.targets import (
     Foreground,
     Target,
@@ -31,9 +32,9 @@ if TYPE_CHECKING:
     from deskhand.desktop.lists.view import ListRows
 
 _ROWS_BESIDE_OUTPUT = 5
-_STALE_CELLS = (
-    "the program did not report its edits, so the changed cells were read from the screen. That needs the "
-    "ocr extra and the cell in view; reopening the list also renews them"
+_STALE_CELLS = msg(
+    "the program did not report its edits, so the changed cells were read from the screen. "
+    "That needs the ocr extra and the cell in view; reopening the list also renews them"
 )
 
 
@@ -52,7 +53,9 @@ def _intent(call: Call, target: str, window: str | None, output: Path | None) ->
     seen = target_intent(call, target, window)
     if output is None:
         return seen
-    source = f"a list in {seen.app or 'a window'}, which may be scrolled and have its pages turned"
+    source = msg(
+        "a list in {app}, which may be scrolled and have its pages turned", app=seen.app or msg("a window")
+    )
     return replace(output_intent(call, output, source=source), app=seen.app)
 
 
@@ -76,7 +79,9 @@ def ui_read_table(
     table = _table_of(call, target, window)
     if table.role not in COLLECTIONS:
         raise DeskhandError(
-            Code.INVALID_ARGS, f"{table} has no rows", "choose a table, list, listbox or tree"
+            Code.INVALID_ARGS,
+            msg("{name} has no rows", name=table),
+            msg("choose a table, list, listbox or tree"),
         )
     if output is None:
         if desktop_of(call).recheck_cells(table, every_row=True):
@@ -114,10 +119,17 @@ def _read_some(call: Call, table: Element, start: int, limit: int) -> GridRows:
     found: GridRows = {"columns": grid.columns, "rows": grid.rows}
     following = start + len(grid.rows)
     if grid.total >= following and len(grid.rows) < limit:
-        call.notes.append(f"it has {grid.total} rows, but tells only those near the view: `output` gets all")
+        call.notes.append(
+            msg(
+                "it has {total} rows, but exposes only those near the view: `output` gets all",
+                total=grid.total,
+            )
+        )
         found["truncated"] = True
     elif grid.total >= following:
-        call.notes.append(f"more rows may follow: pass start={following}, or `output` for all")
+        call.notes.append(
+            msg("more rows may follow: pass start={following}, or `output` for all", following=following)
+        )
         found["truncated"] = True
     return found
 
@@ -142,7 +154,7 @@ def _export(call: Call, table: Element, output: Path, next_page: str | None, *, 
     if table.window.blocker:  # It could be neither scrolled nor paged.
         actions.await_clear_way(table.window)
     if any("collapsed" in part.states for part in table.walk() if part.role != "combobox"):
-        view.note("some rows are collapsed, and what is under them is not in the file")
+        view.note(msg("some rows are collapsed, and what is under them is not in the file"))
     with actions.editing():
         whole = PagedList(view, next_page).read()
     columns, rows = _as_file(table, whole)
@@ -157,8 +169,11 @@ def _export(call: Call, table: Element, output: Path, next_page: str | None, *, 
 def _out_of_date(table: Element) -> DeskhandError:
     return DeskhandError(
         Code.NOT_VERIFIED,
-        f"{table} still tells the old text of cells that were edited, so nothing was written",
-        "close the list and open it again, or have the program refresh it; then export it",
+        msg(
+            "{table} still reports the old text of cells that were edited, so nothing was written",
+            table=table,
+        ),
+        msg("close the list and open it again, or have the program refresh it; then export it"),
     )
 
 
@@ -171,7 +186,9 @@ def _as_file(table: Element, whole: "ListRows") -> tuple[list[str], list[list[st
     """Name the columns that have no title, and drop those that have no text either, such as icons."""
     columns = [each for each in zip_longest(whole.columns, *whole.rows, fillvalue="") if any(each)]
     if not columns:
-        hint = "choose another table; if this one has rows, its program draws them without telling their text"
-        raise DeskhandError(Code.NOT_FOUND, f"{table} holds no text", hint)
+        hint = msg(
+            "choose another table; if this one has rows, its program draws them without telling their text"
+        )
+        raise DeskhandError(Code.NOT_FOUND, msg("{table} holds no text", table=table), hint)
     titles, *rows = map(list, zip(*columns, strict=True))
     return [title or f"Column {number}" for number, title in enumerate(titles, 1)], rows

@@ -13,7 +13,7 @@ from dbus_fast import Message, MessageType, Variant
 from deskhand.desktop.platforms.linux.session_bus import DAEMON, DBusService, SessionBus
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, ToolArgument
-from deskhand.i18n import msg
+from deskhand.i18n import joined, msg
 
 MAX_KEPT = 200
 SECONDS = 5.0
@@ -187,7 +187,7 @@ def _key(notification: Notification, action: str) -> str:
     for key, label in notification.actions.items():
         if action.casefold() in (key.casefold(), label.casefold()):
             return key
-    hint = f"it has: {', '.join(notification.actions.values()) or 'no actions'}"
+    hint = msg("it has: {items}", items=joined(", ", notification.actions.values()) or msg("no actions"))
     raise DeskhandError(
         Code.NOT_FOUND,
         msg("notification {id} has no action {action!r}", id=notification.id, action=action),

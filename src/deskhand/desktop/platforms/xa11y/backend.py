@@ -28,6 +28,7 @@ from deskhand.desktop.protocols import (
     not_responding,
 )
 from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.i18n import msg
 
 TIMEOUT_SECONDS = 5.0  # of silence; the worker sends an empty line for each step
 
@@ -69,8 +70,8 @@ class WorkerProcess:
         if "error" in answer:
             raise DeskhandError(*answer["error"])
         if "result" not in answer:
-            message = f"the accessibility library crashed on {window.app}"
-            raise DeskhandError(Code.FAILED, message, "look with ui_screenshot before you try again")
+            message = msg("the accessibility library crashed on {app}", app=window.app)
+            raise DeskhandError(Code.FAILED, message, msg("look with ui_screenshot before you try again"))
         return answer["result"]
 
     def close(self) -> None:
@@ -96,8 +97,8 @@ class WorkerProcess:
             self._lines = SimpleQueue()
             threading.Thread(target=_relay, args=(self._process.stdout, self._lines), daemon=True).start()
             if not self._lines.get(timeout=_START_SECONDS):
-                hint = "install deskhand again; this needs the package xa11y"
-                raise DeskhandError(Code.UNSUPPORTED, "the accessibility library did not load", hint)
+                hint = msg("install deskhand again; this needs the package xa11y")
+                raise DeskhandError(Code.UNSUPPORTED, msg("the accessibility library did not load"), hint)
         assert self._process.stdin
         return self._process.stdin
 
@@ -188,7 +189,9 @@ class Xa11yBackend:
             return ActionOutcome.UNAVAILABLE
         if not (native := self._native(element.window)):
             raise DeskhandError(
-                Code.STALE_REF, f"{element} is gone", "take a new ui_snapshot and use its refs"
+                Code.STALE_REF,
+                msg("{element} is gone", element=element),
+                msg("take a new ui_snapshot and use its refs"),
             )
         with suppress_codes(Code.TIMEOUT):
             done = self._worker.request(

@@ -38,6 +38,7 @@ from deskhand.desktop.platforms.linux.procfs import process_name
 from deskhand.desktop.protocols import ValueRange
 from deskhand.desktop.quirks import ComboValue
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists the others
 _LAUNCHER = ("org.a11y.Bus", "/org/a11y/bus")
@@ -97,8 +98,11 @@ class AtspiBackend:
                 return self._all_windows()
             except OSError as error:
                 self.close()
-                message = f"there is no desktop with an accessibility bus here ({error.strerror or error})"
-                hint = "run deskhand inside a graphical session that has at-spi2-core"
+                message = msg(
+                    "there is no desktop with an accessibility bus here ({cause})",
+                    cause=error.strerror or error,
+                )
+                hint = msg("run deskhand inside a graphical session that has at-spi2-core")
                 raise DeskhandError(Code.UNSUPPORTED, message, hint) from None
 
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:

@@ -13,6 +13,7 @@ from deskhand.desktop.geometry import Display, Point, Rect
 from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection, read_string
 from deskhand.desktop.protocols import TREE_WORKS
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -75,21 +76,26 @@ class UnsupportedCompositor(Compositor):
     @property
     def devices(self) -> NoReturn:
         """Raise UNSUPPORTED, as there is no known way to send input."""
-        raise _unsupported("real input")
+        raise _unsupported(msg("real input"))
 
     @property
     def clipboard(self) -> NoReturn:
         """Raise UNSUPPORTED, as there is no known way to reach the clipboard."""
-        raise _unsupported("the clipboard")
+        raise _unsupported(msg("the clipboard"))
 
     def capture(self, area: Rect) -> NoReturn:
         """Raise UNSUPPORTED, as there is no known way to take a screenshot."""
-        raise _unsupported("screenshots")
+        raise _unsupported(msg("screenshots"))
 
 
 def _unsupported(what: str) -> DeskhandError:
-    message = f"on Wayland, deskhand supports {what} only on GNOME and on wlroots compositors such as sway"
-    return DeskhandError(Code.UNSUPPORTED, message, f"{TREE_WORKS}; an X11 session has everything")
+    message = msg(
+        "on Wayland, deskhand supports {what} only on GNOME and on wlroots compositors such as sway",
+        what=what,
+    )
+    return DeskhandError(
+        Code.UNSUPPORTED, message, msg("{advice}; an X11 session has everything", advice=TREE_WORKS)
+    )
 
 
 def pace(events: int = 1) -> None:
@@ -106,7 +112,11 @@ def require_program(program: str) -> str:
     """Return a program's path, or raise UNSUPPORTED with the package to install."""
     if path := shutil.which(program):
         return path
-    raise DeskhandError(Code.UNSUPPORTED, f"{program} is not installed", f"install {_PACKAGES[program]}")
+    raise DeskhandError(
+        Code.UNSUPPORTED,
+        msg("{program} is not installed", program=program),
+        msg("install {packages}", packages=_PACKAGES[program]),
+    )
 
 
 def screenshot_from(env: dict[str, str], program: str, *arguments: str) -> "Image":
@@ -118,10 +128,20 @@ def screenshot_from(env: dict[str, str], program: str, *arguments: str) -> "Imag
             [require_program(program), *arguments], env=env, capture_output=True, timeout=_SCREENSHOT_SECONDS
         )
     except subprocess.TimeoutExpired:
-        raise DeskhandError(Code.TIMEOUT, f"{program} got no picture", "wake the screen") from None
+        raise DeskhandError(
+            Code.TIMEOUT, msg("{program} got no picture", program=program), msg("wake the screen")
+        ) from None
     if done.returncode or not done.stdout:
-        message = f"{program} failed: {done.stderr.decode(errors='replace').strip()[:300]}"
-        raise DeskhandError(Code.FAILED, message, f"check that it is installed whole: {_PACKAGES[program]}")
+        message = msg(
+            "{program} failed: {cause}",
+            program=program,
+            cause=done.stderr.decode(errors="replace").strip()[:300],
+        )
+        raise DeskhandError(
+            Code.FAILED,
+            message,
+            msg("check that it is installed whole: {packages}", packages=_PACKAGES[program]),
+        )
     return Image.open(io.BytesIO(done.stdout)).convert("RGB")
 
 
@@ -174,7 +194,7 @@ class UserInputDetector:
         long_after = self._asked - self._sent > _OURS_ARRIVE_SECONDS
         theirs = self._monitor.had_input() and (long_after or all(self._continues() for _ in range(_LISTENS)))
         self._asked = time.monotonic()
-        return "the mouse or the keyboard was used" if theirs else None
+        return msg("the mouse or the keyboard was used") if theirs else None
 
     def _continues(self) -> bool:
         time.sleep(_LISTEN_SECONDS)
@@ -229,7 +249,7 @@ def _outputs(env: dict[str, str]) -> list[tuple[Display, float]]:
                 wire.send(manager, 1, wire.new(reported[-1][1].__setitem__), output)
         wire.sync()
     if not reported:
-        raise DeskhandError(Code.UNSUPPORTED, "the compositor reports no display", "switch one on")
+        raise DeskhandError(Code.UNSUPPORTED, msg("the compositor reports no display"), msg("switch one on"))
     return [_output(physical, logical) for physical, logical in reported]
 
 

@@ -24,6 +24,7 @@ from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection
 from deskhand.desktop.protocols import MouseButton
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -118,10 +119,10 @@ class RemoteDevices(WaylandDevices):
         """Say whether the person has ended the sharing, pressed Caps Lock or kept giving input."""
         assert self._current
         if self._current.ended:
-            return "the sharing of the desktop was ended"
+            return msg("the sharing of the desktop was ended")
         # The only key of the person's that mutter tells of.
         if not self._pressed_caps_lock and self._current.get("CapsLockState"):
-            return "Caps Lock was pressed"
+            return msg("Caps Lock was pressed")
         if self._down:  # A held key repeats, which counts as input.
             self._current.user_input.note_own_input()
             return None
@@ -130,8 +131,8 @@ class RemoteDevices(WaylandDevices):
     def key(self, key: str, down: bool) -> None:
         """Press or release a key. Raises UNSUPPORTED for one that no layout has."""
         if down and not any(keysym(key) in layout for layout in self._layouts):
-            message = f"the keyboard layout has no key {key!r}, and GNOME presses no other"
-            raise DeskhandError(Code.UNSUPPORTED, message, "ui_type types any character")
+            message = msg("the keyboard layout has no key {key!r}, and GNOME presses no other", key=key)
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("ui_type types any character"))
         self._pressed_caps_lock |= key == "capslock"
         self._down = self._down | {key} if down else self._down - {key}
         self._press(key, down)

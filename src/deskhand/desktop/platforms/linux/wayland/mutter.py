@@ -16,6 +16,7 @@ from deskhand.desktop.platforms.linux.wayland.compositor import UserInputDetecto
 from deskhand.desktop.protocols import TREE_WORKS, ClipboardContent
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 _REMOTE, _CAST = (
     DBusService(f"org.gnome.Mutter.{name}", f"/org/gnome/Mutter/{name}", f"org.gnome.Mutter.{name}")
@@ -46,7 +47,9 @@ class MutterSession:
         self._bus = SessionBus(self._on_signal)
         try:
             if not self._bus.has(_REMOTE):
-                raise DeskhandError(Code.UNSUPPORTED, "GNOME's remote desktop service is off", TREE_WORKS)
+                raise DeskhandError(
+                    Code.UNSUPPORTED, msg("GNOME's remote desktop service is off"), TREE_WORKS
+                )
             self._bus.call(DAEMON, "AddMatch", "s", f"type='signal',sender='{_CAST.name}'")
             self._session = _session_of(_REMOTE, self._bus.call(_REMOTE, "CreateSession"))
             link = {"remote-desktop-session-id": Variant("s", self._bus.get(self._session, "SessionId"))}
@@ -92,7 +95,9 @@ class MutterSession:
         try:
             self._bus.call(cast, "Start")
             if not until(lambda: stream in self._nodes, clipboard.SECONDS):
-                raise DeskhandError(Code.TIMEOUT, "GNOME sent no picture", "check that PipeWire is running")
+                raise DeskhandError(
+                    Code.TIMEOUT, msg("GNOME sent no picture"), msg("check that PipeWire is running")
+                )
             yield self._nodes.pop(stream)
         finally:
             with suppress(DeskhandError):
@@ -116,8 +121,8 @@ class MutterSession:
 
         def await_paste() -> None:
             if not until(lambda: self._served > served, clipboard.SECONDS):
-                message = "the layout lacks some of the characters, and the program did not paste them"
-                raise DeskhandError(Code.NOT_VERIFIED, message, "use ui_set_value")
+                message = msg("the layout lacks some of the characters, and the program did not paste them")
+                raise DeskhandError(Code.NOT_VERIFIED, message, msg("use ui_set_value"))
 
         self.get("SessionId")
         before = {kind: self._fetch(kind) for kind in self._offered if "/" in kind or kind.startswith("x-")}

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 SECONDS = 15
 _DISPLAY = 1
@@ -41,9 +42,9 @@ class WaylandConnection:
             self._socket.connect(os.path.join(env.get("XDG_RUNTIME_DIR", ""), env["WAYLAND_DISPLAY"]))
         except OSError:
             self._socket.close()
-            message = f"the Wayland display {env['WAYLAND_DISPLAY']} cannot be opened"
+            message = msg("the Wayland display {display} cannot be opened", display=env["WAYLAND_DISPLAY"])
             raise DeskhandError(
-                Code.UNSUPPORTED, message, "check WAYLAND_DISPLAY and XDG_RUNTIME_DIR"
+                Code.UNSUPPORTED, message, msg("check WAYLAND_DISPLAY and XDG_RUNTIME_DIR")
             ) from None
         self._registry = self.new(self._on_registry_event)
         self.send(_DISPLAY, 1, self._registry)
@@ -83,8 +84,10 @@ class WaylandConnection:
                 while not done:
                     self._receive()
         except OSError as error:
-            message = f"the Wayland compositor failed: {error}"
-            raise DeskhandError(Code.FAILED, message, "check that the desktop is still running") from error
+            message = msg("the Wayland compositor failed: {error}", error=error)
+            raise DeskhandError(
+                Code.FAILED, message, msg("check that the desktop is still running")
+            ) from error
 
     def close(self) -> None:
         """Close the socket, and the descriptors that nobody took."""

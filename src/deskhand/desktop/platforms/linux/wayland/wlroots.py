@@ -32,6 +32,7 @@ from deskhand.desktop.platforms.linux.wayland.compositor import (
 from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection
 from deskhand.desktop.protocols import ClipboardContent, MouseButton
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -147,7 +148,7 @@ class VirtualDevices(WaylandDevices):
     def interruption(self) -> str | None:
         """Say whether the person has pressed Esc or kept giving input."""
         if self._sway and not self._sway.stop_key_armed():
-            return "Esc was pressed"
+            return msg("Esc was pressed")
         return self._user_input.interruption()
 
     def key(self, key: str, down: bool) -> None:
@@ -248,8 +249,8 @@ class WlClipboard:
     def write(self, text: str | None, secret: bool = False) -> None:
         """Copy a text, or clear the clipboard. A secret is refused, since wl-copy cannot mark it."""
         if secret:
-            message = "wl-copy cannot mark text as a password, so a clipboard history would keep it"
-            raise DeskhandError(Code.UNSUPPORTED, message, "pass the secret to ui_type or ui_set_value")
+            message = msg("wl-copy cannot mark text as a password, so a clipboard history would keep it")
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("pass the secret to ui_type or ui_set_value"))
         options = ["--clear"] if text is None else ["--type", clipboard.TEXT_TYPES[0]]
         done = subprocess.run(
             [compositor.require_program("wl-copy"), *options],
@@ -261,7 +262,7 @@ class WlClipboard:
             start_new_session=True,
         )
         if done.returncode:
-            raise DeskhandError(Code.FAILED, "wl-copy failed", "run it yourself to see why")
+            raise DeskhandError(Code.FAILED, msg("wl-copy failed"), msg("run it yourself to see why"))
 
     def _paste(self, *options: str) -> bytes:
         command = [compositor.require_program("wl-paste"), *options]
@@ -355,7 +356,9 @@ class SwayWindows:
     def _run(self, command: str) -> None:
         for result in self._ask(_COMMAND, command):
             if not result["success"]:
-                raise DeskhandError(Code.FAILED, f"sway refused: {result.get('error')}", "look again")
+                raise DeskhandError(
+                    Code.FAILED, msg("sway refused: {reason}", reason=result.get("error")), msg("look again")
+                )
 
     def _ask(self, kind: int, payload: str = "") -> Any:
         try:
@@ -366,7 +369,9 @@ class SwayWindows:
                 _, length, _ = _IPC_HEADER.unpack(replies.read(_IPC_HEADER.size))
                 return json.loads(replies.read(length).decode(errors="replace"))
         except (OSError, struct.error) as error:
-            raise DeskhandError(Code.FAILED, f"sway does not answer: {error}", "check SWAYSOCK") from error
+            raise DeskhandError(
+                Code.FAILED, msg("sway does not answer: {error}", error=error), msg("check SWAYSOCK")
+            ) from error
 
 
 def _views(node: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -15,6 +15,7 @@ from deskhand.desktop.platforms.linux.x11.connection import XConnection, transla
 from deskhand.desktop.platforms.linux.x11.windows import X11Windows
 from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -107,8 +108,8 @@ class X11Screen:
         x, picture = self._x, Image.new("RGB", (area.width, area.height))
         size = x.core.GetGeometry(xid).reply()
         if size.depth not in (24, 32):
-            message = f"the display has {size.depth} bits a pixel, and pictures need 24"
-            raise DeskhandError(Code.UNSUPPORTED, message, "set its colour depth to 24")
+            message = msg("the display has {depth} bits a pixel, and pictures need 24", depth=size.depth)
+            raise DeskhandError(Code.UNSUPPORTED, message, msg("set its colour depth to 24"))
         if part := area.overlap(Rect(0, 0, size.width, size.height)):
             cookie = x.core.GetImage(xproto.ImageFormat.ZPixmap, xid, *part, 0xFFFFFFFF)
             # xcffib would make an object of each byte.
