@@ -17,6 +17,7 @@ NOT_SPEED = {
     "officebench",
     "officebench_checks",
     "table_corpus",
+    "small_model_variants",
     "weak_models",
     "wordings",
     "workbook_corpus",

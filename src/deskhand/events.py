@@ -192,6 +192,7 @@ class CallEnded(Event):
     exit_code: int | None = None  # of a command that ran to its end
     advice: str = ""  # the part of `text` that says how to call again
     cut: bool = False  # a part of `text` is left out, and `read_result` has it
+    found_nothing: bool = False  # a query gave no row, or a search no match
 
 
 @dataclass(frozen=True)

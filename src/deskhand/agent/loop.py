@@ -192,6 +192,7 @@ class Loop:
         elif failures := self._run_checks():
             self._report_failed_checks(failures)
         else:
+            self.prompt.require_done(self.run)
             if outcomes.is_scheduled(self.run):
                 self._require_done(text, reported_done)
             return text

@@ -13,7 +13,7 @@ from deskhand.agent.instructions import Instructions
 from deskhand.agent.repair import replies
 from deskhand.agent.state import AgentState, FixedPrompt
 from deskhand.agent.tool_selection import first_sentence
-from deskhand.gate.run import Run
+from deskhand.gate.run import Review, Run
 from deskhand.gate.tool import Tool
 from deskhand.i18n import msg
 from deskhand.models.messages import (
@@ -66,6 +66,14 @@ class PromptStyle(ABC):
         """Return the reply as the loop should act on it."""
         return reply
 
+    def review(self, run: Run) -> Review | None:
+        """Return what gives more reasons to ask about the latest reply's calls, if anything does."""
+        return None
+
+    def require_done(self, run: Run) -> None:
+        """Raise if the record shows that the model's answer cannot end the task."""
+        return
+
 
 @dataclass
 class PromptBuilder:
@@ -76,6 +84,7 @@ class PromptBuilder:
     emit: events.Emit
     result_tokens: int = 1000  # the longest tool result that suits the model that replied last
     describe_found: Callable[[Tool], str] = first_sentence  # as suits that model
+    require_done: Callable[[Run], None] = lambda _: None  # likewise
     _windows: dict[OpenModel, ContextWindow] = field(default_factory=dict)
     _instructions: dict[str, Instructions] = field(default_factory=dict)  # the latest, by its run
 
@@ -83,6 +92,7 @@ class PromptBuilder:
         """Get the next reply and emit it. If the server finds the request too long, send a shorter one."""
         model, window = chosen.model, self.context_window(chosen)
         if planned := self.style_for(model).planned_call():
+            run.review = self.style_for(model).review(run)
             calls = _with_unique_ids((planned,), self.state.call_ids)
             self.emit(events.Replied(run.id, model="", text="", calls=calls))
             return Reply("", calls), Request("", ())
@@ -102,9 +112,10 @@ class PromptBuilder:
         window.calibrate(reply.input_tokens)
         self.result_tokens = window.result_tokens
         style = self.style_for(model)  # again, as a model may find out in mid-reply that it needs another
-        self.describe_found = style.describe_found
+        self.describe_found, self.require_done = style.describe_found, style.require_done
         request = replace(request, tools=style.callable_tools(run, request))
         reply = style.interpret(run, replies.repair_reply(reply, request))
+        run.review = style.review(run)
         reply = replace(reply, calls=_with_unique_ids(reply.calls, self.state.call_ids))
         self.emit(
             events.Replied(

@@ -159,8 +159,11 @@ class ToolRunner:
         text = (shown or msg("done")) + _repair_note(call)
         exit_code = data["exit_code"] if call.name == "execute_command" else None
         notes = "\n".join(data.get("notes", ())) if tool.render else ""
+        found_nothing = call.name in ("query_table", "search_files") and not (
+            any(map(any, data.get("rows", ()))) or data.get("matches") or data.get("output")
+        )
         ended = events.CallEnded(
-            run.id, call.id, call.name, "ok", text, step, _picture(data), exit_code, notes, cut
+            run.id, call.id, call.name, "ok", text, step, _picture(data), exit_code, notes, cut, found_nothing
         )
         if exit_code:
             output = data["output"].replace(data.get("output_id", ""), "")  # that id is new each time

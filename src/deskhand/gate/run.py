@@ -18,7 +18,7 @@ from deskhand.database import StorageError, before_running
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate import redaction
 from deskhand.gate.gate import Gate
-from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.intent import AskReasons, Effect, Intent
 from deskhand.gate.policy.approval import Answer, Approver, Question, how_to_approve
 from deskhand.gate.policy.decisions import Decision, Mode
 from deskhand.gate.policy.rules import Rule
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from deskhand.gate.undo.change_log import ChangeLog
 
 Progress = Callable[[int, int | None, str], None]
+Review = Callable[[str, Intent], AskReasons]  # gives more reasons to ask about a tool's intent
 
 READ_ONLY_SANDBOX = msg("built in: read-only sandbox")  # what allowed a command that could change nothing
 
@@ -76,6 +77,7 @@ class Run:
         self.approve = approve or gate.approve
         self.reads = reads or gate.reads
         self.models = models
+        self.review: Review | None = None  # the agent sets it while a model works that is trusted less
         self.user_flow = user_flow  # A flow file that the user named, which may be read wherever it is.
         self.can_resume = bool(task or resume)
         self.by_model = self.can_resume or entry_point == "mcp"
@@ -248,6 +250,8 @@ class Run:
         intent = tool.intend(call, bound)
         if intent.effect == Effect.READ or self.gate.mode == Mode.READ_ONLY:
             return intent
+        if self.review and not call.parent:
+            intent = replace(intent, ask_reasons=intent.ask_reasons + self.review(tool.name, intent))
         return replace(intent, warnings=intent.warnings + summary.coverage_warnings(intent.effect))
 
     def _decide(self, call: "Call", intent: Intent) -> Decision:

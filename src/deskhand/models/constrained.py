@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Literal, get_args
 
 from deskhand.models.messages import (
     Json,
@@ -17,12 +18,22 @@ from deskhand.models.messages import (
     ToolResult,
     ToolSpec,
     UserMessage,
+    value_at,
 )
 from deskhand.models.openai import OpenAI, ToolsDropped
 from deskhand.models.schemas import plain_schema, sendable_arguments
 
 SMALL_BILLIONS = 4
 MAX_REPLY_TOKENS = 2048
+RETRY_TEMPERATURE = 0.7  # at 0, a model that is asked again says the same
+MAX_TOOLS_WITHDRAWN = 2  # in one step, from a model that only repeats itself
+# A reply loops if it ends with the same text this many times over, and that fills this many characters.
+LOOP_REPEATS = 6
+LOOP_CHARACTERS = 200
+MAX_LOOP_PERIOD = 200
+GRAMMAR_PATTERN = "x-grammar-pattern"  # a schema's key for a pattern that is known to make a small grammar
+
+TaskKind = Literal["question", "change"]
 
 # As in qwen3:4b, and not the active part of a mixture, as in 30B-A3B, or a context length, as in 1M.
 _SIZE = re.compile(r"[-:_/](?P<count>\d+(?:\.\d+)?(?=b)|\d{2,3}(?=m))(?P<unit>[bm])(?![a-z0-9])", re.I)
@@ -43,9 +54,31 @@ class ConstrainedRequest(Request):
     allowed: frozenset[str] | None = None  # of the tools, those that may be called this time
     may_answer: bool = True
     may_be_done: bool = False  # then the model first says whether it is
+    says_done_alone: bool = False  # it then adds no words, as the record says what was done
+    kind_question: str = ""  # asks first which `TaskKind` it has. Only a question may be answered at once
+    not_for_questions: frozenset[str] = frozenset()  # the tools that it may then use only for a change
     not_again: tuple[ToolCall, ...] = ()  # calls that it would be pointless or harmful to repeat
-    caveat: str = ""  # follows an answer, which may claim more than was done
+    objection: Callable[[Reply], str] = lambda _: ""  # why the model should try once more, in another way
+    conclude: Callable[[Reply], str] = lambda reply: reply.text  # what the user is told for an answer
     closing: str = ""  # the last words of the prompt
+
+
+class _ReplyLoops(Exception):
+    """Ends a reply that goes round in circles. It holds the text so far."""
+
+
+class _LoopWatch:
+    """Receives a reply as it streams, and raises once it only repeats itself."""
+
+    def __init__(self) -> None:
+        self._text = ""
+
+    def __call__(self, piece: str) -> None:
+        self._text += piece
+        for period in range(1, MAX_LOOP_PERIOD + 1):
+            times = max(LOOP_REPEATS, LOOP_CHARACTERS // period)
+            if piece and self._text.endswith(self._text[-period:] * times):
+                raise _ReplyLoops(self._text)
 
 
 class ConstrainedModel:
@@ -73,41 +106,77 @@ class ConstrainedModel:
         return self._model.max_output_tokens
 
     def reply(self, request: Request, listener: Listener) -> Reply:
-        """Get one call or an answer. If the call is in `not_again`, ask once more without its tool."""
+        """Get one call or an answer. A call in `not_again` is never returned: the model is asked again."""
         if not request.tools:
             return self._model.reply(request, listener)
         narrowed = request if isinstance(request, ConstrainedRequest) else ConstrainedRequest(**vars(request))
-        reply = self._decode(narrowed, listener)
-        repeats = [(call.name, call.args) for call in narrowed.not_again]
-        if len(reply.calls) != 1 or (reply.calls[0].name, reply.calls[0].args) not in repeats:
-            return reply
-        others = frozenset(tool.name for tool in _allowed(narrowed)) - {reply.calls[0].name}
-        again = self._decode(replace(narrowed, allowed=others), listener)
-        return replace(again, output_tokens=reply.output_tokens + again.output_tokens)
+        reply, narrowed = self._first_try(narrowed, listener)
+        kind = kind_of(reply.opaque)
+        if objection := narrowed.objection(reply):
+            others = frozenset(tool.name for tool in _allowed(narrowed)) - {it.name for it in reply.calls}
+            closing = f"{narrowed.closing}\n{objection}"
+            again = replace(narrowed, closing=closing, allowed=others, may_answer=False, may_be_done=False)
+            reply = _with_cost(self._decode(again, listener), reply)
+        if _is_repeat(reply, narrowed):  # the same tool may be right, with other arguments
+            hint = f"{narrowed.closing}\nThat call was made already. Make another."
+            again = replace(narrowed, closing=hint, temperature=RETRY_TEMPERATURE)
+            reply = _with_cost(self._decode(again, listener), reply)
+        for _ in range(MAX_TOOLS_WITHDRAWN):
+            if _is_repeat(reply, narrowed):
+                others = frozenset(tool.name for tool in _allowed(narrowed)) - {reply.calls[0].name}
+                narrowed = replace(narrowed, allowed=others, may_answer=True)
+                reply = _with_cost(self._decode(narrowed, listener), reply)
+        if _is_repeat(reply, narrowed):
+            reply = replace(reply, calls=(), opaque=_opaque(call_as_json(_ANSWER.name, {"text": ""}), None))
+        reply = replace(reply, opaque=_opaque(as_written(reply), kind))
+        if not (reply.calls or reply.cut_off):  # an answer, or text from a server that ignores the schema
+            reply = replace(reply, text=narrowed.conclude(reply))
+            listener.text(reply.text)
+        return reply
+
+    def _first_try(self, request: ConstrainedRequest, listener: Listener) -> tuple[Reply, ConstrainedRequest]:
+        """Ask which kind of task it is, if that is due, and then for a reply that suits that kind."""
+        reply = self._decode(request, listener)
+        if not request.kind_question:
+            return reply, request
+        request, kind = replace(request, kind_question=""), kind_of(reply.opaque)
+        if kind == "question":
+            looking = frozenset(tool.name for tool in _allowed(request)) - request.not_for_questions
+            request = replace(request, allowed=looking)
+        elif kind == "change":
+            request = replace(request, may_answer=False)
+        if _parsed(as_written(reply)) != {"task": kind}:  # a server that ignores the schema has gone on
+            return reply, request
+        reply = _with_cost(self._decode(request, listener), reply)
+        return replace(reply, opaque=_opaque(as_written(reply), kind)), request
 
     def _decode(self, request: ConstrainedRequest, listener: Listener) -> Reply:
         """Ask under the reply's schema, and read the JSON as a call or an answer."""
-        closing = (UserMessage(request.closing),) if request.closing else ()
+        closing = [UserMessage(text) for text in [request.kind_question or request.closing] if text]
+        fixed, later = request.messages[: (count := request.fixed_messages or 0)], request.messages[count:]
         asked = Request(
-            _system_prompt(request),
-            tuple(_as_plain_turns((*request.messages, *closing))),
+            request.system if request.fixed_messages is not None else _system_prompt(request),
+            (*fixed, *_as_plain_turns((*later, *closing))),
             schema=_reply_schema(request),
             max_tokens=MAX_REPLY_TOKENS,
-            temperature=0,
+            temperature=request.temperature or 0,
+            fixed_messages=request.fixed_messages,
         )
-        reply = self._model.reply(asked, replace(listener, text=Listener().text))
-        match _parsed(reply.text):
-            case {"name": _ANSWER.name, "arguments": {"text": str(text)}} | {
-                "done": True,
-                "answer": str(text),
-            }:
-                reply = replace(reply, text=text + request.caveat)
+        try:
+            reply = self._model.reply(asked, replace(listener, text=_LoopWatch()))
+        except _ReplyLoops as loop:
+            return Reply(str(loop), cut_off=True)
+        parsed = _parsed(reply.text)
+        kind = parsed.get("task") if isinstance(parsed, dict) else None
+        understood = replace(reply, opaque=_opaque(reply.text, kind))
+        match parsed:
+            case {"name": _ANSWER.name, "arguments": {"text": str(text)}}:
+                return replace(understood, text=text)
+            case {"done": True, **rest}:
+                return replace(understood, text=str(rest.get("answer", "")))
             case {"name": str(name), "arguments": dict(given)}:
-                args = {key: value for key, value in given.items() if value is not None}
-                return replace(reply, text="", calls=(ToolCall("", name, args),))
-        if not reply.cut_off:  # an answer, or free text from a server that ignores the schema
-            listener.text(reply.text)
-        return reply
+                return replace(understood, text="", calls=(_as_call(name, given),))
+        return understood if request.kind_question and parsed == {"task": kind} else reply
 
     def close(self) -> None:
         """Close the wrapped model."""
@@ -150,6 +219,58 @@ def call_as_json(tool: str, args: Json) -> str:
     return json.dumps({"name": tool, "arguments": args}, ensure_ascii=False)
 
 
+def tool_line(tool: ToolSpec) -> str:
+    """Describe a tool in one line, with the names of its arguments."""
+    return f"{tool.name}({', '.join(tool.schema.get('properties', ()))}): {tool.description}"
+
+
+def as_written(reply: Reply) -> str:
+    """Return the JSON that a constrained model wrote for a reply, or an empty text if it wrote none."""
+    return str(value_at(reply.opaque, "guided.text") or "")
+
+
+def written_call(reply: Reply) -> ToolCall | None:
+    """Return a reply's call as the model wrote it, before anything was made of it."""
+    match _parsed(as_written(reply)):
+        case {"name": str(name), "arguments": dict(given)}:
+            return _as_call(name, given)
+    return None
+
+
+def kind_of(opaque: Json) -> TaskKind | None:
+    """Return what a reply took the task for, if it was asked."""
+    kind: TaskKind = value_at(opaque, "guided.kind")
+    return kind if kind in get_args(TaskKind) else None
+
+
+def with_call_rewritten(reply: Reply, call: ToolCall) -> Reply:
+    """Return a reply with another call, which the history then shows in the place of the model's own."""
+    return replace(reply, calls=(call,), opaque=_opaque("", kind_of(reply.opaque)))
+
+
+def _opaque(text: str, kind: object) -> Json:
+    return {"guided": {"text": text, "kind": kind}}
+
+
+def _as_call(name: str, given: Json) -> ToolCall:
+    return ToolCall("", name, {key: value for key, value in given.items() if value is not None})
+
+
+def _is_repeat(reply: Reply, request: ConstrainedRequest) -> bool:
+    repeats = [(call.name, call.args) for call in request.not_again]
+    return len(reply.calls) == 1 and (reply.calls[0].name, reply.calls[0].args) in repeats
+
+
+def _with_cost(reply: Reply, discarded: Reply) -> Reply:
+    """Count an earlier try in a reply's tokens: what it wrote, and what it read that was not cached."""
+    read = discarded.input_tokens - discarded.cached_tokens
+    return replace(
+        reply,
+        output_tokens=reply.output_tokens + discarded.output_tokens,
+        cached_tokens=max(0, reply.cached_tokens - read),
+    )
+
+
 def _parsed(text: str) -> object:
     try:
         return json.loads(text.strip().removeprefix("```json").strip("`"), strict=False, parse_constant=str)
@@ -163,22 +284,19 @@ def _allowed(request: ConstrainedRequest) -> list[ToolSpec]:
 
 def _system_prompt(request: Request) -> str:
     # A tool may be listed more than once, with a schema for each form that its arguments can take.
-    lines = {
-        tool.name: f"{tool.name}({', '.join(tool.schema.get('properties', ()))}): {tool.description}"
-        for tool in (*request.tools, _ANSWER)
-    }
-    parts = [request.system, "", "Tools:", *lines.values(), "", _REPLY_FORMAT]
-    if examples := dict.fromkeys(tool.example for tool in request.tools if tool.example):
-        parts += ["", "Examples:", *examples]
-    return "\n".join(parts)
+    lines = {tool.name: tool_line(tool) for tool in (*request.tools, _ANSWER)}
+    return "\n".join([request.system, "", "Tools:", *lines.values(), "", _REPLY_FORMAT])
 
 
 def _reply_schema(request: ConstrainedRequest) -> Json:
     """Return the schema of the replies that are allowed: one form for each tool, and one to answer."""
     allowed = _allowed(request)
-    if request.may_be_done:  # among the tools' names a small model overlooks `answer`, and works on for ever
+    if request.kind_question:
+        forms: list[Json] = [{"task": {"enum": list(get_args(TaskKind))}}]
+    elif request.may_be_done:  # among the tools' names a small model overlooks `answer`, and never ends
         forms = [{"done": {"const": False}, **_call_form(tool)} for tool in allowed]
-        forms.append({"done": {"const": True}, "answer": {"type": "string"}})
+        words = {} if request.says_done_alone else {"answer": {"type": "string"}}
+        forms.append({"done": {"const": True}, **words})
     else:
         if request.may_answer or not allowed:
             allowed.append(_ANSWER)
@@ -197,6 +315,8 @@ def _for_grammar(schema: Json | bool) -> Json:
     if not isinstance(schema, dict):
         return {}
     shape = {key: value for key, value in schema.items() if key in _GRAMMAR_KEYS}
+    if GRAMMAR_PATTERN in schema:
+        shape["pattern"] = schema[GRAMMAR_PATTERN]
     if "properties" in shape:
         shape["properties"] = {name: _for_grammar(value) for name, value in shape["properties"].items()}
         shape["additionalProperties"] = False
@@ -219,6 +339,8 @@ def _text(message: Message) -> str:
     match message:
         case UserMessage():
             return message.text
+        case Reply() if written := as_written(message):
+            return written
         case Reply():
             calls = message.calls or (ToolCall("", _ANSWER.name, {"text": message.text}),)
             return "\n".join(call_as_json(call.name, sendable_arguments(call.args)) for call in calls)

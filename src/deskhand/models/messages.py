@@ -24,7 +24,6 @@ class ToolSpec:
     name: str
     description: str
     schema: Json
-    example: str = ""  # a task that it suits, for a small model
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,8 @@ class Request:
     schema: Json | None = None  # the reply's text must be JSON of this form
     max_tokens: int | None = None
     temperature: float | None = None
-    is_system_fixed: bool = False  # it is the same in every run, and holds nothing of the user's
+    # If it is set, the system prompt and this many messages are the same in every run, and not the user's.
+    fixed_messages: int | None = None
 
 
 def _ignore(*_: object) -> None:

@@ -32,7 +32,7 @@ _AT = re.compile(r"(?P<days>.+?),? (?:at )?(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d
 _MONTHLY = re.compile(r"(?:every month|monthly) on (?:the |day )?(\d\d?)(?:st|nd|rd|th)?")
 _REPEATED = re.compile(
     rf"\bevery (?:\d+ (?:minutes|hours)|day|morning|evening|night|week|month|hour|{'|'.join(DAYS)})"
-    r"|\b(?:daily|weekly|monthly|weekdays|weekends) (?:at|on)\b|\bschedule\b"
+    r"|\b(?:daily|weekly|monthly|weekdays|weekends) (?:at|on)\b|(?:^|to |please |you )schedule\b"
     f"|{chinese_times.REPEATED}",
     re.I,
 )

@@ -130,18 +130,19 @@ class TableChanger:
 
     def without_columns(self, names: Sequence[str]) -> TableRevision:
         """Delete columns, with their headers."""
-        if unknown := [name for name in names if not self._column(name)]:
-            hint = msg("its columns are {columns}", columns=name_some(self._names, 50))
-            raise DeskhandError(
-                Code.NOT_FOUND,
-                msg("{name} has no column {column!r}", name=self.file.name, column=unknown[0]),
-                hint,
-            )
+        self._require_columns(names)
         columns = list(set(map(self._column, names)))
         self.count = len(columns)
         if self._csv:
             return TableRevision(self._csv.rearranged({}, self._area, columns))
         return self._in_workbook(lambda book, sheet: rearrange.remove(book, sheet, self._area, (), columns))
+
+    def with_names(self, names: Mapping[str, str]) -> TableRevision:
+        """Give columns new headers. `names` has each by its old one."""
+        self._require_columns(list(names))
+        self.count = len(names)
+        cells = {address(self._header[-1], self._column(old)): _as_plain_value(names[old]) for old in names}
+        return revisions.edited(self.data, self.file.name, self._sheet, cells)
 
     def with_values(self, expressions: Mapping[str, str], condition: str | None) -> TableRevision:
         """Set columns to SQL expressions, in the records that fit. A column that is not there is added."""
@@ -174,6 +175,15 @@ class TableChanger:
         """Return the place of a column in the file, or 0 if there is none of that name."""
         places = zip(self._names, self._columns, strict=True)
         return next((at for own, at in places if column_key(own) == column_key(name)), 0)
+
+    def _require_columns(self, names: Sequence[str]) -> None:
+        if unknown := [name for name in names if not self._column(name)]:
+            hint = msg("its columns are {columns}", columns=name_some(self._names, 50))
+            raise DeskhandError(
+                Code.NOT_FOUND,
+                msg("{name} has no column {column!r}", name=self.file.name, column=unknown[0]),
+                hint,
+            )
 
     def _require_empty(self, column: int) -> None:
         """Refuse to add a column over something that stands beside the table."""

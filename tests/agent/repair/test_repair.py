@@ -117,7 +117,10 @@ def test_only_a_small_model_is_kept_from_copying_its_broken_call(broken, guided,
         constrained=guided, reply=lambda request, _: requests.append(request) or Reply("No.")
     )
     play({"goal": "write", **broken}, workspace, model)
-    assert any(isinstance(said, Reply) for said in requests[0].messages) is not guided
+    assert (
+        any(isinstance(said, Reply) for said in requests[0].messages[requests[0].fixed_messages :])
+        is not guided
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,13 @@
 import json
 from types import SimpleNamespace
 
+import docx
+import openpyxl
 import pytest
 
 from deskhand.agent.checks import Check
 from deskhand.agent.plans import Brief, PlanReview, User
+from deskhand.agent.small_model.actions import ACTIONS
 from deskhand.event_log import usage_by_model
 from deskhand.models.constrained import wrap
 from fixtures.errors import fails
@@ -17,20 +20,32 @@ def says(name, /, **args):
     return json.dumps({"name": name, "arguments": args})
 
 
+def begins(kind, name, /, **args):
+    return json.dumps({"task": kind}), says(name, **args)
+
+
+def answers(text):
+    return json.dumps({"done": True, "answer": text})
+
+
+FINISHED = json.dumps({"done": True})
 DONE = json.dumps({"done": True, "answer": "Done."})
 
 
 @pytest.fixture
 def guided(run, serve, workspace, monkeypatch):
-    """The requests of a run, and its answer."""
+    """The requests of a run, but for the one that asks for the kind of task, and its answer."""
     monkeypatch.setenv("DESKHAND_GUIDED", "true")
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     (workspace / "a.txt").write_text("width = 72\nheight = 40\n")
+    (workspace / "staff list.csv").write_text("name,pay\nAnn,30\nBob,10\nEve,21\n")
 
-    def requests(task, *script, provider="openai"):
-        server = serve(*script)
-        return server.requests, run(server, task, provider=provider, mode="auto").answer
+    def requests(task, *script, kind="change", provider="openai", **options):
+        opening = script[0] if isinstance(script[0], tuple) else (json.dumps({"task": kind}), script[0])
+        server = serve(*opening, *script[1:])
+        answer = run(server, task, provider=provider, mode="auto", **options).answer
+        return server.requests[1:], answer
 
     return requests
 
@@ -50,49 +65,191 @@ def prompt(request):
 
 
 @pytest.mark.parametrize("provider", ["openai", "ollama"])
-def test_a_change_gets_its_few_tools_with_an_example_and_is_not_done_before_it_is_made(
-    guided, workspace, provider
-):
-    move = says("move_path", source="a.txt", destination="b.txt")
-    (first, second), answer = guided("Rename a.txt to b.txt", move, DONE, provider=provider)
-    assert (answer, (workspace / "b.txt").exists()) == ("Done.", True)
-    assert set(forms(first)) == {"move_path", "read_file", "list_directory", "search_files", "find_tools"}
-    assert forms(first)["move_path"]["source"] == {"enum": ["a.txt", "b.txt"]}
-    assert '{"name": "move_path", "arguments": {"source"' in prompt(first)
-    assert "tools" not in first
-    assert "done" in forms(second)
-    assert second["messages"][:2] == first["messages"]  # so that the server need not read them again
+def test_a_change_is_not_done_before_it_is_made_and_is_told_from_the_record(guided, workspace, provider):
+    move = begins("change", "move_path", source="a.txt", destination="b.txt")
+    (first, second), answer = guided("Rename a.txt to b.txt", move, FINISHED, provider=provider)
+    assert (answer, (workspace / "b.txt").exists()) == ("Done: moved a.txt to b.txt", True)
+    assert forms(first)["move_path"]["source"] == {"enum": ["a.txt", "staff list.csv", "b.txt", "*"]}
+    assert "answer" not in forms(first)
+    assert "What is left" in second["messages"][-1]["content"]
+    assert second["messages"][-2]["content"] == move[1]
+
+
+def test_every_task_in_any_language_gets_the_same_system_prompt_and_tools(guided, workspace):
+    (workspace / "AGENTS.md").write_text("Sign as Zed.")
+    tasks = ("Delete a.txt", "Lösche a.txt", "把a.txt删掉")
+    firsts = [guided(task, begins("question", "answer", text="No."))[0][0] for task in tasks]
+    assert len({json.dumps([it["messages"][:-1], list(forms(it))]) for it in firsts}) == 1
+    assert "Zed" not in json.dumps(firsts[0]["messages"][:-1])  # which is kept on disk
+    assert "Zed" in prompt(firsts[0])
+
+
+def test_the_examples_are_sent_as_replies_of_the_form_that_the_model_must_write(guided):
+    [request], _ = guided("Hello", begins("question", "answer", text="Hello."))
+    shown = [json.loads(it["content"]) for it in request["messages"] if it["role"] == "assistant"]
+    calls = {it["name"]: tuple(it["arguments"]) for it in shown if "name" in it}
+    assert calls == {"answer": ("text",)} | {action.name: action.arguments for action in ACTIONS}
+
+
+def test_a_query_that_finds_nothing_is_no_ground_for_an_answer_at_first(guided):
+    none = begins("question", "query_table", sql="SELECT SUM(pay) FROM staff_list WHERE name = 'Zoe'")
+    again = says("query_table", sql="SELECT pay FROM staff_list WHERE name LIKE 'Z%'")
+    (_, second, third), _ = guided("What is Zoe's pay?", none, again, answers("She is not listed."))
+    assert ({"answer", "done"} & set(forms(second)), "done" in forms(third)) == (set(), True)
+
+
+def test_a_sum_that_the_model_made_itself_is_not_written_while_sql_could_make_it(guided, workspace):
+    look = begins("change", "query_table", sql="SELECT * FROM staff_list")
+    guess = says("write_file", path="sum.txt", content="The sum is 60.")
+    computed = says("save_query", sql="SELECT SUM(pay) AS sum FROM staff_list", path="sum.txt")
+    requests, _ = guided("Put the sum of pay into sum.txt", look, guess, computed, FINISHED)
+    assert "write_file" not in forms(requests[2])
+    assert (workspace / "sum.txt").read_text() == "sum: 61\n"
+
+
+def test_a_table_stays_as_it_is_while_the_new_one_that_the_task_names_is_missing(guided, workspace):
+    save = begins("change", "save_query", sql="SELECT * FROM staff_list ORDER BY pay", path="low.csv")
+    (first, _), _ = guided("Sort staff list.csv by pay as low.csv", save, FINISHED)
+    assert not {"sort_rows", "update_rows", "delete_rows"} & set(forms(first))
+    assert (workspace / "low.csv").read_text("utf-8-sig").split()[1] == "Bob,10"
+
+
+def test_a_question_changes_no_file_and_is_not_answered_before_looking(guided):
+    query = begins("question", "query_table", sql="SELECT AVG(pay) FROM staff_list")
+    claim = answers("It is 20.33, for 17 people.")
+    (first, second, _), answer = guided("What is the mean pay?", query, claim, claim)
+    assert "Table staff_list(name, pay) in staff list.csv has 3 rows" in prompt(first)
+    assert not {"answer", "delete_path", "sort_rows"} & set(forms(first))
+    assert "write_file" not in forms(second)
+    assert answer == "It is 20.33, for 17 (unchecked) people.\n(No step changed anything.)"
+
+
+def test_small_talk_is_answered_at_once(guided):
+    [request], answer = guided("Hello there", begins("question", "answer", text="Hello."))
+    assert ("answer" in forms(request), answer) == (True, "Hello.")
+
+
+def test_a_change_that_was_never_made_is_not_ok_and_its_claim_is_not_shown(guided, seen):
+    with fails("NOT_VERIFIED", "made none"):
+        guided("Copy a.txt to b.txt", begins("change", "list_directory", path="."), answers("I copied it."))
+    assert "I copied it" not in "".join(getattr(event, "text", "") for event in seen)
+
+
+def test_an_invented_number_in_a_file_and_a_file_that_was_not_made_are_pointed_out(guided, seen):
+    write = begins("change", "write_file", path="sum.txt", content="1. The sum is 77, for 3 people.")
+    with fails("NOT_VERIFIED", "names sum.pdf"):
+        guided("Put the sum of pay into sum.txt and sum.pdf", write, write[1], FINISHED)
+    assert [it.text for it in seen if it.type == "replied"][-1].splitlines()[1:] == [
+        "(The task names sum.pdf, and there is no such file.)",
+        "(sum.txt has numbers that no tool gave: 77.)",
+    ]
 
 
 @pytest.mark.parametrize(
-    "task", ["How do I delete a.txt?", "Delete a.txt if it is empty", "Write a poem", "Lösche a.txt"]
+    ("action", "args", "rows"),
+    [
+        ("sort_rows", {"column": "pay", "order": "descending"}, "name,pay Ann,30 Eve,21 Bob,10"),
+        ("delete_rows", {"where": "staff_list.pay < 25"}, "name,pay Ann,30"),
+        (
+            "add_row",
+            {"sql": "INSERT INTO staff_list (name, pay) VALUES ('Sum', (SELECT SUM(pay) FROM staff_list));"},
+            "name,pay Ann,30 Bob,10 Eve,21 Sum,61",
+        ),
+        ("delete_columns", {"columns": ["pay"]}, "name Ann Bob Eve"),
+        ("add_row", {"sql": "INSERT INTO staff_list (pay) VALUES (5)"}, "name,pay Ann,30 Bob,10 Eve,21 ,5"),
+        (
+            "add_row",
+            {"sql": "INSERT INTO staff_list VALUES ('Top', MAX(pay))"},
+            "name,pay Ann,30 Bob,10 Eve,21 Top,30",
+        ),
+        (
+            "update_rows",
+            {"sql": "UPDATE staff_list SET name = 'A,=B', `pay` = MAX(pay, 11) WHERE pay IN (10, 0);"},
+            'name,pay Ann,30 "A,=B",11 Eve,21',
+        ),
+        ("rename_column", {"column": "pay", "to": "wage"}, "name,wage Ann,30 Bob,10 Eve,21"),
+        ("add_column", {"column": "tax", "value": "pay * 2"}, "name,pay,tax Ann,30,60 Bob,10,20 Eve,21,42"),
+        (
+            "add_row",
+            {"sql": "SELECT 'Sum', SUM(pay) FROM staff_list"},
+            "name,pay Ann,30 Bob,10 Eve,21 Sum,61",
+        ),
+    ],
 )
-def test_a_task_that_may_need_no_change_can_be_answered_at_once(guided, task):
-    assert {"answer", "done"} & set(forms(guided(task, says("answer", text="No."))[0][0]))
+def test_a_table_is_changed_in_place_and_the_model_sees_the_outcome(guided, workspace, action, args, rows):
+    (first, second), _ = guided("改一下 pay", begins("change", action, table="staff_list", **args), FINISHED)
+    assert (workspace / "staff list.csv").read_text().split() == rows.split()
+    assert forms(first)["sort_rows"]["column"] == {"enum": ["name", "pay"]}
+    assert f"\n{rows.split()[1]}\n" in second["messages"][-1]["content"]
 
 
-def test_what_a_task_rules_out_is_not_offered(guided):
-    [request], _ = guided("Don't delete a.txt, just tell me its width", DONE)
-    assert "delete_path" not in prompt(request)
+def test_what_is_written_or_copied_takes_the_format_of_its_name(guided, workspace):
+    guided(
+        "Make them",
+        begins("change", "write_file", path="w.docx", content="Ann\nBob"),
+        says("append_file", source="a.txt", destination="w.docx"),
+        says("copy_path", source="staff list.csv", destination="c.xlsx"),
+        says("save_query", sql='SELECT name FROM "staff list.csv" WHERE pay > 25', path="q.csv"),
+        says("split_table", sql="SELECT * FROM staff_list", path="each/{name}.txt"),
+        FINISHED,
+    )
+    paragraphs = [it.text for it in docx.Document(workspace / "w.docx").paragraphs]
+    assert paragraphs == ["Ann", "Bob", "width = 72", "height = 40"]
+    assert openpyxl.load_workbook(workspace / "c.xlsx").active["B2"].value == 30
+    assert (workspace / "q.csv").read_text("utf-8-sig").split() == ["name", "Ann"]
+    assert (workspace / "each/Bob.txt").read_text() == "name: Bob\npay: 10\n"
+
+
+@pytest.mark.parametrize(
+    ("task", "tool", "args", "reason"),
+    [
+        ("Sort the students by score", "move_files", {"by": "type"}, "does not point to"),
+        ("Rename a.txt", "move_path", {"source": "staff list.csv", "destination": "b"}, "does not point to"),
+        ("从 staff list.csv 删除Bob", "delete_path", {"path": "staff list.csv"}, "all of it would be lost"),
+        ("Say hello", "execute_command", {"command": "echo hello > a.txt"}, "does not point to a.txt"),
+        ("Say hello", "execute_command", {"command": "mv *.txt b"}, "does not point to a.txt"),
+    ],
+)
+def test_a_change_to_what_the_task_does_not_point_to_is_asked_about_even_in_auto_mode(
+    guided, workspace, task, tool, args, reason
+):
+    questions, before = [], {path: path.read_bytes() for path in workspace.iterdir()}
+    _, answer = guided(task, begins("change", tool, **args), DONE, approve=questions.append)
+    assert reason in " ".join(questions[0].reasons)
+    assert {path: path.read_bytes() for path in workspace.iterdir()} == before
+    assert "(No step changed anything.)" in answer
 
 
 def test_a_short_file_that_the_task_names_is_shown_but_a_secret_one_is_not(guided, workspace):
     (workspace / "id.pem").write_text("hunter2")
-    [request], _ = guided("What is in a.txt and id.pem?", DONE)
+    [request], _ = guided("What is in a.txt and id.pem?", begins("question", "answer", text="No."))
     assert "height = 40" in prompt(request)
     assert "hunter2" not in prompt(request)
 
 
-def test_a_change_is_not_made_twice(guided, workspace):
-    append = says("write_file", path="a.txt", content="depth = 3\n", mode="append")
-    requests, _ = guided("Add depth = 3 to a.txt", append, append, DONE)
+def test_neither_a_finished_call_nor_a_refused_one_is_made_again(guided, workspace, seen):
+    append, miss = says("append_text", path="a.txt", content="depth = 3\n"), says("read_file", path="z.txt")
+    requests, _ = guided("Add depth = 3 to a.txt", append, miss, miss, append)
     assert (workspace / "a.txt").read_text().count("depth") == 1
-    assert "write_file" not in forms(requests[2])
+    assert [event.tool for event in seen if event.type == "call_started"] == ["write_file", "read_file"]
+    assert "made already" in prompt(requests[3])
+    assert "append_text" not in forms(requests[4])
+
+
+def test_a_reply_that_loops_is_cut_and_not_run(guided, workspace):
+    requests, _ = guided(
+        "Write b.txt", says("write_file", path="b.txt", content="and so on, " * 500), DONE, kind="question"
+    )
+    assert not (workspace / "b.txt").exists()
+    assert "cut off" in prompt(requests[1])
 
 
 def test_after_a_misquoted_edit_the_old_text_is_one_of_the_files_lines(guided):
     requests, _ = guided(
-        "Set the width in a.txt to 9", says("edit_file", path="a.txt", old="w: 72", new="9"), DONE
+        "Set the width in a.txt to 9",
+        says("edit_file", path="a.txt", old="w: 72", new="9"),
+        says("edit_file", path="a.txt", old="width = 72", new="9"),
+        DONE,
     )
     assert "enum" not in forms(requests[0])["edit_file"]["old"]
     assert forms(requests[1])["edit_file"]["old"] == {"enum": ["width = 72", "height = 40"]}
@@ -101,7 +258,7 @@ def test_after_a_misquoted_edit_the_old_text_is_one_of_the_files_lines(guided):
 def test_a_server_that_ignores_the_schema_still_gets_its_calls_mended_and_its_answer_heard(guided, workspace):
     cut = Say('{"name": "write_file", "arguments": {"path": "c.txt", "content": "h', cut_off=True)
     _, answer = guided("Write hi into b.txt", cut, "write_file(path='b.txt', content='hi')", "Written.")
-    assert (answer, sorted(path.name for path in workspace.iterdir())) == ("Written.", ["a.txt", "b.txt"])
+    assert (answer, (workspace / "c.txt").exists()) == ("Written.\nDone: wrote b.txt (2 bytes)", False)
 
 
 def test_a_served_model_is_guided_unasked_only_if_its_name_says_that_it_is_small():
@@ -123,23 +280,21 @@ def test_a_served_model_is_guided_unasked_only_if_its_name_says_that_it_is_small
     assert not wrap(models[0], False).constrained
 
 
-@pytest.mark.parametrize(("task", "flagged"), [("Data entry: a.txt", True), ("What is in a.txt?", False)])
-def test_a_claim_after_only_looking_is_followed_by_the_truth(guided, task, flagged):
-    _, answer = guided(task, says("list_directory", path="."), DONE)
-    assert answer.endswith("(No step changed anything.)") == flagged
-
-
 @pytest.mark.parametrize(
     ("command", "ending"),
-    [("exit 4", "exit code 4.)"), ("echo exit code 4", "Done."), ("sleep 60", "did not finish.)")],
+    [("exit 4", "exit code 4.)"), ("sleep 60", "did not finish.)")],
 )
 def test_a_claim_after_a_failed_command_is_followed_by_the_truth(guided, command, ending):
-    _, answer = guided("Run the tests", says("execute_command", command=command, timeout_ms=3000), DONE)
-    assert answer.endswith(ending)
+    _, answer = guided(
+        "Run the tests", says("execute_command", command=command, timeout_ms=3000), DONE, kind="question"
+    )
+    assert ending in answer
 
 
 def test_a_schema_in_an_error_does_not_put_every_argument_on_offer(guided):
-    (_, second, *_), _ = guided("Rename a.txt to b.txt", says("raed_file", path="a.txt"), *[DONE] * 4)
+    (_, second, *_), _ = guided(
+        "Rename a.txt to b.txt", says("raed_file", path="a.txt"), *[DONE] * 4, kind="question"
+    )
     assert "did you mean read_file?" in prompt(second)
     assert set(forms(second)["read_file"]) == {"path"}
 
@@ -150,7 +305,10 @@ def test_a_small_models_first_change_is_its_plan_and_what_is_approved_is_what_ru
     monkeypatch.setenv("DESKHAND_GUIDED", "true")
     for name in ("a.txt", "b.zip"):
         (workspace / name).write_text(name)
-    everything, sparing = says("move_files", by="type"), says("move_files", by="type", leave="*.zip")
+    everything, sparing = (
+        begins("change", "move_files", by="type"),
+        says("move_files", by="type", leave="*.zip"),
+    )
     verdicts, plans = [PlanReview("revise", "don't move the zips"), PlanReview("approve")], []
 
     def review(brief):
@@ -158,15 +316,13 @@ def test_a_small_models_first_change_is_its_plan_and_what_is_approved_is_what_ru
         assert (workspace / "a.txt").exists()
         return verdicts.pop(0)
 
-    server = serve(everything, sparing, DONE)
+    server = serve(*everything, sparing, DONE)
     talk(server, User(review=review), mode="ask").say(f"Sort my {workspace.name}", plan=True)
-    first, corrected, after = map(forms, server.requests)
+    *_, corrected, after = map(forms, server.requests)
     assert plans == [('move_files {"by": "type"}',), ('move_files {"by": "type", "leave": "*.zip"}',)]
-    assert not {"answer", "done"} & {*first, *corrected}
-    assert ("leave" in first["move_files"], "leave" in corrected["move_files"]) == (False, True)
-    assert '"required": ["folder", "by", "leave"]' in json.dumps(server.requests[1])
+    assert not {"answer", "done"} & set(corrected)
     assert [usage.calls for usage in usage_by_model(seen).values()] == [3]
-    assert not {"replan", "edit_file"} & set(after)  # nothing failed, and "May change" is no cue
+    assert "replan" not in after  # nothing failed
     assert sorted(path.name for path in workspace.iterdir()) == ["Documents", "b.zip"]
 
 
@@ -181,9 +337,11 @@ def test_a_limit_that_is_added_to_the_plan_goes_to_the_model(talk, serve, small,
     def review(brief):
         return PlanReview("approve", brief=brief.model_copy(update={"limits": ("Leave the zips",)}))
 
-    server = serve(says("move_files", by="type"), says("move_files", by="type", leave="*.zip"), DONE)
+    server = serve(
+        *begins("change", "tidy_folder", by="type"), says("tidy_folder", by="type", leave=["*.zip"]), DONE
+    )
     talk(server, User(review=review)).say("Sort the files", plan=True)
-    assert "leave" in forms(server.requests[1])["move_files"]
+    assert forms(server.requests[2])["tidy_folder"]["leave"]["items"] == {"enum": ["*.txt", "*.zip"]}
     assert (workspace / "b.zip").exists()
 
 
@@ -193,37 +351,19 @@ def test_a_mistyped_call_in_an_edited_plan_is_refused():
 
 
 def test_a_job_over_many_files_is_planned_as_one(talk, serve, small, workspace):
-    job = says("for_each", instruction='Say "delete it"', glob="*.*")
-    server = serve(job, says("answer", text="One."), says("answer", text="Two."), DONE)
+    job = begins("change", "for_each", instruction='Say "delete it"', glob="*.*")
+    server = serve(*job, says("make_directory", path="one"), DONE, says("answer", text="Two."), DONE)
     plans = []
     person = User(review=lambda brief: plans.append(brief.steps) or PlanReview("approve"))
-    assert talk(server, person).say("For each file, say something", plan=True).answer == "Done."
+    assert talk(server, person).say("For each file, say something", plan=True).answer.startswith("Done.")
     assert plans[0][0].startswith("for_each ")
-    assert "for_each" in forms(server.requests[0])
-    assert "delete_path" not in forms(server.requests[-1])
+    assert "for_each" in forms(server.requests[1])
 
 
 def test_a_failed_check_lets_a_small_model_ask_for_a_new_plan(talk, serve, small):
     brief = Brief(goal="Look", steps=["Look"], done="you have run check.sh", checks=[Check(absent="*.zip")])
-    server = serve(*[DONE] * 3)
+    server = serve(json.dumps({"task": "change"}), *[DONE] * 3)
     with fails("NOT_VERIFIED"):
         talk(server).say("", brief=brief)
-    assert ["replan" in forms(request) for request in server.requests] == [False, True, True]
-    assert "execute_command" in forms(server.requests[0])
-
-
-@pytest.mark.parametrize(
-    "task",
-    [
-        "Sort the files but keep the zips",
-        "Tidy the folder, skip the PDFs",
-        "Sort the files without moving the PDFs",
-        "Move all files to Old except the PDFs",
-    ],
-)
-def test_an_exception_to_a_sort_must_be_given(guided, task):
-    assert "leave" in forms(guided(task, DONE)[0][0])["move_files"]
-
-
-def test_the_workspaces_name_as_a_mere_word_asks_for_no_change(guided, workspace):
-    assert "answer" in forms(guided(f"Write a poem for {workspace.name}", DONE)[0][0])
+    assert ["replan" in forms(request) for request in server.requests[1:]] == [False, True, True]
+    assert "execute_command" in forms(server.requests[1])

@@ -2,7 +2,9 @@
 
 import pytest
 
-from deskhand.agent.small_model.scene import MAX_FILES, narrowed_specs, read_scene
+from deskhand.agent.small_model.actions import narrowed_specs
+from deskhand.agent.small_model.mentions import Mentions
+from deskhand.agent.small_model.scene import MAX_FILES, SceneReader
 from deskhand.bootstrap import open_gate
 from deskhand.gate.run import Run
 from fixtures.desktop import ROOT
@@ -14,7 +16,7 @@ def allowed(workspace):
 
     def forms(tool, task, error=""):
         with open_gate(workspace) as gate, Run(gate, "run") as run:
-            specs = narrowed_specs(gate.tools[tool], read_scene(run, task).only_named(), error)
+            specs = narrowed_specs(gate.tools[tool], SceneReader().read(run, task), error)
             return [spec.schema["properties"] for spec in specs]
 
     return forms
@@ -35,6 +37,7 @@ def files(workspace):
         ("Total old-sales.csv", {"old-sales.csv"}),
         ("Compare stock list.xlsx with 'sales.csv'", {"2023/stock list.xlsx", "sales.csv"}),
         ("Total the stock list", {"2023/stock list.xlsx"}),
+        ("合计订单.csv", {"订单.csv"}),
         ("Total sails.csv", {"sails.csv"}),
         ("Total ../elsewhere/sales.csv", {"../elsewhere/sales.csv"}),
     ],
@@ -44,21 +47,20 @@ def test_a_table_is_the_one_named_even_if_missing_or_else_any_there_is(allowed, 
 
 
 @pytest.mark.parametrize(
-    ("task", "limit"),
+    ("task", "pointed"),
     [
-        ("Show the first 1,200 rows of sales.csv", {"enum": [1200]}),
-        ("Show rows 1-7 of sales.csv", {"enum": [7]}),
-        ("Show the top twenty in sales.csv", {"type": "integer"}),
-        ("Show sales.csv, skipping the first 3 rows", None),
-        ("Show the first 3 columns of sales.csv", None),
-        ("Show the first 10% of sales.csv", None),
-        ("Show the top priority rows of sales.csv", None),
+        ("Get rid of the invoice from 2022", {"bills/invoice-2022.txt"}),
+        ("2022年的那张不要了", {"bills/invoice-2022.txt"}),
+        ("Räume bills auf", {"bills/invoice-2022.txt", "bills/invoice-2023.txt"}),
+        ("把PDF都移走", {"draft.pdf", "draft-2.pdf"}),
+        ("Rename draft.pdf to final.pdf", {"draft.pdf"}),
+        ("删除学生名单", {"学生名单.csv"}),
+        ("Sort the students by score", set()),
     ],
 )
-def test_a_count_of_first_rows_cannot_be_left_out(workspace, files, task, limit):
-    with open_gate(workspace) as gate, Run(gate, "run") as run:
-        [spec] = narrowed_specs(gate.tools["read_table"], read_scene(run, task), "")
-    assert (spec.schema["properties"]["limit"] if "limit" in spec.schema["required"] else None) == limit
+def test_a_task_points_to_files_by_their_own_names_in_any_language(task, pointed):
+    files = ["bills/invoice-2022.txt", "bills/invoice-2023.txt", "draft.pdf", "draft-2.pdf", "学生名单.csv"]
+    assert set(filter(Mentions(task, files, "work").points_to, files)) == pointed
 
 
 def test_a_file_to_read_exists_and_one_to_write_need_not(allowed, files):
@@ -92,8 +94,8 @@ def test_each_window_goes_with_its_own_buttons(allowed, files, launch, tmp_path)
 
     assert buttons("Key it in").items() >= {"Orders": {"Clear", "Save"}, "Sales": {"New", "Save"}}.items()
     assert list(buttons("Key sales.csv into Orders")) == ["Orders"]
-    assert list(buttons("The sales window wants these orders")) == ["Sales"]
-    assert len(buttons("How many orders are in sales.csv?")) == 2
+    assert list(buttons("把订单.csv录入Sales窗口")) == ["Sales"]
+    assert len(buttons("What is in sales.csv?")) == 2
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_a_download_names_its_size_first_shows_progress_and_is_then_used_offline
 @pytest.mark.full
 def test_a_later_engine_starts_from_the_saved_prefix_even_after_it_was_damaged(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(weights, "prefix_folder", lambda: tmp_path)
-    request = replace(QUESTION, system="Be brief. " * 30, is_system_fixed=True, max_tokens=12)
+    request = replace(QUESTION, system="Be brief. " * 30, fixed_messages=0, max_tokens=12)
 
     def saved_after_a_run():
         with closing(open_model(Config(), f"embedded:{tiny}", context_tokens=512)) as model:

@@ -134,3 +134,11 @@ def test_hidden_rows_are_neither_deleted_nor_shown(box, book):
         True,
         False,
     ]
+
+
+def test_a_column_is_renamed_and_nothing_else_changes(box, workspace):
+    (workspace / "t.csv").write_bytes(CSV.encode())
+    box.invoke("change_table", {"path": "t.csv", "rename_columns": {"CODE": "part"}})
+    assert (workspace / "t.csv").read_bytes() == CSV.replace("code", "part").encode()
+    with fails("NOT_FOUND", "no column"):
+        box.invoke("change_table", {"path": "t.csv", "rename_columns": {"code": "part"}})

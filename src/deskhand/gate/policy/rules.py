@@ -28,7 +28,7 @@ _LABEL = re.compile(r"(?P<name>.*?) \(action = ")  # as `Rule.label` writes it
 _ANY_TOP_NAME = re.compile(r"/*(\*\*/+)*\*+(/+\*\*)*/*")  # A glob such as `/*` stands for `/` too.
 # The reasons to ask that have a name. Any other goes by its whole sentence.
 _REASONS = (
-    *("outside", "secret", "protected", "deletion", "control", "danger"),
+    *("outside", "secret", "protected", "deletion", "control", "danger", "unnamed"),
     *("network", "unsandboxed", "no-sandbox", "untrusted", "irreversible", "mode", "edits"),
 )
 # Each stands for a group of reasons. Only the first can be stored.

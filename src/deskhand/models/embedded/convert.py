@@ -1,6 +1,7 @@
 """Turns a Llama-style safetensors folder into the 8-bit or 4-bit GGUF file that the engine loads."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -96,7 +97,10 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     writer.add_tokenizer_pre(_SPLITTERS[steps])
     writer.add_token_list([text for text, _ in listed])
     writer.add_token_types([kind for _, kind in listed])
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(folder, load_merges=True)
+    if isinstance(special.chat_template, str):  # with the date in it, the saved prefix would last for a day
+        special.chat_template = re.sub(r"strftime_now\([^)]*\)", '"not given"', special.chat_template)
+    special.add_to_gguf(writer, quiet=True)
 
 
 def _write_tensors(

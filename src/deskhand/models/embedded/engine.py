@@ -15,7 +15,7 @@ from deskhand import installation
 from deskhand.config import ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.models.embedded.prefix_cache import PrefixCache
-from deskhand.models.messages import Listener, Reply, Request, Unavailable
+from deskhand.models.messages import Json, Listener, Reply, Request, Unavailable
 from deskhand.models.openai import OpenAI
 
 DEFAULT_CONTEXT_TOKENS = 8192
@@ -108,8 +108,8 @@ class Embedded:
         """Ask the engine. If it has died, say why; the next request starts another."""
         engine, client, prefixes = self._running or self._start(listener)
         try:
-            if request.is_system_fixed:
-                prefixes.load(request.system)
+            if request.fixed_messages is not None:
+                prefixes.load(_fixed_part(request))
             return client.reply(request, listener)
         except DeskhandError as error:
             if error.code != Code.MODEL_ERROR or not engine.has_stopped():
@@ -138,6 +138,15 @@ class Embedded:
         client = OpenAI("embedded", f"{engine.url}/v1", engine.key, settings)
         self._running = engine, client, PrefixCache(engine.url, engine.key, file, prefix_folder())
         return self._running
+
+
+def _fixed_part(request: Request) -> list[Json]:
+    """Return the system prompt and the turns that every run begins with, as a chat template takes them."""
+    turns = request.messages[: request.fixed_messages]
+    return [
+        {"role": "system", "content": request.system},
+        *({"role": "assistant" if isinstance(it, Reply) else "user", "content": it.text} for it in turns),
+    ]
 
 
 def thread_count() -> int:

@@ -1,4 +1,4 @@
-"""Keeps on disk what the engine has computed of a fixed system prompt, so that a later run starts at once."""
+"""Keeps on disk what the engine has computed of a prompt's fixed start, so that later runs start at once."""
 
 import hashlib
 import os
@@ -17,22 +17,22 @@ _END = "END-OF-PREFIX"
 
 
 class PrefixCache:
-    """Saves and restores the engine's state after a system prompt, before any of the user's words."""
+    """Saves and restores the engine's state after the fixed messages, before any of the user's words."""
 
     def __init__(self, url: str, key: str, model: Path, folder: Path) -> None:
         headers = {"Authorization": f"Bearer {key}"}
         self._client = httpx2.Client(base_url=url, headers=headers, trust_env=False, timeout=None)
         self._identity = [str(model), model.stat().st_size, model.stat().st_mtime_ns, version("xllamacpp")]
         self._folder = folder
-        self._loaded = ""
+        self._loaded: list[Json] = []
 
-    def load(self, system: str) -> None:
-        """Bring the engine to the end of this system prompt. If that fails, it reads the prompt as usual."""
-        if system == self._loaded:
+    def load(self, fixed: list[Json]) -> None:
+        """Bring the engine to the end of these messages. If that fails, it reads the prompt as usual."""
+        if fixed == self._loaded:
             return
-        self._loaded = system
+        self._loaded = fixed
         with suppress(httpx2.HTTPError, OSError):
-            messages = [{"role": "system", "content": system}, {"role": "user", "content": _END}]
+            messages = [*fixed, {"role": "user", "content": _END}]
             # The name comes from the prompt as it is written out, since a chat template may add the date.
             prefix = self._post("/apply-template", {"messages": messages})["prompt"].partition(_END)[0]
             digest = hashlib.sha256(ascii([*self._identity, prefix]).encode()).hexdigest()

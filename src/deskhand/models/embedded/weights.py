@@ -19,10 +19,13 @@ from deskhand.models.embedded.hub import HubBusy, HubRefusal, hub_session, witho
 from deskhand.models.messages import Listener
 
 # In order of merit. The second is for where the hub refuses the first.
-DEFAULTS = ("unsloth/Qwen3-4B-Instruct-2507-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+DEFAULTS = ("openbmb/MiniCPM5-2B-GGUF", "HuggingFaceTB/SmolLM3-3B")
+# Where one of these is on disk, it serves too, since that machine may have no network.
+WEAKER_DEFAULTS = ("unsloth/Qwen3-4B-Instruct-2507-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
 USUAL_QUANTIZATIONS = ("q4_k_m", "q8_0")
 CONVERSION_VERSION = 1
-CONVERTED_BITS = {"Q8_0": 8.5, "Q4_0": 5.2}  # for each weight, on average; the first is the default
+CONVERTED_BITS = {"Q8_0": 8.5, "Q4_0": 5.2}  # for each weight, on average
+MIN_BYTES_FOR_FOUR_BITS = 5 * 10**9  # of safetensors; a smaller model loses too much by the rounding
 RETRY_WAITS_SECONDS = (0.5, 2)
 
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<variant>[\w.-]+))?")
@@ -46,7 +49,7 @@ def default_on_disk() -> str:
     """Return the name of a default model that needs no download, or an empty text."""
     if beside := installation.model_beside():
         return str(beside)
-    return next((name for name in DEFAULTS if on_disk(name)), "")
+    return next((name for name in (*DEFAULTS, *WEAKER_DEFAULTS) if on_disk(name)), "")
 
 
 def on_disk(name: str) -> Path | None:
@@ -153,14 +156,20 @@ def _converted(folder: Path, name: str, listener: Listener) -> Path:
     files = sorted(file for pattern in _SAFETENSORS_FILES for file in folder.glob(pattern))
     identity = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     named = _HUB_NAME.fullmatch(name)
-    quantization = ((named and named["variant"]) or next(iter(CONVERTED_BITS))).upper()
+    source_bytes = sum(file.stat().st_size for file in files)
+    if not (quantization := (named and named["variant"]) or ""):
+        quantization = "Q4_0" if source_bytes >= MIN_BYTES_FOR_FOUR_BITS else "Q8_0"
+    quantization = quantization.upper()
+    label = Path(named["repo"] if named else name).name + (
+        "" if quantization == "Q8_0" else f"-{quantization}"
+    )
     digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:12]
-    target = _cache() / f"{Path(name).name.replace(':', '-')}-{digest}.gguf"
+    target = _cache() / f"{label}-{digest}.gguf"
     with filelock.FileLock(f"{target}.lock"):
         if not target.exists():
             from deskhand.models.embedded.convert import convert
 
-            size = int(sum(file.stat().st_size for file in files) * CONVERTED_BITS[quantization] / 16)
+            size = int(source_bytes * CONVERTED_BITS[quantization] / 16)
             _require_room(target.parent, size)
             listener.notice(f"Converting {name}, once, into {target} (about {_size(size)})")
             draft = target.with_suffix(".part")

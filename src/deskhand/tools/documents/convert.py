@@ -76,13 +76,14 @@ def _whole_text(call: Call, source: Path) -> str:
             raise DeskhandError(Code.LIMIT, message, "convert it with an office program")
 
 
-def _literal(text: str) -> str:
+def as_literal(text: str) -> str:
     """Spell text so that Markdown takes none of it for markup."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def _table_as_markdown(table: Data) -> str:
-    rows = [[_literal(cell) for cell in row] for row in (table["columns"], *table["rows"])]
+def table_as_markdown(table: Data) -> str:
+    """Spell a table's `columns` and `rows` in Markdown."""
+    rows = [[as_literal(cell) for cell in row] for row in (table["columns"], *table["rows"])]
     rows.insert(1, ["---"] * len(table["columns"]))
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
@@ -92,7 +93,7 @@ def _text_as_markdown(text: str, *, is_document: bool) -> str:
     paragraphs = []
     for line in filter(str.strip, text.splitlines()):
         kept = found[0] if is_document and (found := _KEPT_MARKUP.match(line)) else ""
-        paragraphs.append(kept + _literal(line.removeprefix(kept)))
+        paragraphs.append(kept + as_literal(line.removeprefix(kept)))
     return "\n\n".join(paragraphs)
 
 
@@ -101,7 +102,7 @@ def _content(call: Call, source: Path, suffix: str, sheet: str | None) -> str:
     if source.suffix.lower() in (*WORKBOOK_SUFFIXES, *_NEW_TABLES):
         table = _whole_table(call, source, sheet, raw=False)
         if suffix != ".txt":
-            return _table_as_markdown(table)
+            return table_as_markdown(table)
         csv.writer(out := io.StringIO(), "excel-tab", lineterminator="\n").writerows(
             [table["columns"], *table["rows"]]
         )

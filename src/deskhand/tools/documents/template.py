@@ -1,9 +1,6 @@
 """Holds the tool `fill_template`."""
 
 import os
-import re
-import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,19 +11,19 @@ from typing_extensions import TypedDict
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError, ToolArgument
-from deskhand.files import previews, windows_names
+from deskhand.files import previews
 from deskhand.files.read import read_bytes
 from deskhand.files.write import write_atomically
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, tool
+from deskhand.tools.documents.file_names import PlannedFile, column_of, planned_files, require_free
 from deskhand.tools.tables.read import DateFormat, HeaderRow, TablePath
 
 if TYPE_CHECKING:
     from deskhand.documents.writer.template import WordTemplate
 
 MAX_ROWS = 20_000
-MAX_NAME_BYTES = 200  # of the values in one name, which leaves room for the rest of it
 
 OnNonRecord = Literal["skip", "enter"] | None
 
@@ -37,40 +34,11 @@ class FilledDocuments(TypedDict):
     written: list[str]
 
 
-class _Letter(NamedTuple):
-    """Holds one document to make."""
-
-    number: int  # of its row
-    path: Path
-    values: dict[str, str]  # by placeholder
-
-
 class _MergePlan(NamedTuple):
     """Holds what the intent worked out, so that just the approved documents are made."""
 
     template: "WordTemplate"
-    letters: list[_Letter]
-
-
-def _column_key(name: str) -> str:
-    """Reduce a name to what counts in it: letter case, spaces, underscores and curled quotes do not."""
-    plain = unicodedata.normalize("NFKC", name).casefold().replace("’", "'")
-    return re.sub(r"[\s_\u200b]", "", plain)
-
-
-def _column_of(name: str, columns: Sequence[str], where: str) -> int:
-    """Return the index of the column that a placeholder names."""
-    found = [at for at, column in enumerate(columns) if column == name]
-    found = found or [at for at, column in enumerate(columns) if _column_key(column) == _column_key(name)]
-    if len(found) == 1:
-        return found[0]
-    fault = f"fits {len(found)} columns" if found else "is no column"
-    raise DeskhandError(
-        Code.INVALID_ARGS,
-        f"{{{{ {name[:80]} }}}} in {where} {fault} of the table, which has: {text.name_some(columns, 100)}",
-        "a placeholder holds one column's name and nothing else; change it, or the table's header",
-        {"columns": list(columns)},
-    )
+    letters: list[PlannedFile]
 
 
 def _records(call: Call, rows: list[list[str]], non_records: OnNonRecord) -> dict[int, list[str]]:
@@ -96,64 +64,6 @@ def _records(call: Call, rows: list[list[str]], non_records: OnNonRecord) -> dic
             f"no document for what is no record, such as a total: row {named}; {enter} makes one"
         )
     return {number: row for number, row in enumerate(rows, 1) if number not in found}
-
-
-def _file_name(pieces: Sequence[str], values: Mapping[str, str], number: int) -> str:
-    """Fill one name of the output path, whose odd pieces are placeholders. Any system accepts the result."""
-    if len(pieces) == 1:
-        return pieces[0]
-    filled = list(pieces)
-    for at in range(1, len(pieces), 2):
-        value = windows_names.without_forbidden(" ".join(values[pieces[at]].split()))
-        filled[at] = value.encode(errors="replace")[: MAX_NAME_BYTES // (len(pieces) // 2)].decode(
-            errors="ignore"
-        )
-    name = "".join(filled).strip()
-    if name.lower() in ("", ".docx"):
-        raise DeskhandError(
-            Code.INVALID_ARGS,
-            f"row {number} has nothing under {pieces[1]}, which leaves its file or folder with no name",
-            "fill in that cell, or add a word or another column to `output`",
-        )
-    # A leading dot would hide the file or lead out of the folder, and ~ names a home or a lock file.
-    return windows_names.acceptable(name if pieces[0] else re.sub(r"^[.~]", "_", name))
-
-
-def _letters(call: Call, output: str, rows: Mapping[int, dict[str, str]]) -> Iterator[_Letter]:
-    """Work out each row's path, which stays below the part of `output` that has no placeholder."""
-    from deskhand.documents.writer.template import PLACEHOLDER
-
-    # Only a slash outside the placeholders parts two names, as a column's name may hold one.
-    pieces = PLACEHOLDER.split(output)
-    names: list[list[str]] = [[]]
-    for at, piece in enumerate(pieces):
-        first, *others = [piece] if at % 2 else piece.replace(os.sep, "/").split("/")
-        names[-1].append(first)
-        names += ([other] for other in others)
-    fixed = next((at for at, name in enumerate(names) if len(name) > 1), len(names) - 1)
-    folder = call.workspace.resolve("".join(f"{name[0]}/" for name in names[:fixed]) or ".")
-    for number, values in rows.items():
-        filled = [_file_name(name, values, number) for name in names[fixed:]]
-        path = call.workspace.resolve(folder.joinpath(*filled), follow_link=False)
-        if not path.is_relative_to(folder):
-            message = f"the path of row {number} leads out of {call.workspace.show(folder)}"
-            raise DeskhandError(Code.INVALID_ARGS, message, "write to a folder that holds no links")
-        yield _Letter(number, path, values)
-
-
-def _require_free(call: Call, letters: Sequence[_Letter]) -> None:
-    """Refuse if a file exists, or if two rows have one name on a disk that ignores letter case."""
-    seen: dict[str, int] = {}
-    for number, path, _ in letters:
-        if (first := seen.setdefault(unicodedata.normalize("NFC", str(path)).casefold(), number)) != number:
-            raise DeskhandError(
-                Code.CONFLICT,
-                f"rows {first} and {number} would both be {call.workspace.show(path)}",
-                "nothing was written; put a column that tells them apart into `output`, such as a number",
-            )
-    if taken := [call.workspace.show(letter.path) for letter in letters if os.path.lexists(letter.path)]:
-        message = f"nothing was written, as these exist already: {text.name_some(taken)}"
-        raise DeskhandError(Code.CONFLICT, message, "choose another folder in `output`, or delete them")
 
 
 def _open_template(call: Call, path: Path) -> "WordTemplate":
@@ -215,18 +125,18 @@ def _intent(
     if table.encoding and not encoding:
         call.notes += text.guess_warnings("\n".join(map(" ".join, rows)), table.encoding)
     used = dict.fromkeys(PLACEHOLDER.findall(output), "`output`") | dict.fromkeys(opened.names, template.name)
-    columns = {name: _column_of(name, table.columns, where) for name, where in used.items()}
+    columns = {name: column_of(name, table.columns, where) for name, where in used.items()}
     records = _records(call, rows, non_records)
     if not records:
         call.notes.append("the table has no rows to make a document of")
     values = {number: {name: row[at] for name, at in columns.items()} for number, row in records.items()}
-    call.prepared = plan = _MergePlan(opened, list(_letters(call, output, values)))
+    call.prepared = plan = _MergePlan(opened, list(planned_files(call, output, values)))
     created = (PathUse(letter.path, Access.CREATE) for letter in plan.letters)
     return Intent(paths=(*created, *reads), preview=lambda: _preview(call, plan, template))
 
 
 def _preview(call: Call, plan: _MergePlan, template: Path) -> str:
-    _require_free(call, plan.letters)
+    require_free(call, plan.letters)
     show = call.workspace.show
     first = [f"  {name}: {value[:200]}" for it in plan.letters[:1] for name, value in it.values.items()]
     heading = f"makes {len(plan.letters):,} documents from {show(template)}. The first gets:"
@@ -252,7 +162,7 @@ def fill_template(
 ) -> FilledDocuments:
     """Make a Word document for each row of a table from a template: a mail merge of letters or invoices."""
     plan: _MergePlan = call.prepared
-    _require_free(call, plan.letters)
+    require_free(call, plan.letters)
     parents = {
         folder for parent in {it.path.parent for it in plan.letters} for folder in (parent, *parent.parents)
     }

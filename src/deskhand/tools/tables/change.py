@@ -21,7 +21,7 @@ from deskhand.tools.tables.write import MAX_BYTES
 if TYPE_CHECKING:
     from deskhand.tables.revisions import TableRevision
 
-_CHANGES = ("sort_by", "delete_rows", "delete_columns", "set", "add_rows")
+_CHANGES = ("sort_by", "delete_rows", "delete_columns", "set", "add_rows", "rename_columns")
 
 
 class ChangedTable(TypedDict):
@@ -44,6 +44,7 @@ class _TableChange:
     where: str | None
     add_rows: str | None
     sheet: str | None
+    rename_columns: dict[str, str] | None
 
     def name(self) -> str:
         """Return the one argument that says what to do."""
@@ -66,6 +67,8 @@ class _TableChange:
             revision = table.without_rows(self.delete_rows)
         elif self.delete_columns:
             revision = table.without_columns(self.delete_columns)
+        elif self.rename_columns:
+            revision = table.with_names(self.rename_columns)
         elif self.set:
             revision = table.with_values(self.set, self.where)
         else:
@@ -84,8 +87,11 @@ def _intent(
     where: str | None,
     add_rows: str | None,
     sheet: str | None,
+    rename_columns: dict[str, str] | None,
 ) -> Intent:
-    change = _TableChange(path, sort_by, delete_rows, delete_columns, set, where, add_rows, sheet)
+    change = _TableChange(
+        path, sort_by, delete_rows, delete_columns, set, where, add_rows, sheet, rename_columns
+    )
 
     def preview() -> str:
         before, after = read_bytes(path, MAX_BYTES), change.revise(call)[0].data
@@ -101,6 +107,7 @@ def _render(data: ChangedTable) -> str:
         "sort_by": msg("sorted {count} row(s) of {path}", count=count, path=path),
         "delete_rows": msg("deleted {count} row(s) of {path}", count=count, path=path),
         "delete_columns": msg("deleted {count} column(s) of {path}", count=count, path=path),
+        "rename_columns": msg("renamed {count} column(s) of {path}", count=count, path=path),
         "set": msg("set values in {count} row(s) of {path}", count=count, path=path),
         "add_rows": msg("added {count} row(s) to {path}", count=count, path=path),
     }
@@ -120,12 +127,15 @@ def change_table(
     where: Annotated[str | None, Field(description="the rows that `set` changes")] = None,
     add_rows: Annotated[str | None, Field(description="SELECT 'Total', SUM(price) FROM t")] = None,
     sheet: str | None = None,
+    rename_columns: Annotated[dict[str, str] | None, Field(description='{"old": "new"}')] = None,
 ) -> ChangedTable:
     """Sort an Excel or CSV table in place, delete rows or columns, or compute a column or a row, with SQL.
 
     The table is called t. One call makes one change, and keeps the rest of the file.
     """
-    change = _TableChange(path, sort_by, delete_rows, delete_columns, set, where, add_rows, sheet)
+    change = _TableChange(
+        path, sort_by, delete_rows, delete_columns, set, where, add_rows, sheet, rename_columns
+    )
     revision, count = change.revise(call)
     save_bytes(call, path, revision.data)
     add_notes(call, revision.notes)
