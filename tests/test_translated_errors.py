@@ -34,7 +34,7 @@ TRANSLATED = [
     "tables/**/*.py",
     "text*.py",
     "tools/desktop/*.py",
-    "tools/documents/write.py",
+    "tools/documents/*.py",
     "tools/f*.py",
     "tools/files/*.py",
     "tools/jobs/*.py",

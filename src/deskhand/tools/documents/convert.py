@@ -11,6 +11,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, ReadablePath, WritablePath, tool
+from deskhand.i18n import joined, msg
 from deskhand.tools.files.read import WORKBOOK_SUFFIXES, holds_document
 from deskhand.tools.files.save import WriteMode, paths_written
 
@@ -34,10 +35,15 @@ class ConvertedDocument(TypedDict):
 
 def _intent(call: Call, source: Path, destination: Path, mode: WriteMode) -> Intent:
     if destination.suffix.lower() not in (*_NEW_TABLES, *_DOCUMENTS, *_TEXTS):
-        hint = f"end its name with one of: {', '.join((*_NEW_TABLES, *_DOCUMENTS, *_TEXTS))}"
-        raise DeskhandError(Code.UNSUPPORTED, f"{destination.name} cannot be written", hint)
+        hint = msg(
+            "end its name with one of: {suffixes}",
+            suffixes=joined(", ", (*_NEW_TABLES, *_DOCUMENTS, *_TEXTS)),
+        )
+        raise DeskhandError(Code.UNSUPPORTED, msg("{name} cannot be written", name=destination.name), hint)
     if source == destination:
-        raise DeskhandError(Code.INVALID_ARGS, "`source` and `destination` are one file", "name another")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("`source` and `destination` are one file"), msg("name another")
+        )
     show = call.workspace.show
     action = {"create": "makes {} from {}", "overwrite": "replaces {} by {}", "append": "adds {1} to {0}"}
     written = (PathUse(destination, Access.CREATE),) if mode == "create" else paths_written(call, destination)
@@ -51,11 +57,15 @@ def _intent(call: Call, source: Path, destination: Path, mode: WriteMode) -> Int
 def _whole_table(call: Call, source: Path, sheet: str | None, *, raw: bool) -> Data:
     table = call.invoke("read_table", {"path": str(source), "sheet": sheet, "limit": MAX_ROWS, "raw": raw})
     if table["truncated"]:
-        hint = "query_table with `output` writes a table of any length"
-        raise DeskhandError(Code.LIMIT, f"{source.name} has over {MAX_ROWS:,} rows", hint)
+        hint = msg("query_table with `output` writes a table of any length")
+        raise DeskhandError(
+            Code.LIMIT, msg("{name} has over {limit:,} rows", name=source.name, limit=MAX_ROWS), hint
+        )
     call.notes += table.get("notes", ())
     if len(table.get("sheets", ())) > 1 and not sheet:
-        call.notes.append(f"only the sheet {table['sheet']} was taken; `sheet` names another")
+        call.notes.append(
+            msg("only the sheet {sheet} was taken; `sheet` names another", sheet=table["sheet"])
+        )
     return table
 
 
@@ -70,10 +80,12 @@ def _whole_text(call: Call, source: Path) -> str:
         whole_lines = page["text"][: page["text"].rfind("\n") + 1]
         text, line = text + whole_lines, line + whole_lines.count("\n")
         if not whole_lines or len(text) > MAX_CHARACTERS:
-            message = (
-                f"{source.name} has over {MAX_CHARACTERS:,} characters, or a line too long to read whole"
+            message = msg(
+                "{name} has over {limit:,} characters, or a line too long to read whole",
+                name=source.name,
+                limit=MAX_CHARACTERS,
             )
-            raise DeskhandError(Code.LIMIT, message, "convert it with an office program")
+            raise DeskhandError(Code.LIMIT, message, msg("convert it with an office program"))
 
 
 def as_literal(text: str) -> str:
@@ -109,19 +121,17 @@ def _content(call: Call, source: Path, suffix: str, sheet: str | None) -> str:
         return out.getvalue()
     text = _whole_text(call, source)
     if is_document := holds_document(source):
-        call.notes.append("only the text was taken, without its layout and pictures")
+        call.notes.append(msg("only the text was taken, without its layout and pictures"))
     if suffix in _TEXTS or source.suffix.lower() == ".md":
         return text
     return _text_as_markdown(text, is_document=is_document)
 
 
 def _render(data: ConvertedDocument) -> str:
-    wording = (
-        "added {source} to the end of {destination}"
-        if data["appended"]
-        else "wrote {destination} from {source}"
-    )
-    return wording.format(**data)
+    source, destination = data["source"], data["destination"]
+    if data["appended"]:
+        return msg("added {source} to the end of {destination}", source=source, destination=destination)
+    return msg("wrote {destination} from {source}", destination=destination, source=source)
 
 
 @tool(effect=Effect.WRITE, intent=_intent, render=_render)

@@ -11,6 +11,7 @@ from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import windows_names
 from deskhand.gate.run import Call
+from deskhand.i18n import msg
 
 MAX_NAME_BYTES = 200  # of the values in one name, which leaves room for the rest of it
 
@@ -35,11 +36,26 @@ def column_of(name: str, columns: Sequence[str], where: str) -> int:
     found = found or [at for at, column in enumerate(columns) if _column_key(column) == _column_key(name)]
     if len(found) == 1:
         return found[0]
-    fault = f"fits {len(found)} columns" if found else "is no column"
+    name, listed = name[:80], text.name_some(columns, 100)
+    if found:
+        message = msg(
+            "{{{{ {name} }}}} in {where} fits {count} columns of the table, which has: {listed}",
+            name=name,
+            where=where,
+            count=len(found),
+            listed=listed,
+        )
+    else:
+        message = msg(
+            "{{{{ {name} }}}} in {where} is no column of the table, which has: {listed}",
+            name=name,
+            where=where,
+            listed=listed,
+        )
     raise DeskhandError(
         Code.INVALID_ARGS,
-        f"{{{{ {name[:80]} }}}} in {where} {fault} of the table, which has: {text.name_some(columns, 100)}",
-        "a placeholder holds one column's name and nothing else; change it, or the table's header",
+        message,
+        msg("a placeholder holds one column's name and nothing else; change it, or the table's header"),
         {"columns": list(columns)},
     )
 
@@ -58,8 +74,12 @@ def _file_name(pieces: Sequence[str], values: Mapping[str, str], number: int) ->
     if name in ("", os.path.splitext(f"_{pieces[-1]}")[1]):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"row {number} has nothing under {pieces[1]}, which leaves its file or folder with no name",
-            "fill in that cell, or add a word or another column to `output`",
+            msg(
+                "row {number} has nothing under {column}, which leaves its file or folder with no name",
+                number=number,
+                column=pieces[1],
+            ),
+            msg("fill in that cell, or add a word or another column to `output`"),
         )
     # A leading dot would hide the file or lead out of the folder, and ~ names a home or a lock file.
     return windows_names.acceptable(name if pieces[0] else re.sub(r"^[.~]", "_", name))
@@ -82,8 +102,12 @@ def planned_files(call: Call, output: str, rows: Mapping[int, dict[str, str]]) -
         filled = [_file_name(name, values, number) for name in names[fixed:]]
         path = call.workspace.resolve(folder.joinpath(*filled), follow_link=False)
         if not path.is_relative_to(folder):
-            message = f"the path of row {number} leads out of {call.workspace.show(folder)}"
-            raise DeskhandError(Code.INVALID_ARGS, message, "write to a folder that holds no links")
+            message = msg(
+                "the path of row {number} leads out of {folder}",
+                number=number,
+                folder=call.workspace.show(folder),
+            )
+            raise DeskhandError(Code.INVALID_ARGS, message, msg("write to a folder that holds no links"))
         yield PlannedFile(number, path, values)
 
 
@@ -94,9 +118,16 @@ def require_free(call: Call, files: Sequence[PlannedFile]) -> None:
         if (first := seen.setdefault(unicodedata.normalize("NFC", str(path)).casefold(), number)) != number:
             raise DeskhandError(
                 Code.CONFLICT,
-                f"rows {first} and {number} would both be {call.workspace.show(path)}",
-                "nothing was written; put a column that tells them apart into `output`, such as a number",
+                msg(
+                    "rows {first} and {number} would both be {path}",
+                    first=first,
+                    number=number,
+                    path=call.workspace.show(path),
+                ),
+                msg(
+                    "nothing was written; put a column that tells them apart into `output`, such as a number"
+                ),
             )
     if taken := [call.workspace.show(file.path) for file in files if os.path.lexists(file.path)]:
-        message = f"nothing was written, as these exist already: {text.name_some(taken)}"
-        raise DeskhandError(Code.CONFLICT, message, "choose another folder in `output`, or delete them")
+        message = msg("nothing was written, as these exist already: {paths}", paths=text.name_some(taken))
+        raise DeskhandError(Code.CONFLICT, message, msg("choose another folder in `output`, or delete them"))

@@ -154,7 +154,7 @@ def save_rows(
     require_free(call, [file for file, _ in plan.files])
     for done, (file, rows) in enumerate(plan.files):
         call.checkpoint()
-        call.progress(done, len(plan.files), "writing files")
+        call.progress(done, len(plan.files), msg("writing files"))
         _write(call, file.path, plan.columns, rows)
     return {
         "written": [call.workspace.show(file.path) for file, _ in plan.files],

@@ -17,6 +17,7 @@ from deskhand.files.write import write_atomically
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, tool
+from deskhand.i18n import msg
 from deskhand.tools.documents.file_names import PlannedFile, column_of, planned_files, require_free
 from deskhand.tools.tables.read import DateFormat, HeaderRow, TablePath
 
@@ -52,16 +53,24 @@ def _records(call: Call, rows: list[list[str]], non_records: OnNonRecord) -> dic
     if non_records != "skip" and (in_doubt := [number for number in found if number not in totals]):
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"row {in_doubt[0]} of the table {found[in_doubt[0]]}",
-            f"pass {skip} to leave out row {text.name_some([str(number) for number in in_doubt])}, "
-            f"or {enter} to make a document of every row",
+            msg("row {row} of the table {fault}", row=in_doubt[0], fault=found[in_doubt[0]]),
+            msg(
+                "pass {skip} to leave out row {rows}, or {enter} to make a document of every row",
+                skip=skip,
+                rows=text.name_some([str(number) for number in in_doubt]),
+                enter=enter,
+            ),
             {"rows_in_doubt": in_doubt},
             arguments=(skip, enter),
         )
     if found:
         named = text.name_some([f"{number} ({' '.join(rows[number - 1]).strip()[:40]})" for number in found])
         call.notes.append(
-            f"no document for what is no record, such as a total: row {named}; {enter} makes one"
+            msg(
+                "no document for what is no record, such as a total: row {rows}; {enter} makes one",
+                rows=named,
+                enter=enter,
+            )
         )
     return {number: row for number, row in enumerate(rows, 1) if number not in found}
 
@@ -74,12 +83,14 @@ def _open_template(call: Call, path: Path) -> "WordTemplate":
     if not template.names:
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"{call.workspace.show(path)} has no placeholder",
-            "write {{ column }} wherever a value belongs; edit_file can put that in",
+            msg("{path} has no placeholder", path=call.workspace.show(path)),
+            msg("write {{{{ column }}}} wherever a value belongs; edit_file can put that in"),
         )
     if template.leftovers:
         kept = text.name_some([repr(it) for it in dict.fromkeys(template.leftovers)])
-        call.notes.append(f"only {{{{ column }}}} is filled in, so this stays as it is: {kept}")
+        call.notes.append(
+            msg("only {{{{ column }}}} is filled in, so this stays as it is: {kept}", kept=kept)
+        )
     return template
 
 
@@ -100,11 +111,18 @@ def _intent(
 
     if not output.lower().endswith(".docx"):
         raise DeskhandError(
-            Code.UNSUPPORTED, "`output` must name .docx files", "write it as letters/{{ column }}.docx"
+            Code.UNSUPPORTED,
+            msg("`output` must name .docx files"),
+            msg("write it as letters/{{{{ column }}}}.docx"),
         )
     # The paths to write come from the table, and errors quote both files, so reading is settled first.
     reads = (PathUse(template, Access.READ), PathUse(data, Access.READ))
-    preview = f"reads {call.workspace.show(template)} and {call.workspace.show(data)}, to make {output}"
+    preview = msg(
+        "reads {template} and {data}, to make {output}",
+        template=call.workspace.show(template),
+        data=call.workspace.show(data),
+        output=output,
+    )
     call.authorize(Intent(Effect.READ, reads, preview=lambda: preview))
     opened = _open_template(call, template)
     with open_table(
@@ -119,8 +137,8 @@ def _intent(
     ) as table:
         rows = list(islice(table.rows, MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
-        message = f"{call.workspace.show(data)} has over {MAX_ROWS:,} rows"
-        raise DeskhandError(Code.LIMIT, message, "split it with query_table")
+        message = msg("{name} has over {limit:,} rows", name=call.workspace.show(data), limit=MAX_ROWS)
+        raise DeskhandError(Code.LIMIT, message, msg("split it with query_table"))
     call.notes += table.notes
     if table.encoding and not encoding:
         call.notes += text.guess_warnings("\n".join(map(" ".join, rows)), table.encoding)
@@ -128,7 +146,7 @@ def _intent(
     columns = {name: column_of(name, table.columns, where) for name, where in used.items()}
     records = _records(call, rows, non_records)
     if not records:
-        call.notes.append("the table has no rows to make a document of")
+        call.notes.append(msg("the table has no rows to make a document of"))
     values = {number: {name: row[at] for name, at in columns.items()} for number, row in records.items()}
     call.prepared = plan = _MergePlan(opened, list(planned_files(call, output, values)))
     created = (PathUse(letter.path, Access.CREATE) for letter in plan.letters)
@@ -139,12 +157,20 @@ def _preview(call: Call, plan: _MergePlan, template: Path) -> str:
     require_free(call, plan.letters)
     show = call.workspace.show
     first = [f"  {name}: {value[:200]}" for it in plan.letters[:1] for name, value in it.values.items()]
-    heading = f"makes {len(plan.letters):,} documents from {show(template)}. The first gets:"
+    heading = msg(
+        "makes {count:,} documents from {template}. The first gets:",
+        count=len(plan.letters),
+        template=show(template),
+    )
     return previews.listing([heading, *first, *(show(letter.path) for letter in plan.letters)])
 
 
 def _render(data: FilledDocuments) -> str:
-    return f"wrote {len(data['written']):,} documents: {text.name_some(data['written'], 10)}".rstrip(": ")
+    return msg(
+        "wrote {count:,} documents: {paths}",
+        count=len(data["written"]),
+        paths=text.name_some(data["written"], 10),
+    ).rstrip(": ")
 
 
 @tool(effect=Effect.WRITE, intent=_intent, render=_render)
@@ -172,7 +198,7 @@ def fill_template(
         for letter in plan.letters:
             call.checkpoint()
             if len(written) % 50 == 0:
-                call.progress(len(written), len(plan.letters), "writing documents")
+                call.progress(len(written), len(plan.letters), msg("writing documents"))
             write_atomically(letter.path, plan.template.fill(letter.values), replace=False)
             written.append(letter.path)
     except BaseException:
