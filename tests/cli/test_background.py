@@ -55,6 +55,16 @@ def test_a_run_that_cannot_start_says_so_at_once(cli):
     assert cli("run", "--background", "Hi", "--model", "nonsense", "--json").error["code"] == "INVALID_ARGS"
 
 
+@pytest.mark.full
+def test_why_a_run_cannot_start_is_said_in_the_persons_language(cli, monkeypatch):
+    monkeypatch.setenv("DESKHAND_LANGUAGE", "zh")
+    words = ("run", "--background", "Hi", "--model", "nonsense")
+    assert "'nonsense' 不是模型的名称\n提示：请写成 PROVIDER:NAME" in cli(*words).stderr
+    (failure,) = cli(*words, "--json").lines
+    assert failure["error"]["message"] == "'nonsense' does not name a model"
+    assert "outline" not in failure
+
+
 def test_a_process_that_got_a_crashed_runs_id_is_left_alone(command, workspace):
     with open_gate(workspace) as gate:
         run = Run(gate, "run", "Wait").id

@@ -212,3 +212,20 @@ def test_the_configured_key_is_not_sent_to_another_provider(serve, monkeypatch):
     open_model(config).reply(ASK, Listener())
     open_model(config, "ollama:y", server.url("ollama")).reply(ASK, Listener())
     assert [headers["authorization"] for headers in server.headers] == ["Bearer work-key", None]
+
+
+@pytest.mark.parametrize(
+    ("replies", "shown"),
+    [
+        ([refusal("bad key", 401)], ["密钥未被接受：", " 返回了 HTTP 401：bad key"]),
+        ([refusal("busy", 503)] * 5, ["HTTP 503：busy；", " 秒后重试", "（已尝试 5 次）", "请稍后重试"]),
+        ([refusal("limit reached", 429, retry_after="18000")], ["还有 5.0 小时"]),
+    ],
+)
+def test_a_person_reads_a_failure_in_chinese_and_json_has_it_in_english(
+    command, serve, waits, monkeypatch, replies, shown
+):
+    monkeypatch.setenv("DESKHAND_LANGUAGE", "zh")
+    said = command("run", "Hello", *serve(*replies).flags()).stderr
+    assert [text for text in shown if text not in said] == []
+    assert command("run", "Hello", "--json", *serve(*replies).flags()).stdout.isascii()

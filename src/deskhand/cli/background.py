@@ -1,6 +1,7 @@
 """Starts a run that outlives its terminal, follows one, and stops one."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ from deskhand.database import Database
 from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
 from deskhand.home import home
-from deskhand.i18n import msg
+from deskhand.i18n import msg, restore
 from deskhand.redaction.keys import Masker
 
 STOP_SECONDS = 20
@@ -42,7 +43,7 @@ def start(as_json: bool) -> None:
             raise
     run = first["run"]
     if error := first.get("error"):
-        raise DeskhandError(**error, run=run)
+        raise DeskhandError(**restore(error, first.get("outline")), run=run)
     output.print_result(as_json, run, {"pid": child.pid}, run)
     if not as_json:
         output.print_stderr(
@@ -107,9 +108,10 @@ def _detached(argv: list[str], log: Path) -> "subprocess.Popen[bytes]":
     detach: dict[str, Any] = {"start_new_session": True}
     if sys.platform == "win32":  # not run
         detach = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+    env = os.environ | {output.OUTLINE_VARIABLE: "1"}
     with log.open("wb") as file:
         return subprocess.Popen(
-            argv, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.DEVNULL, **detach
+            argv, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.DEVNULL, env=env, **detach
         )
 
 

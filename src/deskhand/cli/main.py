@@ -92,6 +92,9 @@ def run(argv: list[str], origin: object = None) -> int:
     if "_DESKHAND_COMPLETE" in os.environ:
         _complete_paths_too()
     as_json = "--json" in argv or (bool(argv) and argv[0] in _ALWAYS_JSON)
+    with_outline = bool(
+        os.environ.pop(output.OUTLINE_VARIABLE, "")
+    )  # The run's commands must not inherit it.
     words = click_in_language if not as_json or "--help" in argv or "-h" in argv else nullcontext
     try:
         with words():
@@ -103,7 +106,7 @@ def run(argv: list[str], origin: object = None) -> int:
     except (Exception, KeyboardInterrupt) as error:
         with words():
             failure = _as_failure(error)
-        output.print_error(failure, as_json=as_json)
+        output.print_error(failure, as_json=as_json, with_outline=with_outline)
         return failure.exit_status
 
 

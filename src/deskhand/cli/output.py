@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING, Any, TextIO
 from deskhand import envelope
 from deskhand.cli.columns import fitted
 from deskhand.errors import DeskhandError
-from deskhand.i18n import translate
+from deskhand.i18n import outline, translate
 
 if TYPE_CHECKING:
     from deskhand.cli.progress_bar import ProgressBar
     from deskhand.redaction.keys import Masker
+
+# Set for a child process whose error its parent will translate.
+OUTLINE_VARIABLE = "_DESKHAND_OUTLINE"
 
 # Control characters move the cursor, and bidirectional overrides reorder what a person reads.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -63,10 +66,14 @@ def print_stderr(text: str, end: str = "\n") -> None:
     print(printable(text), end=end, file=sys.stderr, flush=True)
 
 
-def print_error(error: DeskhandError, *, as_json: bool) -> None:
-    """Print a failure, as an envelope on stdout or as text on stderr."""
+def print_error(error: DeskhandError, *, as_json: bool, with_outline: bool = False) -> None:
+    """Print a failure, as an envelope on stdout or as text on stderr.
+
+    `with_outline` is for another deskhand process, which reads the envelope and shows the error to a person.
+    """
     if as_json:
-        print_json(envelope.failure(error))
+        failure = _masker().data(envelope.failure(error))
+        print_json(failure | {"outline": outline(failure["error"])} if with_outline else failure)
     else:
         print_stderr(str(error))
 

@@ -19,6 +19,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.policy.sensitive import CACHE_FOLDERS
 from deskhand.gate.undo import summary
 from deskhand.gate.undo.changes import Change, FileInfo, info_at, is_file, is_folder
+from deskhand.i18n import joined, msg
 from deskhand.validation import MAX_SETTINGS_BYTES
 
 MAX_FILES = 500
@@ -38,17 +39,19 @@ def task_of_run(gate: Gate, run: str) -> tuple[str, list[str]]:
     checks = [*_change_checks(gate, changes, start)] or _answer_checks(answer, prompt)
     checks += _untouched_checks(gate, changes, start)
     if not checks:
-        raise DeskhandError(Code.NOT_FOUND, f"run {run} left nothing to check", "write the task by hand")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("run {run} left nothing to check", run=run), msg("write the task by hand")
+        )
     used = {event.tool for event in stored if isinstance(event, events.CallEnded)}
     if outward := sorted(name for name in used if name not in gate.tools or gate.tools[name].untrusted):
-        notes.append(f"the run used {', '.join(outward)}, whose input is not saved")
+        notes.append(msg("the run used {tools}, whose input is not saved", tools=", ".join(outward)))
     steps = sum(isinstance(event, events.Replied) for event in stored)
     listed = tomlkit.array().multiline(True)
     listed.extend(map(_inline, checks))
     files = {name: _file_entry(gate, name, content) for name, content in start.items()}
     task = {"version": 1, "prompt": prompt, "max_steps": steps * 2 + 2, "checks": listed, "files": files}
     if len((text := tomlkit.dumps(task)).encode()) > MAX_SETTINGS_BYTES:
-        raise _too_much(f"{MAX_SETTINGS_BYTES:,} bytes")
+        raise _too_much(msg("{count:,} bytes", count=MAX_SETTINGS_BYTES))
     return text, notes
 
 
@@ -58,8 +61,8 @@ def _prompt_and_answer(run: str, stored: list[events.Event]) -> tuple[str, str]:
     if not ends or ends[-1].outcome != "ok":
         raise DeskhandError(
             Code.INVALID_ARGS,
-            f"run {run} is not an agent's run that ended well",
-            "`deskhand history` lists the runs; name one of `run` or the chat that went well",
+            msg("run {run} is not an agent's run that ended well", run=run),
+            msg("`deskhand history` lists the runs; name one of `run` or the chat that went well"),
         )
     texts = []
     for event in stored:
@@ -77,7 +80,9 @@ def _changes(gate: Gate, run: str) -> _Changes:
     """Return the run's net changes in the workspace. Raise CONFLICT if a file has changed again since."""
     log = gate.journal.log
     if log.has_expired(run):
-        raise DeskhandError(Code.NOT_FOUND, f"the files of run {run} have expired", "do the task again")
+        raise DeskhandError(
+            Code.NOT_FOUND, msg("the files of run {run} have expired", run=run), msg("do the task again")
+        )
     every = summary.net_changes([it.change for it in log.of_run(run)])
     inside = [
         (change, source)
@@ -90,8 +95,8 @@ def _changes(gate: Gate, run: str) -> _Changes:
         if not (is_as_left or (is_folder(now) and is_folder(change.after))):
             raise DeskhandError(
                 Code.CONFLICT,
-                f"{_name(gate, change.path)} has changed since run {run}",
-                "do the task again, and save it straight away",
+                msg("{path} has changed since run {run}", path=_name(gate, change.path), run=run),
+                msg("do the task again, and save it straight away"),
             )
     return inside
 
@@ -101,7 +106,7 @@ def _files_now(gate: Gate) -> _Files:
     files: _Files = {}
     for name, entry in walk.Walk(root, ignore_from=root):
         if len(files) == MAX_FILES:
-            raise _too_much(f"{MAX_FILES} files")
+            raise _too_much(msg("{count} files", count=MAX_FILES))
         if not _is_cache(name) and (walk.is_folder(entry) or entry.is_file(follow_symlinks=False)):
             files |= {f"{name}/": b""} if walk.is_folder(entry) else {name: _content(entry.path)}
     return files
@@ -135,8 +140,11 @@ def _saveable(gate: Gate, files: _Files) -> tuple[_Files, list[str]]:
     secret = [name for name, content in files.items() if _is_secret(gate, name, content)]
     zeroed = [name for name, content in files.items() if isinstance(content, int) and name not in secret]
     parents = {f"{parent.as_posix()}/" for name in files for parent in Path(name).parents}
-    losses = {"left out, as secret": secret, "saved as zeros of the same size": zeroed}
-    notes = [f"{loss}: {', '.join(names)}" for loss, names in losses.items() if names]
+    notes = []
+    if secret:
+        notes.append(msg("left out, as secret: {names}", names=joined(", ", secret)))
+    if zeroed:
+        notes.append(msg("saved as zeros of the same size: {names}", names=joined(", ", zeroed)))
     return {name: files[name] for name in sorted(files.keys() - parents - set(secret))}, notes
 
 
@@ -231,6 +239,6 @@ def _name(gate: Gate, path: str) -> str:
 def _too_much(limit: str) -> DeskhandError:
     return DeskhandError(
         Code.LIMIT,
-        f"a task's starting files are limited to {limit}",
-        "do the task in a folder that holds only what it needs",
+        msg("a task's starting files are limited to {limit}", limit=limit),
+        msg("do the task in a folder that holds only what it needs"),
     )

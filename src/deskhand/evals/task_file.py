@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from deskhand.agent.checks import Check
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.validation import read_settings
 
 SHIPPED = Path(__file__).parent / "tasks"
@@ -27,7 +28,7 @@ _CHECK_FORMS = (
 def _inside(path: str) -> str:
     either = PureWindowsPath(path)  # it knows both kinds of slash
     if not either.parts or either.anchor or ".." in either.parts or "\0" in path:
-        raise ValueError("must be a path inside the workspace")
+        raise ValueError(msg("must be a path inside the workspace"))
     return path
 
 
@@ -35,15 +36,17 @@ def _regex(pattern: str) -> str:
     try:
         re.compile(pattern)
     except re.error as error:
-        raise ValueError(f"is not a regular expression: {error}") from None
+        raise ValueError(msg("is not a regular expression: {error}", error=error)) from None
     return pattern
 
 
 def _glob(glob: str) -> str:
     if any("**" in part and part != "**" for part in glob.split("/")):
-        raise ValueError("** stands alone between slashes, as in **/*.md")
+        raise ValueError(msg("** stands alone between slashes, as in **/*.md"))
     if "{" in glob and glob.count(",") > MAX_GLOB_CHOICES:
-        raise ValueError(f"has more than {MAX_GLOB_CHOICES} commas in braces; split the check")
+        raise ValueError(
+            msg("has more than {limit} commas in braces; split the check", limit=MAX_GLOB_CHOICES)
+        )
     return _inside(glob)
 
 
@@ -73,7 +76,7 @@ class TaskCheck(Check):
     def _says_one_thing(self) -> Self:
         if self.model_fields_set not in _CHECK_FORMS:
             raise ValueError(
-                "give one of exists, absent, untouched, answer, printed, or file with matches or lacks"
+                msg("give one of exists, absent, untouched, answer, printed, or file with matches or lacks")
             )
         return self
 
@@ -110,7 +113,7 @@ class EvalTask(Settings):
         files = {Path(name) for name in self.files if not name.endswith("/")}
         folders = {folder for name in self.files for folder in Path(f"{name}_").parents}
         if both := files & folders:
-            raise ValueError(f"files: {min(both).as_posix()} is both a file and a folder")
+            raise ValueError(msg("files: {path} is both a file and a folder", path=min(both).as_posix()))
         return self
 
     def in_language(self, language: str) -> Self:
@@ -137,8 +140,8 @@ def read_tasks(place: Path) -> Iterator[tuple[str, EvalTask]]:
     if not (files and place.exists()):
         raise DeskhandError(
             Code.NOT_FOUND,
-            f"there is no task file (*.toml) at {place}",
-            "`deskhand eval save RUN FILE` makes one",
+            msg("there is no task file (*.toml) at {place}", place=place),
+            msg("`deskhand eval save RUN FILE` makes one"),
         )
     for file in files:
         name = file.relative_to(place if place.is_dir() else place.parent).with_suffix("")

@@ -23,6 +23,7 @@ from deskhand.gate.policy.rules import Rule
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace
+from deskhand.i18n import msg
 from deskhand.models.messages import Model, Unavailable
 from deskhand.models.roles import RunOptions
 
@@ -109,7 +110,9 @@ class Judge:
         has_match = {}
         for name, path in self._files(glob).items():
             if path.stat().st_size > MAX_CHECKED_BYTES:
-                raise DeskhandError(Code.LIMIT, f"{name} is over {MAX_CHECKED_BYTES:,} bytes")
+                raise DeskhandError(
+                    Code.LIMIT, msg("{name} is over {limit:,} bytes", name=name, limit=MAX_CHECKED_BYTES)
+                )
             has_match[name] = bool(re.search(regex, path.read_text("utf-8-sig", errors="replace")))
         return has_match
 
@@ -117,16 +120,21 @@ class Judge:
         yield from check.file_failures(self)
         if check.file and check.lacks is not None:
             matching = (name for name, matched in self.search(check.file, check.lacks).items() if matched)
-            yield from (f"{name} should hold no match of /{check.lacks}/, but it does" for name in matching)
+            yield from (
+                msg("{name} should hold no match of /{pattern}/, but it does", name=name, pattern=check.lacks)
+                for name in matching
+            )
         if check.untouched:
             before, after = self._before[check.untouched], self._digests(check.untouched)
             if not before:
-                yield f"no starting file fits {check.untouched}"
-            yield from (f"{name} was touched" for name in before if after.get(name) != before[name])
+                yield msg("no starting file fits {glob}", glob=check.untouched)
+            yield from (
+                msg("{name} was touched", name=name) for name in before if after.get(name) != before[name]
+            )
         if check.answer and not re.search(check.answer, answer):
-            yield f"the answer does not match {check.answer}"
+            yield msg("the answer does not match {pattern}", pattern=check.answer)
         if check.printed and not re.search(check.printed, printed):
-            yield f"what the program printed does not match {check.printed}"
+            yield msg("what the program printed does not match {pattern}", pattern=check.printed)
 
     def _files(self, glob: str) -> dict[str, Path]:
         return {name: path for name in self.find(glob) if (path := self._workspace / name).is_file()}
@@ -147,7 +155,7 @@ def _run_agent(task: EvalTask, gate: Gate, model: Model, on_event: events.Emit) 
     except DeskhandError as error:
         if error.code == Code.INTERRUPTED or isinstance(error, Unavailable):  # neither measures the model
             raise
-        return "", f"{error.code}: {error.message}"
+        return "", f"{error.code}: " + error.message
 
 
 @contextmanager

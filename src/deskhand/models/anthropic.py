@@ -101,9 +101,9 @@ class Anthropic(ServedModel):
             if overflow.window:  # some servers count all of `max_tokens` against the window
                 self._options.fit_into(overflow.window)
             raise
-        if not self._has_warned and (shortfall := self._options.shortfall(exchange.options)):
+        if not self._has_warned and (shortfall := self._options.shortfall(self.name, exchange.options)):
             self._has_warned = True
-            listener.notice(f"{self.name} {shortfall}")
+            listener.notice(shortfall)
         blocks = reply.opaque.get(BLOCKS, ())
         self._options.thinks_unasked |= any(block.get("thinking") == "" for block in blocks)
         notes: Json = {_PREFIX_LENGTH: exchange.prefix_length} if blocks else {}

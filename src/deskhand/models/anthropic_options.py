@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from deskhand.config import ModelSettings
+from deskhand.i18n import msg
 from deskhand.models.messages import Json, value_at
 
 DEFAULT_MAX_TOKENS = 64_000  # thinking counts towards it; every Claude since 4.5 allows this much
@@ -74,13 +75,17 @@ class ReplyOptions:
             return False
         return True
 
-    def shortfall(self, sent: Json) -> str | None:
-        """Say of the model how the `fields` that were sent fall short of `reasoning`, if they do."""
+    def shortfall(self, model: str, sent: Json) -> str | None:
+        """Say how the `fields` that were sent fall short of `reasoning`, if they do."""
         level, kind = self._settings.reasoning, value_at(sent, "thinking.type")
         if level == "none" and kind == "adaptive":
-            return "always thinks, so it is asked to think as little as it can"
+            return msg("{model} always thinks, so it is asked to think as little as it can", model=model)
         if level not in (None, "none") and not (kind or "output_config" in sent):
-            return f'could not be asked for reasoning = "{level}", so its server decides'
+            return msg(
+                '{model} could not be asked for reasoning = "{level}", so its server decides',
+                model=model,
+                level=level,
+            )
         return None
 
     def fit_into(self, context_tokens: int) -> None:

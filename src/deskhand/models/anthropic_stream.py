@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from deskhand.envelope import to_json
+from deskhand.i18n import msg
 from deskhand.models.failures import TransientFailure
 from deskhand.models.messages import ContextOverflow, Json, Listener, Reply, ToolCall
 from deskhand.models.served import parse_arguments, withheld_error
@@ -111,9 +112,9 @@ def _reply(blocks: list[Json], ending: Json, usage: Json) -> Reply:
     output_tokens = usage.get("output_tokens") or 0
     # If the reply itself filled the window, a shorter history would not help.
     if meaning == "overflow" and output_tokens < max(input_tokens, _SHORT_REPLY_TOKENS):
-        raise ContextOverflow("the model's context window was full before its reply ended", None)
+        raise ContextOverflow(msg("the model's context window was full before its reply ended"), None)
     if meaning == "failed":
-        raise TransientFailure(f"the model's reply ended with {stop[:100]!r}")
+        raise TransientFailure(msg("the model's reply ended with {reason!r}", reason=stop[:100]))
     if meaning in ("withheld", None):
         explanation = (ending.get("stop_details") or {}).get("explanation")
         raise withheld_error(" ".join(f"{stop}: {explanation}".split())[:300] if explanation else stop[:100])

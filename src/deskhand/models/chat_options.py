@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from deskhand.config import ModelSettings
+from deskhand.i18n import msg
 from deskhand.models.messages import Json, Request
 from deskhand.models.services import LEVELS, Dialect
 
@@ -45,16 +46,16 @@ class ChatOptions:
                 others |= _LIMIT_FIELDS
             self._refused_fields |= others
             if others & _LIMIT_FIELDS and self.settings.max_output_tokens and not self._limit(request):
-                self._notify("max_output_tokens", "its own limit applies", refusal)
+                self._notify("max_output_tokens", msg("its own limit applies"), refusal)
             return True
         if not reasoning or not _ABOUT_REASONING.search(refusal) or _ABOUT_THE_HISTORY.search(refusal):
             return False
         level = self._level()
         self._adapt_reasoning(refusal, named, level)
         if not self._reasoning():
-            self._notify(f'reasoning = "{level}"', "it decides how much the model thinks", refusal)
+            self._notify(f'reasoning = "{level}"', msg("it decides how much the model thinks"), refusal)
         elif self._level() != level:
-            self._notify(f'reasoning = "{level}"', f'"{self._level()}" is used', refusal)
+            self._notify(f'reasoning = "{level}"', msg('"{level}" is used', level=self._level()), refusal)
         return True
 
     def _adapt_reasoning(self, refusal: str, named: set[str], level: str | None) -> None:
@@ -106,7 +107,14 @@ class ChatOptions:
         return {name: value for name, value in fields.items() if name not in self._refused_fields}
 
     def _notify(self, setting: str, outcome: str, refusal: str) -> None:
-        self.notices.append(f"the server does not take {setting}, so {outcome} ({refusal})")
+        self.notices.append(
+            msg(
+                "the server does not take {setting}, so {outcome} ({refusal})",
+                setting=setting,
+                outcome=outcome,
+                refusal=refusal,
+            )
+        )
 
 
 def nearest_level(level: str, taken: tuple[str, ...]) -> str:

@@ -11,6 +11,7 @@ from time import time
 from typing import Any
 
 from deskhand.errors import Code, DeskhandError, ResumableError
+from deskhand.i18n import msg
 from deskhand.models import services
 from deskhand.models.messages import ContextOverflow, Json, Unavailable
 
@@ -33,7 +34,7 @@ class RequestRefused(DeskhandError):
     """Says that the server will not take this request as it stands. `body` is all that it said."""
 
     def __init__(self, message: str, status: int, body: str) -> None:
-        super().__init__(Code.MODEL_ERROR, message, "check that the model exists and can call tools")
+        super().__init__(Code.MODEL_ERROR, message, msg("check that the model exists and can call tools"))
         self.status = status
         self.body = body
 
@@ -43,6 +44,7 @@ class TransientFailure(Exception):
 
     def __init__(self, reason: str, wait: float | None = None) -> None:
         super().__init__(reason)
+        self.reason = reason
         self.wait = wait
 
 
@@ -60,36 +62,46 @@ class ErrorReader:
 
     def of_response(self, status: int, body: str, headers: Mapping[str, str]) -> Exception:
         """Return the exception for a response that is not a success."""
-        return self._exception(f"{self.host} answered HTTP {status}", status, body, headers)
+        return self._exception(
+            msg("{host} answered HTTP {status}", host=self.host, status=status), status, body, headers
+        )
 
     def of_stream(self, error: Json | str) -> Exception:
         """Return the exception for an error that came after a status of 200."""
         body = error if isinstance(error, str) else json.dumps(error)
-        return self._exception(f"{self.host} reported an error", _status_in(_parsed(body)), body, {})
+        return self._exception(
+            msg("{host} reported an error", host=self.host), _status_in(_parsed(body)), body, {}
+        )
 
     def _exception(self, opening: str, status: int, body: str, headers: Mapping[str, str]) -> Exception:
         found = _parsed(body)
-        report = f"{opening}: {_message(found)}"
+        report = msg("{subject}: {detail}", subject=opening, detail=_message(found))
         words = " ".join(_fields(found))[:MAX_SEARCHED_CHARACTERS]
         if _says(words, services.ASK_AGAIN_WORDINGS):
             return TransientFailure(report, 0)
         if rate := _OVER_THE_RATE.search(words):
             return ContextOverflow(
-                f"the request is larger than this account may send: {report}", int(rate[1])
+                msg("the request is larger than this account may send: {report}", report=report), int(rate[1])
             )
         if status == 402 or _says(words, services.QUOTA_WORDINGS):
-            return Unavailable(Code.MODEL_ERROR, report, "the account's quota is spent; add credit to it")
+            return Unavailable(
+                Code.MODEL_ERROR, report, msg("the account's quota is spent; add credit to it")
+            )
         if status == 429 or (status not in (401, 404) and _says(words, services.RATE_LIMIT_WORDINGS)):
             return _wait_or_stop(report, _asked_wait(headers, words))
         if status == 413 or (_says(words, services.OVERFLOW_WORDINGS) and not _OUTPUT_LIMIT.search(words)):
-            message = f"the request does not fit the model's context window: {report}"
+            message = msg("the request does not fit the model's context window: {report}", report=report)
             return ContextOverflow(message, _named_window(words))
         if status in _TRANSIENT_STATUSES:
             return _wait_or_stop(report, _asked_wait(headers, words))
         if status in (401, 403) or _says(words, services.BAD_KEY_WORDINGS):
-            return Unavailable(Code.MODEL_ERROR, f"the key was not accepted: {report}", self.key_hint)
+            return Unavailable(
+                Code.MODEL_ERROR, msg("the key was not accepted: {report}", report=report), self.key_hint
+            )
         if status == 404 or status < 400:
-            hint = f"check the model's name, that the server has it, and the address {self.base_url}"
+            hint = msg(
+                "check the model's name, that the server has it, and the address {url}", url=self.base_url
+            )
             return Unavailable(Code.MODEL_ERROR, report, hint)
         return RequestRefused(report, status, body)
 
@@ -151,7 +163,7 @@ def _message(found: Any) -> str:
                 upstream = f": {_message(_parsed(raw))}"
         found = (found.get(key) or found) if isinstance(found, dict) else found
     text = " ".join(_fields(found)) + upstream
-    return " ".join(text.split())[:MAX_MESSAGE_CHARACTERS] or "no reason given"
+    return " ".join(text.split())[:MAX_MESSAGE_CHARACTERS] or msg("no reason given")
 
 
 def _status_in(found: Any) -> int:
@@ -174,8 +186,13 @@ def _wait_or_stop(report: str, wait: float | None) -> Exception:
     reset = datetime.now().astimezone() + timedelta(seconds=min(wait, 1e9))
     return _QuotaExhausted(
         Code.MODEL_ERROR,
-        f"{report}. It resets at {reset:%Y-%m-%d %H:%M %Z}, in {wait / 3600:.1f} hours",
-        "go on after that with --resume, or now with another --model",
+        msg(
+            "{report}. It resets at {time}, in {hours:.1f} hours",
+            report=report,
+            time=f"{reset:%Y-%m-%d %H:%M %Z}",
+            hours=wait / 3600,
+        ),
+        msg("go on after that with --resume, or now with another --model"),
         {"resets_at": reset.isoformat()},
     )
 

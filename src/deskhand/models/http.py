@@ -14,8 +14,9 @@ from urllib.parse import urlsplit
 import httpx2
 
 from deskhand.envelope import to_json
-from deskhand.errors import Code, DeskhandError
-from deskhand.models.failures import ErrorReader, TransientFailure, is_error
+from deskhand.errors import Code, DeskhandError, cause_of
+from deskhand.i18n import msg
+from deskhand.models.failures import MAX_MESSAGE_CHARACTERS, ErrorReader, TransientFailure, is_error
 from deskhand.models.message_map import MessageMap
 from deskhand.models.messages import Json, Listener, Reply, Unavailable
 from deskhand.models.services import AZURE, AZURE_KEY_HEADER
@@ -70,11 +71,15 @@ class Transport:
             except TransientFailure as failure:
                 if attempt == ATTEMPTS:
                     raise DeskhandError(
-                        Code.MODEL_ERROR, f"{failure} ({ATTEMPTS} tries)", "try again later"
+                        Code.MODEL_ERROR,
+                        msg("{reason} ({count} tries)", reason=failure.reason, count=ATTEMPTS),
+                        msg("try again later"),
                     ) from failure
                 backoff = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.25)
                 wait = backoff if failure.wait is None else failure.wait
-                listener.notice(f"{failure}; trying again in {wait:.1f} s")
+                listener.notice(
+                    msg("{reason}; trying again in {seconds:.1f} s", reason=failure.reason, seconds=wait)
+                )
                 sleep(wait)
                 attempt += 1
 
@@ -139,21 +144,27 @@ class Transport:
         except httpx2.ReadTimeout as error:
             raise DeskhandError(
                 Code.TIMEOUT,
-                f"{self.host} sent nothing for {SILENCE_SECONDS} s",
-                "check the server, or try a smaller model",
+                msg("{host} sent nothing for {seconds} s", host=self.host, seconds=SILENCE_SECONDS),
+                msg("check the server, or try a smaller model"),
             ) from error
         except httpx2.HTTPError as error:
-            raise TransientFailure(f"the connection to {self.host} broke: {error}") from error
+            raise TransientFailure(
+                msg("the connection to {host} broke: {error}", host=self.host, error=error)
+            ) from error
         except BrokenStream:
             reply = None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise DeskhandError(
                 Code.MODEL_ERROR,
-                f"{self.host} did not answer in this provider's format: {error!r:.200}",
-                "check --base-url and the provider",
+                msg(
+                    "{host} did not answer in this provider's format: {error!r:.200}",
+                    host=self.host,
+                    error=error,
+                ),
+                msg("check --base-url and the provider"),
             ) from error
         if reply is None:
-            raise TransientFailure(f"the reply from {self.host} ended before it was whole")
+            raise TransientFailure(msg("the reply from {host} ended before it was whole", host=self.host))
         return reply
 
     def _encoded(self, body: Json) -> bytes:
@@ -175,10 +186,11 @@ class Transport:
             yield chunk
 
     def _unreachable(self, error: Exception) -> DeskhandError:
+        reason = cause_of(error, 2 * MAX_MESSAGE_CHARACTERS)
         return Unavailable(
             Code.MODEL_ERROR,
-            f"cannot reach the model server at {self.host}: {error}",
-            error.hint if isinstance(error, ProxyFailure) else "start the server, or correct --base-url",
+            msg("cannot reach the model server at {host}: {reason}", host=self.host, reason=reason),
+            error.hint if isinstance(error, ProxyFailure) else msg("start the server, or correct --base-url"),
         )
 
 
@@ -195,8 +207,12 @@ def _limited(response: httpx2.Response) -> Iterator[bytes]:
         if size > MAX_REPLY_BYTES:
             raise DeskhandError(
                 Code.LIMIT,
-                f"the reply from {response.url.host} is over {MAX_REPLY_BYTES:,} bytes",
-                "check the server",
+                msg(
+                    "the reply from {host} is over {limit:,} bytes",
+                    host=response.url.host,
+                    limit=MAX_REPLY_BYTES,
+                ),
+                msg("check the server"),
             )
         yield received
 

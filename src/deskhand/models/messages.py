@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.events import ToolCall as ToolCall
+from deskhand.i18n import msg
 
 Json = dict[str, Any]
 
@@ -137,6 +138,6 @@ class ContextOverflow(DeskhandError):
     """Says that a request is larger than the server's context window, which it may name in `window`."""
 
     def __init__(self, message: str, window: int | None) -> None:
-        hint = "give the server a larger context window, or pass its real size as --context-tokens"
+        hint = msg("give the server a larger context window, or pass its real size as --context-tokens")
         super().__init__(Code.LIMIT, message, hint)
         self.window = window

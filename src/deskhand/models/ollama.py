@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from deskhand.i18n import msg
 from deskhand.models import model_list
 from deskhand.models.chat_options import nearest_level
 from deskhand.models.failures import TransientFailure
@@ -78,8 +79,10 @@ class Ollama(ServedModel):
             self._takes_levels = False
         else:
             self._can_think = False
-            self._notice = (
-                f'{self.model} cannot think, so reasoning = "{self.settings.reasoning}" is not used'
+            self._notice = msg(
+                '{model} cannot think, so reasoning = "{level}" is not used',
+                model=self.model,
+                level=self.settings.reasoning,
             )
         return True
 
@@ -112,7 +115,13 @@ class Ollama(ServedModel):
             if chunk.get("done"):
                 reason = chunk.get("done_reason") or "stop"
                 if ending_of(reason) not in ("whole", "cut off"):
-                    raise TransientFailure(f"the reply from {self.transport.host} ended with {reason:.100}")
+                    raise TransientFailure(
+                        msg(
+                            "the reply from {host} ended with {reason:.100}",
+                            host=self.transport.host,
+                            reason=reason,
+                        )
+                    )
                 return Reply(
                     content.finish(),
                     tuple(calls),

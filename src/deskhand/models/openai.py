@@ -7,6 +7,7 @@ from itertools import groupby
 
 from deskhand.config import ModelSettings
 from deskhand.envelope import to_json
+from deskhand.i18n import msg
 from deskhand.models.chat_options import ChatOptions
 from deskhand.models.failures import TransientFailure
 from deskhand.models.message_map import MessageMap
@@ -132,11 +133,15 @@ class OpenAI(ServedModel):
         if ending_of(native) in ("failed", "withheld", "overflow"):
             reason = native
         ending = ending_of(reason)
-        report = f"the reply from {self.transport.host} ended with {reason:.100}"
+        report = msg(
+            "the reply from {host} ended with {reason:.100}", host=self.transport.host, reason=reason
+        )
         if ending == "failed":
             raise TransientFailure(report)
         if ending == "overflow":
-            raise ContextOverflow(f"the request does not fit the model's context window: {report}", None)
+            raise ContextOverflow(
+                msg("the request does not fit the model's context window: {report}", report=report), None
+            )
         if ending in ("withheld", None):
             raise withheld_error(reason[:100])
         return ending

@@ -6,6 +6,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from deskhand.config import ModelSettings
 from deskhand.errors import DeskhandError
+from deskhand.i18n import msg
 from deskhand.models import model_list
 from deskhand.models.messages import Listener, Reply, Request
 from deskhand.models.openai import OpenAI
@@ -89,7 +90,10 @@ class ChatOrResponses(OpenAI):
             self._lacks_responses = True
             if _OFFERS_NO_REASONING.search(refusal_text(asked)):
                 listener.notice(
-                    f"this server lacks the Responses API, so {self.model} is tried without reasoning"
+                    msg(
+                        "this server lacks the Responses API, so {model} is tried without reasoning",
+                        model=self.model,
+                    )
                 )
                 self.settings = self.settings.model_copy(update={"reasoning": "none"})
             return super().reply(request, listener)

@@ -11,6 +11,7 @@ from deskhand import api_keys
 from deskhand.config import Config, ModelSettings
 from deskhand.config import stored as stored_config
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import joined, msg
 from deskhand.models.anthropic import Anthropic
 from deskhand.models.constrained import wrap
 from deskhand.models.embedded.engine import Embedded, require_extra
@@ -54,8 +55,8 @@ def resolve(
         if base_url:
             raise DeskhandError(
                 Code.INVALID_ARGS,
-                "the embedded model has no address",
-                "name the server's model too, as in --model openai:NAME",
+                msg("the embedded model has no address"),
+                msg("name the server's model too, as in --model openai:NAME"),
             )
         return found.model_copy(update={"context_tokens": window, "local": True})
     is_own_address = not base_url or _bare(base_url) == _bare(_address(found))
@@ -66,8 +67,12 @@ def resolve(
     if config.local_only and not local:
         raise DeskhandError(
             Code.DENIED,
-            f"{found.model} at {urlsplit(url).hostname} is a remote model, and local_only is set",
-            "use a local model; for a server of your own, name it under [models] with local = true",
+            msg(
+                "{model} at {host} is a remote model, and local_only is set",
+                model=found.model,
+                host=urlsplit(url).hostname,
+            ),
+            msg("use a local model; for a server of your own, name it under [models] with local = true"),
         )
     if config.local_only:
         _refuse_proxy(found.model, url)
@@ -83,10 +88,12 @@ def check(config: Config, spec: str | None = None) -> str:
         from deskhand.models.embedded import weights
 
         name = name or weights.default_on_disk() or weights.DEFAULTS[0]
-        return f"embedded:{name}, {'on disk' if weights.on_disk(name) else 'which the first run downloads'}"
+        if weights.on_disk(name):
+            return msg("embedded:{name}, on disk", name=name)
+        return msg("embedded:{name}, which the first run downloads", name=name)
     with closing(_open_served(settings)) as model:
         model.transport.get(model.list_path)
-    return f"{model.name}, whose server answers"
+    return msg("{name}, whose server answers", name=model.name)
 
 
 def models_at(provider: str, url: str, key_variable: str | None = None) -> list[ListedModel]:
@@ -103,8 +110,12 @@ def _refuse_proxy(model: str, url: str) -> None:
         if proxy := proxy_for(address):
             raise DeskhandError(
                 Code.DENIED,
-                f"{model} would be reached through {proxy}, and local_only is set",
-                f"add {address.host} to NO_PROXY",
+                msg(
+                    "{model} would be reached through {proxy}, and local_only is set",
+                    model=model,
+                    proxy=str(proxy),
+                ),
+                msg("add {host} to NO_PROXY", host=address.host),
             )
 
 
@@ -148,10 +159,13 @@ def _split(spec: str, names: tuple[str, ...] = ()) -> tuple[str, str]:
     provider, _, name = spec.strip().partition(":")
     provider = provider.lower()
     if provider != EMBEDDED and not (provider in _SERVED and name):
-        providers = ", ".join([*_SERVED, EMBEDDED])
-        hint = f"write PROVIDER:NAME, such as ollama:qwen3:4b-instruct; the providers are {providers}"
-        hint += f". Or use a name from config.toml: {', '.join(names)}" if names else ""
-        raise DeskhandError(Code.INVALID_ARGS, f"{spec!r} does not name a model", hint)
+        providers = joined(", ", [*_SERVED, EMBEDDED])
+        hint = msg(
+            "write PROVIDER:NAME, such as ollama:qwen3:4b-instruct; the providers are {providers}",
+            providers=providers,
+        )
+        hint += msg(". Or use a name from config.toml: {names}", names=", ".join(names)) if names else ""
+        raise DeskhandError(Code.INVALID_ARGS, msg("{spec!r} does not name a model", spec=spec), hint)
     return provider, name
 
 
@@ -208,12 +222,14 @@ def _open_served(settings: ModelSettings) -> ServedModel:
     if variable and not key and url.rstrip("/") == service.base_url and service.key_variable:
         raise DeskhandError(
             Code.MODEL_ERROR,
-            f"{service.name} needs a key, and {variable} is not set",
-            "set it, run `deskhand init`, or name a local server with --base-url",
+            msg("{name} needs a key, and {variable} is not set", name=service.name, variable=variable),
+            msg("set it, run `deskhand init`, or name a local server with --base-url"),
         )
     if not (key.isascii() and key.isprintable()):
         raise DeskhandError(
-            Code.INVALID_ARGS, f"{variable} holds a character that no key has", "copy the key again"
+            Code.INVALID_ARGS,
+            msg("{variable} holds a character that no key has", variable=variable),
+            msg("copy the key again"),
         )
     return (open_openai if kind is OpenAI else kind)(name, url, key or None, settings)
 
@@ -225,6 +241,6 @@ def _valid_url(url: str) -> str:
             return url
     raise DeskhandError(
         Code.INVALID_ARGS,
-        f"{without_login(url)!r} is not a server's address",
-        "write it whole, such as http://localhost:8080/v1",
+        msg("{url!r} is not a server's address", url=without_login(url)),
+        msg("write it whole, such as http://localhost:8080/v1"),
     )

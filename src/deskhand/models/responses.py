@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from deskhand.config import ModelSettings
 from deskhand.errors import DeskhandError
+from deskhand.i18n import msg
 from deskhand.models.chat_options import nearest_level
 from deskhand.models.messages import Json, Listener, Reply, Request, ToolCall, ToolResult, UserMessage
 from deskhand.models.openai import OpenAI
@@ -106,10 +107,17 @@ class Responses(ServedModel):
         """Leave out the reasoning or the option that the server has refused, and tell what that changes."""
         words = refusal_text(error)
         if _REASONING_REFUSED.search(words) and self._drop_reasoning(request):
-            listener.notice("the server cannot read the model's earlier reasoning, so that is left out")
+            listener.notice(msg("the server cannot read the model's earlier reasoning, so that is left out"))
             return True
         if self._effort and (nearest := self._nearest_effort(error.message)):
-            listener.notice(f"{self.model} does not take reasoning = {self._effort}, so it gets {nearest}")
+            listener.notice(
+                msg(
+                    "{model} does not take reasoning = {level}, so it gets {nearest}",
+                    model=self.model,
+                    level=self._effort,
+                    nearest=nearest,
+                )
+            )
             self._effort = nearest
             return True
         sent = self._options(request)
@@ -121,9 +129,17 @@ class Responses(ServedModel):
         if refused is None:
             return super().recover(error, request, listener)
         if refused == "effort":
-            listener.notice(f"{self.model} does not take reasoning = {self._effort}, so that is left out")
+            listener.notice(
+                msg(
+                    "{model} does not take reasoning = {level}, so that is left out",
+                    model=self.model,
+                    level=self._effort,
+                )
+            )
         elif refused == "max_output_tokens" and self.settings.max_output_tokens:
-            listener.notice(f"{self.model} does not take max_output_tokens, so that is left out")
+            listener.notice(
+                msg("{model} does not take max_output_tokens, so that is left out", model=self.model)
+            )
         self._refused_options.add(refused)
         return True
 

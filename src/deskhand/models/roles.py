@@ -13,6 +13,7 @@ from deskhand.event_log import EventLog
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call, Run
+from deskhand.i18n import msg
 from deskhand.models.messages import Json, Listener, Model, Request, UserMessage
 from deskhand.models.providers import open_resolved, resolve
 
@@ -39,8 +40,8 @@ class RunOptions:
             if (amount := getattr(self, name)) is not None and not 0 < amount <= MAX_AMOUNT:
                 raise DeskhandError(
                     Code.INVALID_ARGS,
-                    f"{name} must be over 0 and at most {MAX_AMOUNT:,}",
-                    "pass a number in that range, or none",
+                    msg("{name} must be over 0 and at most {limit:,}", name=name, limit=MAX_AMOUNT),
+                    msg("pass a number in that range, or none"),
                 )
 
 
@@ -88,8 +89,8 @@ class ModelRoles:
         if not self._gate.config.vision:
             raise DeskhandError(
                 Code.UNSUPPORTED,
-                "no vision model is configured",
-                'name one in config.toml, as in vision = "ollama:qwen2.5vl"',
+                msg("no vision model is configured"),
+                msg('name one in config.toml, as in vision = "ollama:qwen2.5vl"'),
             )
         return self._model(self._settings_beside_worker(self._gate.config.vision))
 
@@ -97,7 +98,7 @@ class ModelRoles:
         """Ask the worker, or the vision model if there is an image, and emit what that cost."""
         chosen = self.vision() if image else self.worker()
         if image and self._worker_settings().local:
-            self.require_approval(call.run, chosen, "pictures of the windows that are worked in")
+            self.require_approval(call.run, chosen, msg("pictures of the windows that are worked in"))
         call.checkpoint()
         message = UserMessage(
             call.gate.masker.text(prompt), base64.b64encode(image).decode() if image else None
@@ -124,9 +125,10 @@ class ModelRoles:
             return
         name, host = chosen.model.name, urlsplit(chosen.model.base_url or "").hostname
         call = Call(run, REMOTE_MODEL, {"model": name}, 0, 0, None, threading.Event(), None)
-        reason = f"content would go from a local model to {name} at {host}"
+        reason = msg("content would go from a local model to {name} at {host}", name=name, host=host)
         run.authorize(
-            call, Intent(Effect.READ, (), ask_reasons=(reason,), preview=lambda: f"To send: {what}")
+            call,
+            Intent(Effect.READ, (), ask_reasons=(reason,), preview=lambda: msg("To send: {what}", what=what)),
         )
         self._approved.add(chosen)
 

@@ -13,16 +13,13 @@ from typing import Any, ClassVar
 
 from deskhand.config import ModelSettings
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.models import model_list, schemas
 from deskhand.models.failures import RequestRefused
 from deskhand.models.http import Transport, without_suffixes
 from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult, Unavailable
 from deskhand.models.services import service_at
 from deskhand.web.addresses import without_login
-
-_HOW_TO_NAME_THE_KEY = (
-    "DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable"
-)
 
 
 class ServedModel(ABC):
@@ -45,10 +42,9 @@ class ServedModel(ABC):
         self.name = f"{self.provider}:{model}"
         self.base_url: str | None = without_login(base_url)
         self._key = key
-        key_hint = f"{'correct' if key else 'set'} {settings.api_key_env or _HOW_TO_NAME_THE_KEY}"
         # Servers' manuals often give the whole address of the chat endpoint.
         root = without_suffixes(base_url, (self.chat_path, *self.spare_suffixes))
-        self.transport = Transport(root, self.headers(key), key_hint)
+        self.transport = Transport(root, self.headers(key), _key_hint(key, settings.api_key_env))
         self._strict = "mistral" in f"{model} {base_url}".lower()
         self._takes_images = True
 
@@ -129,6 +125,19 @@ class ServedModel(ABC):
         """Translate the streamed objects into a reply. Return None if they end before it does."""
 
 
+def _key_hint(key: str | None, variable: str | None) -> str:
+    """Say what to do if the server does not accept the key, or wants one."""
+    if variable:
+        return (
+            msg("correct {variable}", variable=variable) if key else msg("set {variable}", variable=variable)
+        )
+    if key:
+        return msg(
+            "correct DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable"
+        )
+    return msg("set DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable")
+
+
 def refusal_text(error: DeskhandError) -> str:
     """Return all that a server said in an error, with the code and the parameter that it may name."""
     return f"{error.message} {error.body}" if isinstance(error, RequestRefused) else error.message
@@ -138,8 +147,8 @@ def withheld_error(reason: str) -> DeskhandError:
     """Return the error for a reply that the provider stopped. Its start is neither an answer nor a call."""
     return DeskhandError(
         Code.MODEL_ERROR,
-        f"the provider stopped the model's reply ({reason}), so none of it was used",
-        "reword the task, or use another model",
+        msg("the provider stopped the model's reply ({reason}), so none of it was used", reason=reason),
+        msg("reword the task, or use another model"),
     )
 
 

@@ -149,9 +149,12 @@ class _Route:
     def login_failure(self) -> ProxyFailure:
         """Return the error for a login that is missing or wrong."""
         assert self.proxy
-        fault = msg("did not accept the user name and password") if self.proxy.login else "needs a login"
+        if self.proxy.login:
+            message = msg("{proxy} did not accept the user name and password", proxy=self.proxy)
+        else:
+            message = msg("{proxy} needs a login", proxy=self.proxy)
         hint = msg("write the right USER:PASSWORD@ before the host in {source}", source=self.proxy.source)
-        return ProxyFailure(f"{self.proxy} {fault}", hint)
+        return ProxyFailure(message, hint)
 
     def _failure(self, proxy: ProxySetting, error: Exception) -> ProxyFailure | None:
         reason, host = str(error).rstrip(".") or type(error).__name__, self.url.host

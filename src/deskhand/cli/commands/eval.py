@@ -81,7 +81,9 @@ def run(
         tasks = [(name, task.in_language(wording)) for name, task in tasks]
     skipped = [name for name, task in tasks if task.program and not programs]
     if len(skipped) == len(tasks):
-        raise DeskhandError(Code.INVALID_ARGS, msg("each of these tasks starts a program"), "pass --programs")
+        raise DeskhandError(
+            Code.INVALID_ARGS, msg("each of these tasks starts a program"), msg("pass --programs")
+        )
     results: list[dict[str, Any]] = []
     width = max(len(name) for name, _ in tasks)
     with closing(open_model(config.load(), model, base_url, context_tokens)) as opened:

@@ -12,7 +12,8 @@ import gguf
 import numpy as np
 from gguf.utility import SafetensorsLocal
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, cause_of
+from deskhand.i18n import msg
 
 _NUMBER_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 # llama.cpp knows each way of splitting text by a name. A wrong one would garble every prompt.
@@ -37,17 +38,18 @@ def convert(folder: Path, target: Path, quantization: str, progress: Callable[[i
     try:
         config = json.loads((folder / "config.json").read_bytes())
         if not _is_plain_llama(config):
-            raise _unsupported(f"{folder.name} is not a plain Llama-style model")
+            raise _unsupported(msg("{name} is not a plain Llama-style model", name=folder.name))
         with closing(gguf.GGUFWriter(target, config["model_type"])) as writer:
             writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
             _describe(writer, config)
             _add_tokenizer(writer, folder, config["vocab_size"])
             _write_tensors(writer, folder, config, gguf.GGMLQuantizationType[quantization], progress)
     except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
+        cause = f"{type(error).__name__}: " + cause_of(error, 1000)
         raise DeskhandError(
             Code.UNREADABLE,
-            f"{folder} is not a whole safetensors model: {type(error).__name__}: {error}",
-            "download it again, or name a GGUF file",
+            msg("{folder} is not a whole safetensors model: {cause}", folder=folder, cause=cause),
+            msg("download it again, or name a GGUF file"),
         ) from error
 
 
@@ -61,7 +63,9 @@ def _is_plain_llama(config: dict[str, Any]) -> bool:
 
 def _unsupported(reason: str) -> DeskhandError:
     return DeskhandError(
-        Code.UNSUPPORTED, f"{reason}, so deskhand cannot convert it", "name a GGUF build of the model instead"
+        Code.UNSUPPORTED,
+        msg("{reason}, so deskhand cannot convert it", reason=reason),
+        msg("name a GGUF build of the model instead"),
     )
 
 
@@ -87,7 +91,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
         for step in splitter.get("pretokenizers", [splitter])
     )
     if tokenizer["model"]["type"] != "BPE" or steps not in _SPLITTERS:
-        raise _unsupported(f"{folder.name} has a tokenizer of another kind")
+        raise _unsupported(msg("{name} has a tokenizer of another kind", name=folder.name))
     tokens = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
     for added in tokenizer["added_tokens"]:
         kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
@@ -117,7 +121,9 @@ def _write_tensors(
         for source, tensor in SafetensorsLocal(file).tensors.items():
             name = names.get_name(source, try_suffixes=(".weight",))
             if name is None:
-                raise _unsupported(f"{folder.name} has an unknown tensor, {source}")
+                raise _unsupported(
+                    msg("{name} has an unknown tensor, {source}", name=folder.name, source=source)
+                )
             kind = _Q8 if name.split(".")[-2] in _SENSITIVE else quantization
             if len(tensor.shape) != 2 or tensor.shape[1] % gguf.GGML_QUANT_SIZES[kind][0]:
                 kind = gguf.GGMLQuantizationType.F32
@@ -125,7 +131,7 @@ def _write_tensors(
             writer.add_tensor_info(name, shape, np.dtype(np.uint8), int(np.prod(shape)), kind)
             readers.append(partial(_converted, tensor, name, config, kind))
     if not readers:
-        raise ValueError("it has no weights")
+        raise ValueError(msg("it has no weights"))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()

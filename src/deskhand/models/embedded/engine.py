@@ -14,6 +14,7 @@ from pathlib import Path
 from deskhand import installation
 from deskhand.config import ModelSettings
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.models.embedded.prefix_cache import PrefixCache
 from deskhand.models.messages import Json, Listener, Reply, Request, Unavailable
 from deskhand.models.openai import OpenAI
@@ -59,7 +60,7 @@ class Engine:
             print(json.dumps(settings), file=self.process.stdin, flush=True)
             self.url = self.process.stdout.readline().strip()
             if not self.url:
-                raise self.failure(f"the engine could not load {file}")
+                raise self.failure(msg("the engine could not load {file}", file=file))
         except BaseException:
             self.close()
             raise
@@ -75,13 +76,13 @@ class Engine:
         status = self.process.wait()
         self._log.seek(0)
         lines = [line for line in self._log.read().decode(errors="replace").splitlines() if line.strip()]
-        reason = f"status {status}"
+        reason = msg("status {status}", status=status)
         if lines:
-            reason = lines[-1] if lines[0].startswith("Traceback") else lines[0]
-        hint = "check that the file is a whole GGUF model, and that this machine has the memory for it"
+            reason = (lines[-1] if lines[0].startswith("Traceback") else lines[0])[:300]
+        hint = msg("check that the file is a whole GGUF model, and that this machine has the memory for it")
         if reason.startswith("ImportError"):
-            hint = "install the system library that it names; on Debian, libgomp is in libgomp1"
-        return DeskhandError(Code.MODEL_ERROR, f"{what}: {reason[:300]}", hint)
+            hint = msg("install the system library that it names; on Debian, libgomp is in libgomp1")
+        return DeskhandError(Code.MODEL_ERROR, msg("{subject}: {detail}", subject=what, detail=reason), hint)
 
     def close(self) -> None:
         """Kill the process."""
@@ -114,7 +115,7 @@ class Embedded:
         except DeskhandError as error:
             if error.code != Code.MODEL_ERROR or not engine.has_stopped():
                 raise
-            failure = engine.failure("the model's engine stopped")
+            failure = engine.failure(msg("the model's engine stopped"))
             self.close()
             raise failure from error
 
@@ -164,7 +165,7 @@ def thread_count() -> int:
 def require_extra() -> None:
     """Raise unless the packages of the `local` extra are installed."""
     if not all(find_spec(module) for module in ("xllamacpp", "huggingface_hub", "gguf")):
-        raise installation.missing_extra("local", "name another model with --model PROVIDER:NAME")
+        raise installation.missing_extra("local", msg("name another model with --model PROVIDER:NAME"))
 
 
 def _serve() -> None:

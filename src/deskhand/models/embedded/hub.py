@@ -10,12 +10,13 @@ import huggingface_hub
 from huggingface_hub import constants
 from huggingface_hub.errors import EgressLimitError, HfHubHTTPError, LocalEntryNotFoundError
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, cause_of
+from deskhand.i18n import msg
 from deskhand.web.proxies import client_options
 from deskhand.web.proxy_settings import ProxyFailure
 
 _REFUSALS = {401, 403, 404, 410, 451}
-_OTHER_WAYS = "set HF_ENDPOINT to a mirror, or name a model on disk: --model embedded:PATH"
+_OTHER_WAYS = msg("set HF_ENDPOINT to a mirror, or name a model on disk: --model embedded:PATH")
 
 
 class HubRefusal(DeskhandError):
@@ -30,11 +31,11 @@ class HubBusy(DeskhandError):
 def hub_session(repo: str) -> Iterator[None]:
     """Send the hub client's requests through the user's proxy, and turn its failures into clear errors."""
     if constants.is_offline_mode():
-        message = f"{repo} is not on disk, and HF_HUB_OFFLINE forbids a download"
-        raise DeskhandError(Code.MODEL_ERROR, message, "unset it, or use --model embedded:PATH")
+        message = msg("{repo} is not on disk, and HF_HUB_OFFLINE forbids a download", repo=repo)
+        raise DeskhandError(Code.MODEL_ERROR, message, msg("unset it, or use --model embedded:PATH"))
     if not re.match(r"https?://[^/]", constants.ENDPOINT, re.I):
-        hint = "write it whole, such as https://mirror.example.com, or unset it"
-        raise DeskhandError(Code.INVALID_ARGS, "HF_ENDPOINT is not an http or https address", hint)
+        hint = msg("write it whole, such as https://mirror.example.com, or unset it")
+        raise DeskhandError(Code.INVALID_ARGS, msg("HF_ENDPOINT is not an http or https address"), hint)
     huggingface_hub.set_client_factory(_client)
     try:
         yield
@@ -74,23 +75,41 @@ def _explain(error: BaseException, repo: str) -> DeskhandError:
         error = error.__cause__
     host = urlsplit(constants.ENDPOINT).netloc.rpartition("@")[2]
     if isinstance(error, ProxyFailure):
-        return DeskhandError(Code.MODEL_ERROR, f"{repo} was not downloaded: {error}", error.hint)
+        return DeskhandError(
+            Code.MODEL_ERROR,
+            msg("{repo} was not downloaded: {reason}", repo=repo, reason=cause_of(error, 1000)),
+            error.hint,
+        )
     if isinstance(error, HfHubHTTPError):
         status, url = error.response.status_code, error.response.url
         # The storage behind the hub answers 403 to a link that has expired, and the hub to a spent quota.
         is_from_hub = url.netloc == httpx2.URL(constants.ENDPOINT).netloc
         if status in _REFUSALS and is_from_hub and not isinstance(error, EgressLimitError):
-            message = f"The model hub refused {repo} (HTTP {status})"
-            return HubRefusal(Code.MODEL_ERROR, message, "check the name; a gated model needs HF_TOKEN")
+            message = msg("The model hub refused {repo} (HTTP {status})", repo=repo, status=status)
+            return HubRefusal(Code.MODEL_ERROR, message, msg("check the name; a gated model needs HF_TOKEN"))
         kind = HubBusy if status >= 500 and not was_retried else DeskhandError
-        message = f"The model hub at {host} cannot give {repo} just now (HTTP {status})"
-        return kind(Code.MODEL_ERROR, message, f"try again later, {_OTHER_WAYS}")
+        message = msg(
+            "The model hub at {host} cannot give {repo} just now (HTTP {status})",
+            host=host,
+            repo=repo,
+            status=status,
+        )
+        return kind(Code.MODEL_ERROR, message, msg("try again later, {other_ways}", other_ways=_OTHER_WAYS))
     reason = " ".join(re.sub(r"//[^/\s]*@", "//", str(error)).split())[:300] or type(error).__name__
     if isinstance(error, httpx2.TransportError):
-        message = f"The model hub at {host} could not be reached for {repo} ({reason})"
-        return DeskhandError(Code.MODEL_ERROR, message, f"check the network, {_OTHER_WAYS}")
+        message = msg(
+            "The model hub at {host} could not be reached for {repo} ({reason})",
+            host=host,
+            repo=repo,
+            reason=reason,
+        )
+        return DeskhandError(
+            Code.MODEL_ERROR, message, msg("check the network, {other_ways}", other_ways=_OTHER_WAYS)
+        )
     if isinstance(error, OSError) and error.errno:
-        hint = "make room there, or set HF_HOME to another folder"
-        return DeskhandError(Code.FAILED, f"{repo} could not be stored: {reason}", hint)
-    message = f"The download of {repo} from {host} failed ({reason})"
-    return DeskhandError(Code.MODEL_ERROR, message, f"try again, {_OTHER_WAYS}")
+        hint = msg("make room there, or set HF_HOME to another folder")
+        return DeskhandError(
+            Code.FAILED, msg("{repo} could not be stored: {reason}", repo=repo, reason=reason), hint
+        )
+    message = msg("The download of {repo} from {host} failed ({reason})", repo=repo, host=host, reason=reason)
+    return DeskhandError(Code.MODEL_ERROR, message, msg("try again, {other_ways}", other_ways=_OTHER_WAYS))

@@ -15,6 +15,7 @@ import huggingface_hub as hub
 
 from deskhand import installation
 from deskhand.errors import Code, DeskhandError
+from deskhand.i18n import msg
 from deskhand.models.embedded.hub import HubBusy, HubRefusal, hub_session, without_xet
 from deskhand.models.messages import Listener
 
@@ -30,7 +31,9 @@ RETRY_WAITS_SECONDS = (0.5, 2)
 
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<variant>[\w.-]+))?")
 _SAFETENSORS_FILES = ("model*.safetensors", "config.json", "tokenizer*.json", "chat_template.jinja")
-_NAMING = "name a GGUF file, a safetensors folder, or a hub repository as OWNER/NAME or OWNER/NAME:Q4_K_M"
+_NAMING = msg(
+    "name a GGUF file, a safetensors folder, or a hub repository as OWNER/NAME or OWNER/NAME:Q4_K_M"
+)
 
 
 def obtain(name: str, listener: Listener) -> tuple[str, Path]:
@@ -39,7 +42,13 @@ def obtain(name: str, listener: Listener) -> tuple[str, Path]:
         try:
             return obtain(DEFAULTS[0], listener)
         except HubRefusal as error:  # The fallback stays once it is on disk, so nothing less may choose it.
-            listener.notice(f"{error.message}. Taking {DEFAULTS[1]}, a weaker model, instead.")
+            listener.notice(
+                msg(
+                    "{reason}. Taking {name}, a weaker model, instead.",
+                    reason=error.message,
+                    name=DEFAULTS[1],
+                )
+            )
             name = DEFAULTS[1]
     source = on_disk(name) or _download(name, listener)
     return name, _converted(source, name, listener) if source.is_dir() else source
@@ -60,7 +69,7 @@ def on_disk(name: str) -> Path | None:
     if path.is_dir():
         return _source(path, _choose(os.listdir(path), name, None))
     if not (match := _HUB_NAME.fullmatch(name)) or match["repo"].endswith(".gguf"):
-        raise DeskhandError(Code.NOT_FOUND, f"there is no model at {path}", _NAMING)
+        raise DeskhandError(Code.NOT_FOUND, msg("there is no model at {path}", path=path), _NAMING)
     pointer = _pointer(name)
     if pointer.exists() and (source := Path(os.fsdecode(pointer.read_bytes()))).exists():
         return source
@@ -92,8 +101,10 @@ def _choose(files: list[str], name: str, variant: str | None) -> list[str]:
     can_convert = not variant or variant.upper() in CONVERTED_BITS
     if can_convert and any(fnmatch(file, _SAFETENSORS_FILES[0]) for file in files):
         return [file for file in files if any(fnmatch(file, pattern) for pattern in _SAFETENSORS_FILES)]
-    hint = f"it has: {', '.join(builds)}" if builds else _NAMING
-    raise DeskhandError(Code.NOT_FOUND, f"{name} has no such GGUF file or safetensors weights", hint)
+    hint = msg("it has: {files}", files=", ".join(builds)) if builds else _NAMING
+    raise DeskhandError(
+        Code.NOT_FOUND, msg("{name} has no such GGUF file or safetensors weights", name=name), hint
+    )
 
 
 def _source(folder: Path, files: list[str]) -> Path:
@@ -105,7 +116,9 @@ def _download(name: str, listener: Listener) -> Path:
         try:
             return _download_once(name, listener)
         except HubBusy as error:
-            listener.notice(f"{error.message}; trying again in {wait:g} s")
+            listener.notice(
+                msg("{reason}; trying again in {seconds:g} s", reason=error.message, seconds=wait)
+            )
             sleep(wait)
     return _download_once(name, listener)
 
@@ -121,7 +134,14 @@ def _download_once(name: str, listener: Listener) -> Path:
         total = sum(wanted.values())
         if wanted:
             _require_room(Path(hub.constants.HF_HUB_CACHE), total)
-            listener.notice(f"Downloading {repo} ({_size(total)}) into {hub.constants.HF_HUB_CACHE}")
+            listener.notice(
+                msg(
+                    "Downloading {repo} ({size}) into {folder}",
+                    repo=repo,
+                    size=_size(total),
+                    folder=hub.constants.HF_HUB_CACHE,
+                )
+            )
         done = 0
         for file, size in wanted.items():
             # The hub serves a file of over 50 GB only through Xet.
@@ -146,7 +166,7 @@ def _progress_bar(listener: Listener, before: int, total: int) -> Any:
 
         def update(self, n: float | None = 1) -> None:
             self.received += int(n or 0)
-            listener.progress(min(self.received, total) // 10**6, total // 10**6, "MB downloaded")
+            listener.progress(min(self.received, total) // 10**6, total // 10**6, msg("MB downloaded"))
 
     return DownloadProgress
 
@@ -171,14 +191,21 @@ def _converted(folder: Path, name: str, listener: Listener) -> Path:
 
             size = int(source_bytes * CONVERTED_BITS[quantization] / 16)
             _require_room(target.parent, size)
-            listener.notice(f"Converting {name}, once, into {target} (about {_size(size)})")
+            listener.notice(
+                msg(
+                    "Converting {name}, once, into {target} (about {size})",
+                    name=name,
+                    target=target,
+                    size=_size(size),
+                )
+            )
             draft = target.with_suffix(".part")
             try:
                 convert(
                     folder,
                     draft,
                     quantization,
-                    lambda done, total: listener.progress(done, total, "tensors converted"),
+                    lambda done, total: listener.progress(done, total, msg("tensors converted")),
                 )
                 draft.replace(target)
             finally:
@@ -191,8 +218,13 @@ def _require_room(folder: Path, needed: int) -> None:
     if (free := shutil.disk_usage(folder).free) < needed:
         raise DeskhandError(
             Code.LIMIT,
-            f"the model needs {_size(needed)} in {folder}, and {_size(free)} is free",
-            "make room, or set HF_HOME to a folder on a larger disk",
+            msg(
+                "the model needs {needed} in {folder}, and {free} is free",
+                needed=_size(needed),
+                folder=folder,
+                free=_size(free),
+            ),
+            msg("make room, or set HF_HOME to a folder on a larger disk"),
         )
 
 
