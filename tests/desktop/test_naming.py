@@ -3,6 +3,8 @@
 import pytest
 
 from deskhand.automation import control_search
+from deskhand.automation.dialogs import Dialog
+from deskhand.automation.form.record_opener import edit_buttons
 from deskhand.desktop import labels, layout, selectors, snapshot
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
@@ -232,3 +234,15 @@ def test_a_chain_with_no_match_names_the_part_that_fails(selector, part, hint):
 def test_a_step_of_a_form_takes_a_chain():
     found = control_search.find(orders(), control_search.BUTTONS, "row:June >> button:Edit")
     assert [each.value for each in found] == ["Acme June"]
+
+
+def test_the_edit_button_is_known_with_its_access_key():
+    root = make("window", "", make("button", "编辑(E)"), make("button", "删除(D)"))
+    assert [each.name for each in edit_buttons(root)] == ["编辑(E)"]
+
+
+def test_a_dialogs_buttons_are_known_with_their_access_keys():
+    confirm, cancel, close = (make("button", name) for name in ("确定(O)", "取消(C)", "关闭(X)"))
+    question = Dialog(WINDOW, "", [confirm, cancel], has_fields=False)
+    assert (question.button("确定"), question.button("取消(C)"), question.closer) == (confirm, cancel, None)
+    assert Dialog(WINDOW, "", [confirm, close], has_fields=False).closer is confirm

@@ -9,11 +9,15 @@ from deskhand.automation.input_table import name_key
 from deskhand.automation.response import Tone, is_question, mask_cells, tone_of
 from deskhand.automation.window_cache import Observation, message_elements, text_of
 from deskhand.desktop.desktop import Desktop
-from deskhand.desktop.element import Element, Window
+from deskhand.desktop.element import Element, Window, without_access_key
 from deskhand.errors import Code, DeskhandError, suppress_codes
 
 _CLOSERS = ("ok", "close", "dismiss", "schliessen", "fermer", "aceptar", "确定", "关闭")
 _ASIDES = ("help", "details", "showdetails", "minimize", "maximize")
+
+
+def _word_on(button: Element) -> str:
+    return name_key(without_access_key(button.name))
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,14 @@ class Dialog:
 
     def button(self, *names: str) -> Element | None:
         """Find the first of these that it has. The last of a name counts, as a title bar has a Close too."""
-        by_name = {name_key(button.name): button for button in self.buttons}
+        by_name = {_word_on(button): button for button in self.buttons}
+        by_name |= {name_key(button.name): button for button in self.buttons}
         return next((by_name[key] for key in map(name_key, names) if key in by_name), None)
 
     @property
     def closer(self) -> Element | None:
         """Return the button of a mere notice. A dialog that offers a choice has none."""
-        choices = [button for button in self.buttons if name_key(button.name) not in _CLOSERS]
+        choices = [button for button in self.buttons if _word_on(button) not in _CLOSERS]
         if self.has_fields or (choices and len(self.buttons) > 1):
             return None
         return choices[0] if choices else self.button(*_CLOSERS)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 
-from deskhand.desktop.element import Element, Window, plain
+from deskhand.desktop.element import Element, Window, without_access_key
 from deskhand.desktop.geometry import ScreenWindow
 from deskhand.desktop.protocols import FocusGuard, FocusWatch
 from deskhand.desktop.quirks import Focusing, quirks_of
@@ -36,7 +36,7 @@ def focus_warning(desktop: WindowFinder, window: Window) -> str | None:
 def stays_open(field: Element) -> bool:
     """Return whether leaving the field would end an edit that is still wanted, such as a search."""
     in_popup = field.window.is_popup or field.inside("menu")
-    if in_popup or field.role == "terminal" or _SEARCH.fullmatch(plain(field.name)):
+    if in_popup or field.role == "terminal" or _SEARCH.fullmatch(without_access_key(field.name)):
         return True
     if quirks_of(field.window).web_fields:
         return not field.inside("document")  # the browser's own address bar or find bar

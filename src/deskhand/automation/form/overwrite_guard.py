@@ -22,7 +22,7 @@ from deskhand.automation.row_loop import SaveOutcome
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.database import Database
 from deskhand.desktop.desktop import Desktop
-from deskhand.desktop.element import Element, plain
+from deskhand.desktop.element import Element, without_access_key
 from deskhand.desktop.fields.values import is_blank, parse_number
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -172,7 +172,7 @@ class OverwriteGuard:
         if not (submit and submit.parent and self._draft.is_submitted) or submit.inside("toolbar"):
             return False
         beside = (each for each in _buttons(submit.parent.children) if each is not submit)
-        button = next((each for each in beside if _NEW_RECORD.fullmatch(plain(each.name))), None)
+        button = next((each for each in beside if _NEW_RECORD.fullmatch(without_access_key(each.name))), None)
         if not (button and self.holds_draft()):
             return False
         self._driver.press(self._driver.control(button))

@@ -15,7 +15,7 @@ from deskhand.automation.input_table import name_key
 from deskhand.automation.record_keys import has_part, shows_value
 from deskhand.automation.row_loop import RowRefused, TableRow
 from deskhand.automation.window_cache import message_elements, text_of
-from deskhand.desktop.element import COLLECTIONS, Element, plain
+from deskhand.desktop.element import COLLECTIONS, Element, plain, without_access_key
 from deskhand.desktop.fields.values import same_value
 from deskhand.desktop.lists.rows import click_row
 from deskhand.desktop.quirks import is_browser
@@ -163,7 +163,7 @@ class RecordOpener:
             name = plain(control_search.split_role(self._steps[0])[1])
             found = [each for each in controls if plain(each.name) == name]
             return next(iter(found or (c for c in controls if plain(c.name).startswith(f"{name} "))), None)
-        found = [each for each in controls if _OPENS.fullmatch(plain(each.name))]
+        found = [each for each in controls if _OPENS.fullmatch(without_access_key(each.name))]
         links = [each for each in controls if each.role == "link"]
         found += [
             each for each in links if any(shows_value(key.cell(row), each.name) for key in self._plan.keys)
@@ -248,8 +248,8 @@ class RecordOpener:
 def edit_buttons(root: Element) -> list[Element]:
     """List the buttons beside a list that say that they edit something. One called just that comes alone."""
     buttons = [each for each in root.walk() if each.role == "button" and not each.inside(*COLLECTIONS)]
-    found = [each for each in buttons if each.showing and _EDITS.fullmatch(plain(each.name))]
-    return [each for each in found if " " not in plain(each.name)] or found
+    found = [each for each in buttons if each.showing and _EDITS.fullmatch(without_access_key(each.name))]
+    return [each for each in found if " " not in without_access_key(each.name)] or found
 
 
 def _captions(root: Element) -> list[str]:

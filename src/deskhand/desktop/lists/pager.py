@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from deskhand.desktop.element import Element, plain
+from deskhand.desktop.element import Element, plain, without_access_key
 
 _ARROWS = " <>‹›«»←→|⟨⟩❮❯◀▶"
 _ITEMS = ("listitem", "option", "treeitem")
@@ -81,7 +81,9 @@ class Pager:
             pager.next, pager.back = _nearest(onward, table), _nearest(back, table)
         elif not any(_numbers(found)[2] == rows for found in _RANGE.finditer(text)):  # It then only scrolls.
             pager.doubtful = _nearest(onward, table)
-        pager.more = _nearest([each for each in controls if _MORE.fullmatch(plain(each.name))], table)
+        pager.more = _nearest(
+            [each for each in controls if _MORE.fullmatch(without_access_key(each.name))], table
+        )
         return pager
 
     def _read_counts(self, text: str, rows: int) -> None:
@@ -117,7 +119,9 @@ def beside(root: Element, table: Element) -> list[Element]:
 
 def _called(controls: Sequence[Element], words: re.Pattern[str], arrows: Sequence[str]) -> list[Element]:
     """List the controls with one of these words, or else with the likeliest of these arrows."""
-    found = [each for each in controls if words.fullmatch(plain(each.name).strip(_ARROWS))]
+    found = [
+        each for each in controls if words.fullmatch(without_access_key(plain(each.name).strip(_ARROWS)))
+    ]
     by_arrow = ([each for each in controls if each.name == arrow] for arrow in arrows)
     return found or next(filter(None, by_arrow), [])
 
