@@ -5,6 +5,8 @@ import time
 import pytest
 
 import deskhand
+from deskhand.bootstrap import open_gate
+from deskhand.gate.run import Run
 from fixtures.errors import fails
 from tests.files.tree import contents, make
 
@@ -215,3 +217,26 @@ def test_each_part_of_leave_that_fits_nothing_is_pointed_out(box, workspace):
     ]
     for leave in ("b, c.zip", "*.zip", f"{workspace.as_posix()}/*.zip"):
         assert "notes" not in box.invoke("move_files", move | {"leave": leave})
+
+
+@pytest.mark.parametrize(
+    ("entry_point", "language", "present", "expected"),
+    [
+        ("page", "zh", [], ["文档", "图片"]),
+        ("chat", "en", [], ["Documents", "Images"]),
+        ("call", "zh", [], ["Documents", "Images"]),
+        ("chat", "zh", ["Documents"], ["Documents", "Images"]),
+        ("schedule", "en", ["文档"], ["文档", "图片"]),
+        ("page", "zh", ["Documents", "视频", "音频"], ["Documents", "图片"]),
+    ],
+)
+def test_sorting_speaks_the_persons_language_and_starts_no_second_folder(
+    workspace, monkeypatch, entry_point, language, present, expected
+):
+    monkeypatch.setenv("DESKHAND_LANGUAGE", language)
+    make(workspace, named("a.pdf", "b.jpg"))
+    for name in present:
+        (workspace / name).mkdir()
+    with open_gate(workspace) as gate, Run(gate, entry_point, approve=lambda _question: True) as run:
+        assert sorted(run.invoke("move_files", {"by": "type"})["folders"]) == sorted(expected)
+    assert contents(workspace) == {f"{expected[0]}/a.pdf": "a.pdf", f"{expected[1]}/b.jpg": "b.jpg"}

@@ -6,7 +6,7 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -42,6 +42,21 @@ _TYPES = {
         "Fonts": "ttf otf woff woff2",
     }.items()
     for suffix in suffixes.split()
+}
+# These names end up on disk, where later sorts look for them. So they are not in a catalogue, whose wording
+# may change.
+_CHINESE_FOLDERS = {
+    "Images": "图片",
+    "Documents": "文档",
+    "Spreadsheets": "表格",
+    "Presentations": "演示文稿",
+    "Audio": "音频",
+    "Videos": "视频",
+    "Compressed": "压缩包",
+    "Installers": "安装包",
+    "Code": "代码",
+    "Fonts": "字体",
+    "Other": "其他",
 }
 _UNFINISHED = re.compile(
     r"(.+)\.(?:crdownload|part|partial|download|opdownload|tmp|aria2|!qb|!ut)", re.I | re.S
@@ -207,13 +222,30 @@ class SortOrder:
     by: Grouping | None
     selects: Callable[[Found], bool]
     rename: NamePattern | None
+    type_folders: Mapping[str, str]  # the folder's name for each type
 
     def target(self, found: Found) -> str | None:
         """Return the folder of a file's first rule, or else of its group. None leaves it alone."""
         ruled = next((to for selects, to in self.rules if selects(found)), None)
         if ruled is None and self.by:
-            return _group(found[1], self.by)
+            group = _group(found[1], self.by)
+            return self.type_folders[group] if group and self.by == "type" else group
         return ruled if self.rules else "."
+
+
+def type_folders(folder: Path, language: str) -> dict[str, str]:
+    """Name the subfolder for each type. One that is there is used, whichever its language.
+
+    New ones take the language that most of those have, and `language` only if that decides nothing.
+    """
+    english = {kind: kind for kind in _CHINESE_FOLDERS}
+    namings = [_CHINESE_FOLDERS, english] if language == "zh" else [english, _CHINESE_FOLDERS]
+    present = {name for naming in namings for name in naming.values() if os.path.isdir(folder / name)}
+    usual, other = sorted(namings, key=lambda naming: -len(present.intersection(naming.values())))
+    return {
+        kind: other[kind] if other[kind] in present and name not in present else name
+        for kind, name in usual.items()
+    }
 
 
 def add_sorted(

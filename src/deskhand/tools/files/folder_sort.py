@@ -23,6 +23,7 @@ from deskhand.files.move import (
     add_listed,
     add_sorted,
     move_entry,
+    type_folders,
 )
 from deskhand.files.name_patterns import NamePattern
 from deskhand.files.walk import make_filter
@@ -30,6 +31,7 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, Refers, tool
 from deskhand.i18n import joined, msg
+from deskhand.language import language
 from deskhand.tools.files.copy_move_delete import inside_if_folder, refuse_workspace
 
 _RENDERED = 8
@@ -111,11 +113,18 @@ def _plan(
     from_elsewhere = ("~/", f"{call.workspace.show(folder)}/")  # "Downloads/PDF" is not meant to nest
     place = cache(lambda to: resolve(to if to.startswith(from_elsewhere) else folder / to))
     why_spared = _reasons_to_stay(call, _names_to_leave(call, folder, leave) if leave else set())
-    order = SortOrder(tests, by, make_filter(glob), NamePattern(rename, glob) if rename else None)
+    pattern = NamePattern(rename, glob) if rename else None
+    order = SortOrder(tests, by, make_filter(glob), pattern, type_folders(folder, _language_of_folders(call)))
     add_sorted(plan, folder, order, place, why_spared)
     for _, destination in plan.moves if rename else ():
         resolve(destination, follow_link=False)  # which refuses a name that the system does not allow
     return plan
+
+
+def _language_of_folders(call: Call) -> str:
+    """Return the person's language, or English for a program or a flow, which may rely on the names."""
+    is_for_a_person = call.run.entry_point in ("page", "preview", "chat", "run") and not call.parent
+    return language() if is_for_a_person else "en"
 
 
 def _names_to_leave(call: Call, folder: Path, leave: str) -> set[str]:
