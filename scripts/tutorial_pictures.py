@@ -6,9 +6,7 @@ The chat's model is a script. No picture shows an answer of it.
 
 import io
 import os
-import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -73,13 +71,6 @@ def choose_folder(tab: Page, folder: Path) -> None:
     expect(tab.get_by_label(t("The folder’s path"))).to_have_value(str(folder))
     button(tab, "Work in this folder").click()
     expect(tab.locator(".place strong")).to_have_text(folder.name)
-
-
-def deskhand(folder: Path, *words: str) -> str:
-    command = [sys.executable, "-m", "deskhand", *words]
-    printed = subprocess.check_output(command, cwd=folder, encoding="utf-8")
-    print("$ deskhand", *words, f"\n{printed}")
-    return printed
 
 
 def sort_and_undo(tab: Page, folder: Path) -> None:
@@ -183,7 +174,7 @@ def enter_july(tab: Page, desktop: Desktop) -> None:
     expect(button(tab, "Skip refused rows, and go on")).to_be_visible()
     expect(go_on).to_be_visible()
     picture("refused", run_step)
-    tab.get_by_text(t("More settings")).click()
+    tab.get_by_text(t("More settings"), exact=True).click()
     button(tab, "Enter something else for a cell").click()
     tab.get_by_role("combobox", name=t("The column")).select_option(WORDS.bank_columns[0])
     tab.get_by_label(t("What the cell says")).fill(WORDS.refund[0])
@@ -193,20 +184,17 @@ def enter_july(tab: Page, desktop: Desktop) -> None:
     expect(button(tab, "Enter another table")).to_be_visible()
 
 
-def replay_for_august(tab: Page, desktop: Desktop, folder: Path) -> None:
-    run = deskhand(folder, "history").split()[0]
-    deskhand(folder, "flow", "save", run, "bank")
-    flow = Path(os.environ["DESKHAND_HOME"], "flows/bank.yaml")
-    print(flow.read_text("utf-8"))
-    july, august = WORDS.months[3:]
-    flow.write_text(re.sub(f": {july}(.*)", r': "{{ month }}\1"', flow.read_text("utf-8")), "utf-8")
+def replay_for_august(tab: Page, desktop: Desktop) -> None:
+    tab.get_by_label(t("To enter more tables in this way, name a flow")).fill("bank")
+    button(tab, "Save as a flow").click()
+    expect(tab.get_by_text(t("The flow {name} is saved.", name="bank"))).to_be_visible()
     open_form(desktop)
-    resize(tab, 560)
+    resize(tab, 760)
     go(tab, "Flows and schedules")
     button(tab, "Run…").click()
-    tab.get_by_label("month", exact=True).fill(august)
+    tab.get_by_label("table", exact=True).fill(WORDS.months[4])
     button(tab, "Run once").click()
-    expect(tab.get_by_text(t("It ran {count} step.", count=1))).to_be_visible()
+    expect(tab.get_by_text(t("{count} rows were entered this time.", count=AUGUST_ROWS))).to_be_visible()
     picture("flow", tab)
 
 
@@ -221,7 +209,7 @@ def follow_tutorial(tab: Page, desktop: Desktop, folders: list[Path], scratch: P
         map_columns(tab)
         enter_july(tab, desktop)
         assert len(transactions(document)) == JULY_ROWS
-        replay_for_august(tab, desktop, bank)
+        replay_for_august(tab, desktop)
         assert len(transactions(document)) == JULY_ROWS + AUGUST_ROWS
 
 

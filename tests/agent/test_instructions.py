@@ -17,7 +17,7 @@ def put(path, text, encoding="utf-8"):
 
 
 def test_remembering_asks_shows_its_diff_and_can_be_undone(run, serve, box, home):
-    with fails("DENIED", "needs approval"):
+    with fails("DENIED", "invoices.md is in deskhand's memory"):
         box.invoke("remember", NOTE)
     asked = []
     done = run(serve(call("remember", **NOTE), "Noted."), approve=lambda question: not asked.append(question))

@@ -132,7 +132,7 @@ def test_a_workbook_goes_into_homebank_past_a_stop_and_a_refused_row(
         tab.locator("progress[value]").wait_for()
         click_with_the_mouse(desktop, tab, tab.get_by_role("button", name="Stop"))
         expect(tab.get_by_text("It has stopped.")).to_be_visible()
-        assert 1 < served.ended("fill_form")["job"]["counts"]["saved"] < 26
+        assert 1 < served.ended("fill_form")["jobs"][0]["counts"]["saved"] < 26
         tab.get_by_role("button", name="Go on with the").focus()
         look(tab, "stopped")
 
@@ -155,6 +155,10 @@ def test_a_workbook_goes_into_homebank_past_a_stop_and_a_refused_row(
         expect(tab.get_by_role("region", name="July results.xlsx")).to_contain_text(MARKUP)
         look(tab, "results")
         assert program.records() == sorted(good)
+        tab.get_by_label("name a flow").fill("bank")
+        press(tab, "Save as a flow")
+        expect(tab.get_by_text("The flow bank is saved.")).to_be_visible()
+        assert served.call("flows")["flows"][0]["parameters"] == ["table"]
 
     statuses = [row[-2] for row in read_workbook(workspace / "July results.xlsx")[1:]]
     assert statuses == ["saved"] * 26 + ["refused"] + ["saved"] * 4

@@ -194,3 +194,12 @@ def test_each_sentence_in_a_script_is_whole_and_passes_through_t():
         code = re.sub(rf"event\.key [!=]== {string}", "", code)
         stray += [text for text in re.findall(string, code) if re.match(r'"[A-Z][a-z]', text)]
     assert stray == ['"Files"']  # the browser's name for what is dragged
+
+
+def test_a_flow_is_saved_only_under_a_plain_name_that_is_free(start, home):
+    (home / "flows").mkdir(parents=True)
+    (home / "flows/bank.yaml").write_text("mine")
+    served = start()
+    codes = [served.error("save_flow", run="a", name=name)["code"] for name in ("bank", "a/b", " ")]
+    assert codes == ["CONFLICT", "INVALID_ARGS", "INVALID_ARGS"]
+    assert [path.read_text() for path in (home / "flows").iterdir()] == ["mine"]

@@ -71,6 +71,15 @@ class NamedControl:
         return not self.button and bool(_KEYS.fullmatch(self.name))
 
 
+def _remedy_for_a_cell(call: Call) -> str:
+    """Say how to enter something else for a cell, in the terms of whoever started the job."""
+    if call.tool != "fill_form":  # A flow's `values` are its parameters.
+        return msg("correct the cell")
+    if call.run.entry_point in ("page", "preview") and not call.parent:
+        return msg("choose “Enter something else for a cell” under “More settings”")
+    return msg("`values` can map it")
+
+
 class Driver:
     """Takes the steps of one call to `fill_form` or `run_flow`."""
 
@@ -98,7 +107,7 @@ class Driver:
     @cached_property
     def writer(self) -> CellWriter:
         """Return the writer that enters the cells, and remembers each field's format."""
-        return CellWriter(self.act)
+        return CellWriter(self.act, _remedy_for_a_cell(self._call))
 
     @contextmanager
     def session(self) -> Iterator[Callable[[], None]]:

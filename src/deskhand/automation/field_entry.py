@@ -46,8 +46,9 @@ class HiddenField(DeskhandError):
 class CellWriter:
     """Enters cells, and remembers what it learns of each field for the rows that follow."""
 
-    def __init__(self, act: Actions) -> None:
+    def __init__(self, act: Actions, remedy: str) -> None:
         self._act = act
+        self._remedy = remedy  # What the caller can do about a cell that its field does not offer.
         self._formats: dict[tuple[str, ...], FieldFormat] = {}
         self._first_shown: dict[tuple[str, ...], str] = {}  # A zero there tells the decimal mark.
         self._options: dict[tuple[str, ...], list[str]] = {}
@@ -301,7 +302,8 @@ class CellWriter:
         if field.kind == "check":
             if (is_on := parse_switch(text)) is None:
                 raise DeskhandError(
-                    Code.INVALID_ARGS, msg("{text!r} is neither yes nor no; `values` can map it", text=text)
+                    Code.INVALID_ARGS,
+                    msg("{text!r} is neither yes nor no; {remedy}", text=text, remedy=self._remedy),
                 )
             return "yes" if is_on else "no"
         return text if text == field.value and field.kind == "choice" else self._option(field, text)
@@ -322,7 +324,9 @@ class CellWriter:
         listed = joined(", ", options[:_MOST_OPTIONS_NAMED])
         raise DeskhandError(
             Code.NOT_FOUND,
-            msg("{text!r} is not one of: {options}; `values` can map it", text=text, options=listed),
+            msg(
+                "{text!r} is not one of: {options}; {remedy}", text=text, options=listed, remedy=self._remedy
+            ),
         )
 
 

@@ -1,4 +1,4 @@
-"""Gives the page the saved flows and the schedules, runs a schedule, and removes either."""
+"""Gives the page the saved flows and the schedules, saves a flow, runs a schedule, and removes either."""
 
 import subprocess
 import time
@@ -8,15 +8,18 @@ from typing import Any
 
 from deskhand import text
 from deskhand.automation.flow.file import parse_flow
+from deskhand.automation.flow.save_run import flow_of_run
 from deskhand.automation.input_table import name_key
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.move import move_entry
+from deskhand.files.write import write_atomically
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Run
 from deskhand.i18n import msg
 from deskhand.page.session import PageSession
 from deskhand.redaction.passwords import is_label
 from deskhand.schedule import registry, store
+from deskhand.tools.desktop.targets import desktop_of
 from deskhand.tools.flows import saved_flow
 
 
@@ -41,6 +44,22 @@ class FlowActions:
             except DeskhandError as error:
                 notes.append(error.message)
         return {"flows": flows, "schedules": schedules, "notes": notes}
+
+    def save_flow(self, run: str, name: str) -> None:
+        """Save a run that entered a table, as `flow save --any-table` does."""
+        self._refuse_read_only()
+        gate, name = self._session.gate, name.strip()
+        if not (path := saved_flow(gate, name)):
+            raise DeskhandError(Code.INVALID_ARGS, msg("A flow needs a name with no dot or slash in it."))
+        if path.exists():
+            raise DeskhandError(
+                Code.CONFLICT,
+                msg("There is a flow named {name} already.", name=name),
+                msg("Choose another name."),
+            )
+        with Run(gate, "preview") as started:
+            source, _ = flow_of_run(gate, lambda: desktop_of(started), run, any_table=True)
+        write_atomically(path, source.encode(), replace=False)
 
     def remove_flow(self, name: str) -> dict[str, str]:
         """Take a flow off the list. Its file is kept, since undo does not cover deskhand's home."""

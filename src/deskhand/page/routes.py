@@ -69,7 +69,7 @@ class _Endpoints:
             *(session.worker.stop, session.questions.answer, self.keep_draft),
             *(tools.look, tools.preview, tools.start, tools.open_file),
             *(history.history, history.changes, history.undo, history.redo),
-            *(flows.flows, flows.remove_flow, flows.run_schedule, flows.remove_schedule),
+            *(flows.flows, flows.save_flow, flows.remove_flow, flows.run_schedule, flows.remove_schedule),
             *(setup.folders, setup.open_folder, setup.providers, setup.models, setup.save_model),
             *(chat.send, chat.drop_task, chat.new_chat, chat.reopen_chat, chat.set_mode),
         ]

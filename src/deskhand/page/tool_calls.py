@@ -69,7 +69,7 @@ class ToolActions:
                     return run.invoke(tool, args, secrets=secrets, on_progress=worker.progress)
                 finally:
                     jobs = JobLog(gate.database).of_run(run.id)
-                    worker.report(run=run.id, job=asdict(jobs[-1]) if jobs else None)
+                    worker.report(run=run.id, jobs=list(map(asdict, jobs)))
 
         worker.start(tool, work, args={name: value for name, value in args.items() if name not in secrets})
 

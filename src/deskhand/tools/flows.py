@@ -114,7 +114,9 @@ def render_run(data: Data) -> str:
         return summary(data)
     skip = [msg("The rest was skipped: {reason}", reason=data["skip"])] if "skip" in data else []
     kept = [f"{name}: {value}" for name, value in data.get("kept", {}).items()]
-    return joined("\n", [msg("Ran {steps} steps.", steps=data["steps"]), *skip, *kept])
+    # The counts come first, as some views show only a result's first line.
+    jobs = [line for job in data.get("jobs", ()) for line in (summary(job), *job.get("notes", ()))]
+    return joined("\n", [*jobs, msg("Ran {steps} steps.", steps=data["steps"]), *skip, *kept])
 
 
 def _call_line(call: Data) -> str:

@@ -115,7 +115,11 @@ def _kill_intent(call: Call, pid: int, force: bool) -> Intent:
     return Intent(app=name, ask_reasons=(msg("it kills a process"),), preview=lambda: preview)
 
 
-@tool(effect=Effect.OTHER, intent=_kill_intent)
+@tool(
+    effect=Effect.OTHER,
+    intent=_kill_intent,
+    render=lambda data: msg("ended process {pid} ({name})", pid=data["pid"], name=data["name"]),
+)
 def kill_process(
     pid: Annotated[int, Field(ge=2, lt=2**31)],
     force: Annotated[bool, Field(description="do not let it save or tidy up")] = False,
@@ -162,7 +166,9 @@ def _set_intent(name: str, value: str | None) -> Intent:
     return Intent(ask_reasons=(msg("{name} decides what later commands run", name=name),) if steers else ())
 
 
-@tool(effect=Effect.OTHER, intent=_set_intent)
+@tool(
+    effect=Effect.OTHER, intent=_set_intent, render=lambda _: msg("changed the variable for later commands")
+)
 def set_environment(
     call: Call,
     name: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)],
@@ -177,7 +183,11 @@ def set_environment(
         call.gate.masker.add(value)
 
 
-@tool(effect=Effect.DESKTOP, intent=lambda: Intent(ask_reasons=(msg("it launches a program"),)))
+@tool(
+    effect=Effect.DESKTOP,
+    intent=lambda: Intent(ask_reasons=(msg("it launches a program"),)),
+    render=lambda _: msg("opened it in its usual program"),
+)
 def open_path(call: Call, path: ReadablePath) -> None:
     """Open a file or folder in its usual program, for the user to see."""
     writable = [call.workspace.root, *call.gate.policy.granted_folders()]

@@ -8,6 +8,8 @@ import pytest
 
 import deskhand
 from deskhand.automation.flow.writer import flow_text
+from deskhand.bootstrap import open_gate
+from deskhand.gate.run import Run
 from fixtures.desktop import ROOT
 from fixtures.errors import fails
 
@@ -337,3 +339,21 @@ def test_the_hint_for_a_row_of_totals_names_a_flag_or_an_argument(command, works
     assert hint == expected.format("--non-records ")
     hint = command("call", "run_flow", json.dumps({"flow": "f.yaml", "data": "sums.csv"})).error["hint"]
     assert hint == expected.format("non_records=")
+
+
+@pytest.mark.full
+def test_a_tables_entry_is_saved_for_any_table_and_its_replay_counts_the_rows(form, command, workspace):
+    app = form(fields="customer,country")
+    (workspace / "July.csv").write_text("customer,country\nAcme,FR\nNorth,France\n")
+    (workspace / "August.csv").write_text("customer,country\nEast,FR\nWest,Germany\nSouth,FR\n")
+    args = app.args(data="July.csv", results="July results.csv")
+    with open_gate(workspace) as gate, Run(gate, "page", approve=lambda _question: True) as run:
+        with fails("NOT_VERIFIED", "choose “Enter something else for a cell”"):
+            run.invoke("fill_form", args)
+        run.invoke("fill_form", args | {"values": {"country": {"FR": "France"}}, "limit": 2})
+
+    assert command("flow", "save", run.id, "sales", "--any-table").status == 0
+    assert command("flow", "run", "sales", "--set", "table=August", "--yes").stdout.startswith("Saved 3 rows")
+    assert app.customers == ["Acme", "North", "East", "West", "South"]
+    assert "Acme" in (workspace / "July results.csv").read_text("utf-8")
+    assert "East" in (workspace / "August results.csv").read_text("utf-8")

@@ -259,3 +259,10 @@ def test_a_password_in_a_remotes_address_is_not_shown(box, trusting_box, reposit
         box.invoke("read_file", {"path": ".git/config"})
     assert "remote-pw-7" not in run(trusting_box, "git remote add other ../b && git remote -v")["output"]
     assert "ann:remote-pw-7@" in shell("git remote -v", repository)
+
+
+@pytest.mark.parametrize("command", ["grep -r A .", "echo $(<.e*)", "seq 3 | xargs ls", "./seq 3"])
+def test_the_note_on_stand_ins_waits_for_a_command_that_could_meet_one(box, workspace, command):
+    (workspace / ".env").write_text("A=1")
+    assert "stand-in" not in notes(run(box, "seq 1000; echo done"))
+    assert "commands see a stand-in for .env" in notes(run(box, command))

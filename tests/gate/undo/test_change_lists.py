@@ -105,3 +105,11 @@ def test_the_command_line_takes_stat_and_path(cli):
     assert cli("diff", "--stat", "--path", "b.md", "--json").data["changes"] == [
         {"path": "b.md", "change": "created", "added": 2, "removed": 0}
     ]
+
+
+def test_a_file_that_undo_brings_back_is_called_restored_except_in_json(command, workspace):
+    (workspace / "notes.txt").write_text("x")
+    command("call", "delete_path", '{"path": "notes.txt"}', "--yes")
+    assert command("undo").stdout.endswith("  restored notes.txt\n")
+    command("redo")
+    assert command("undo", "--json").data["changes"] == [{"path": "notes.txt", "change": "created"}]

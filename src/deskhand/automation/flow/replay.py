@@ -89,7 +89,7 @@ class Replay:
         )
 
     def run_once(self) -> Data:
-        """Take the steps with no table. Returns their number, the kept values and a skip's reason."""
+        """Take the steps once. Returns their number, the kept values, jobs' results and a skip's reason."""
         row, result = TableRow(1, {}, is_last=True), {}
         try:
             self.prepare(row)
@@ -99,7 +99,9 @@ class Replay:
         names = (name for step in self._flow.steps for name in placeholders.names_in(step.keep))
         shown = self._current.kept.keys() - self._flow.secrets
         kept = {name: self._current.kept[name_key(name)] for name in names if name_key(name) in shown}
-        return {"steps": len(self._current.taken), **result} | ({"kept": kept} if kept else {})
+        jobs = [job for bound in self._current.taken for job in _jobs_of(bound)]
+        extras = {name: value for name, value in (("kept", kept), ("jobs", jobs)) if value}
+        return {"steps": len(self._current.taken), **result, **extras}
 
     def require_foreground(self) -> None:
         """Raise before any step if the flow presses keys, or it would stop with half its job done."""
@@ -299,6 +301,13 @@ class Replay:
                 self._flow, self._locator.renamed | {(step.args["window"], step.args["target"]): selector}
             )
         }
+
+
+def _jobs_of(bound: BoundStep) -> list[Data]:
+    """Return the results of the tables that a step has entered, itself or through another flow."""
+    if bound.step.tool.name not in ("fill_form", "run_flow") or bound.args.get("dry_run"):
+        return []
+    return [bound.result] if "rows" in bound.result else bound.result.get("jobs", [])
 
 
 def _blind_entry(taken: Sequence[BoundStep]) -> str:

@@ -1,5 +1,6 @@
 """Saves a run as a flow, from its calls in the audit log."""
 
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,17 +19,25 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.redaction import SECRET
 from deskhand.gate.tool import Data, Refers
-from deskhand.i18n import msg
+from deskhand.i18n import msg, t
 from deskhand.redaction.keys import MASK
 from deskhand.shell.command_parts import parts
 
 _HIDDEN = re.compile(rf"\A{re.escape(SECRET)}\Z|{re.escape(MASK)}")  # A whole value, or a key within one.
 _WINDOW_ID = re.compile(r"w\d+-[0-9a-f]{6}")
 _TIED_TO_ITS_RUN = ("undo", "redo", "write_job", "stop_job")
+_TABLE = "{{ table }}"
+# These answer a question about one table's rows. For another table they could leave out or double some.
+_FOR_ONE_TABLE = ("limit", "unknown", "repeats", "again")
 
 
-def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[str, int]:
-    """Return a flow of what a run did, without its reads and failed tries, and its number of steps."""
+def flow_of_run(
+    gate: Gate, desktop: Callable[[], Desktop], run: str, *, any_table: bool = False
+) -> tuple[str, int]:
+    """Return a flow of what a run did, without its reads and failed tries, and its number of steps.
+
+    With `any_table`, the name of the table that the run entered becomes the parameter `table`.
+    """
     record = gate.audit.run(run)
     calls = [call for call in gate.audit.calls(run) if _is_work(call)]
     if not calls:
@@ -54,7 +63,32 @@ def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[s
                 [*map(selector_of, stable_controls(element.root))]
             )
     steps = _with_expectations(steps)
-    return flow_text({"description": record.task, "secrets": secrets}, steps, controls), len(steps)
+    description = _open_to_any_table(steps, run) if any_table else record.task
+    return flow_text({"description": description, "secrets": secrets}, steps, controls), len(steps)
+
+
+def _open_to_any_table(steps: list[Data], run: str) -> str:
+    """Make the steps that enter a table take its name as a parameter. Returns the flow's description."""
+    jobs = [step["fill_form"] for step in steps if "data" in step.get("fill_form", ())]
+    tables = {job["data"] for job in jobs}
+    if len(tables) != 1:
+        message = msg("run {run} did not enter exactly one table into a form", run=run)
+        raise DeskhandError(Code.INVALID_ARGS, message, msg("leave out --any-table"))
+    name, suffix = os.path.splitext(tables.pop())
+    for job in jobs:
+        job["data"] = _TABLE + suffix
+        if results := job.get("results"):  # Each table gets a sheet of its own.
+            is_named_for_it = results.startswith(name)
+            job["results"] = _TABLE + (
+                results[len(name) :] if is_named_for_it else f" {os.path.basename(results)}"
+            )
+        for argument in _FOR_ONE_TABLE:
+            job.pop(argument, None)
+    return t(
+        "Enters a table. As “table”, give its name without {suffix}, such as {name}.",
+        suffix=suffix,
+        name=name,
+    )
 
 
 def _with_parameters(args: Data, secrets: list[str]) -> Any:

@@ -218,9 +218,10 @@ def match(
 @flow_command.command("save")
 @click.argument("run_id", metavar="RUN")
 @click.argument("file")
+@click.option("--any-table", is_flag=True, help="Make the name of the table that it entered a parameter.")
 @options.workspace
 @options.as_json
-def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
+def save(run_id: str, file: str, any_table: bool, workspace: str | None, as_json: bool) -> None:
     """Write what a run did as a flow. A bare name saves it among those that the agent can list.
 
     \b
@@ -232,7 +233,7 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
     from deskhand.tools.desktop.targets import desktop_of
 
     with options.open_run("flow", workspace=workspace, asks=False) as started:
-        text, steps = flow_of_run(started.gate, lambda: desktop_of(started), run_id)
+        text, steps = flow_of_run(started.gate, lambda: desktop_of(started), run_id, any_table=any_table)
         path = _destination(started.gate, file)
     write_atomically(path, text.encode(), replace=False)
     message = plural(

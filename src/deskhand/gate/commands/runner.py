@@ -30,6 +30,8 @@ from deskhand.text import name_some
 if TYPE_CHECKING:
     from deskhand.gate.commands.syscall_guard import SyscallGuard
 
+_OPEN_NO_FILE = ("echo", "printf", "seq", "sleep", "pwd", "true", "false", "whoami", "uname", "nproc")
+
 # A file or socket that was to get a stub may vanish just before the sandbox is built.
 _SET_UP_TRIES = 3
 _GIT_UNGUARDED = replace(
@@ -358,7 +360,7 @@ class CommandRunner:
         if is_job:
             self._plans_of_jobs.append(plan)
             plan.controls.follow(process)
-        stubbed = set() if self.sandbox.uses_landlock else plan.secrets.hidden
+        stubbed = set() if self.sandbox.uses_landlock or _opens_no_file(command.text) else plan.secrets.hidden
         if news := sorted(path for path in stubbed - self._noted_stubs if call.workspace.holds(path)):
             self._noted_stubs.update(news)
             names = name_some(list(map(call.workspace.show, news)))
@@ -387,6 +389,14 @@ class CommandRunner:
         if command.cwd != self.gate.workspace.root:
             lines.append(dialects.join(["cd", self.gate.workspace.show(command.cwd)]))
         return "\n".join([*lines, command.text])
+
+
+def _opens_no_file(command: str) -> bool:
+    """Tell whether a command's text proves that it cannot meet a stand-in, so that a note would be noise."""
+    if re.search(r"[<>$`]", command):
+        return False
+    parts = command_parts.parts(command)
+    return bool(parts) and all(part.written and part.written[0] in _OPEN_NO_FILE for part in parts)
 
 
 def _is_of_a_chat(call: Call) -> bool:

@@ -23,6 +23,7 @@ from deskhand.gate.intent import (
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.rules import EDITS, UNDOABLE, Rule, Subject, domain_matches
 from deskhand.gate.workspace import Workspace, is_file_or_folder
+from deskhand.home import home as own_home
 from deskhand.i18n import msg
 
 if TYPE_CHECKING:
@@ -290,6 +291,14 @@ def _keeps_content(part: "CommandPart", path: str) -> bool:
 
 def _about_file(kind: str, path: Path, request: PolicyRequest, subject: Subject) -> ApprovalReason:
     """Word a reason to ask that comes of what a file is, or where it lies."""
+    if (
+        kind == "outside"
+        and path.is_relative_to(memory := (own_home() / "memory").resolve())
+        and path != memory
+    ):
+        note = path.relative_to(memory).as_posix()
+        reason = msg("{note} is in deskhand's memory, which later tasks in every folder can read", note=note)
+        return ApprovalReason(kind, reason, subject)
     name = request.workspace.show(path)
     sentences = {
         "outside": msg("{path} is outside the workspace", path=name),

@@ -25,6 +25,7 @@ _CHANGE_LABELS = {
     "deleted": msg("deleted  "),
     "moved": msg("moved    "),
 }
+_LABELS_AFTER_UNDO = _CHANGE_LABELS | {"created": msg("restored ")}
 
 
 _COVERAGE_WARNINGS: dict[Effect | None, str] = {
@@ -86,10 +87,11 @@ def summarize(change: Change, source: str | None, workspace: Workspace) -> Chang
     return item
 
 
-def format_line(item: ChangeSummary) -> str:
-    """Render a change on one line, such as "moved    a.txt -> b.txt"."""
+def format_line(item: ChangeSummary, *, by_undo: bool = False) -> str:
+    """Render a change on one line, such as "moved    a.txt -> b.txt". What undo creates is "restored"."""
+    labels = _LABELS_AFTER_UNDO if by_undo else _CHANGE_LABELS
     path = f"{item['source']} -> {item['path']}" if "source" in item else item["path"]
-    line = _CHANGE_LABELS[item["change"]] + path.replace("\n", "\\n")
+    line = labels[item["change"]] + path.replace("\n", "\\n")
     if "files" in item:
         line += "  " + plural("({count:,} file)", "({count:,} files)", item["files"])
     return line + "  " + msg("(unattributed)") if "unattributed" in item else line

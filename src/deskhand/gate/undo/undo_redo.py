@@ -97,7 +97,7 @@ def as_text(result: Reverted, verb: Literal["Undid", "Redid"], limit: int = 50) 
     """Render a result for a terminal, under a heading that starts with `verb`."""
     run = summary.name_run(result["run"], result.get("step"))
     lines = [msg("Undid {run}", run=run) if verb == "Undid" else msg("Redid {run}", run=run)]
-    lines += ["  " + summary.format_line(item) for item in result["changes"][:limit]]
+    lines += ["  " + summary.format_line(item, by_undo=verb == "Undid") for item in result["changes"][:limit]]
     if more := len(result["changes"][limit:]) + result.get("more", 0):
         lines.append("  " + msg("… and {count:,} more", count=more))
     return joined("\n", lines + [msg("note: {note}", note=warning) for warning in result["warnings"]])

@@ -161,7 +161,13 @@ def _make_intent(call: Call, path: Path) -> Intent:
     return Intent(preview=lambda: msg("make the folder {path}", path=call.workspace.show(path)))
 
 
-@tool(effect=Effect.WRITE, intent=_make_intent)
+def _render_made(data: MadeFolder) -> str:
+    if data["created"]:
+        return msg("made the folder {path}", path=data["path"])
+    return msg("the folder {path} was there already", path=data["path"])
+
+
+@tool(effect=Effect.WRITE, intent=_make_intent, render=_render_made)
 def make_directory(call: Call, path: NewPath) -> MadeFolder:
     """Make an empty folder. Writing, moving and copying make the folders that they need by themselves."""
     created = not path.is_dir()

@@ -340,7 +340,16 @@ def _convert_intent(call: Call, path: Path, to: str, encoding: str | None) -> In
     return Intent(paths=paths_written(call, path), edits=True, preview=preview)
 
 
-@tool(effect=Effect.WRITE, intent=_convert_intent)
+def _render_converted(data: ConvertedFile) -> str:
+    return msg(
+        "converted {path} from {old} to {new}",
+        path=data["path"],
+        old=data["previous_encoding"],
+        new=data["encoding"],
+    )
+
+
+@tool(effect=Effect.WRITE, intent=_convert_intent, render=_render_converted)
 def convert_encoding(
     call: Call,
     path: Annotated[WritablePath, Refers.FILE],

@@ -75,6 +75,7 @@ function stepTitle(tool) {
     query_table: t("Work on tables"), compare_tables: t("Compare tables"), write_document: t("Write a document"),
     fill_template: t("Fill in a template"), move_files: t("Sort or move files"), move_path: t("Move a file"), copy_path: t("Copy a file"),
     delete_path: t("Delete a file"), execute_command: t("Run a command"), fill_form: t("Enter a table"), run_flow: t("Run a flow"),
+    save_rows: t("Save rows to files"), change_table: t("Change a table"), convert_file: t("Convert a file"), convert_encoding: t("Change a file’s encoding"),
     make_directory: t("Make a folder"), update_todos: t("Update the to-do list"), ask_user: t("Ask you"), ask_helper: t("Ask a helper"),
   }[tool] ?? tool;
 }

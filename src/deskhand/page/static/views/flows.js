@@ -7,7 +7,7 @@ import { moment, plural, t } from "../text.js";
 import { confirmFirst } from "./dialogs.js";
 import { tablePicker } from "./files.js";
 import { undoControls } from "./history.js";
-import { jobOutcome, jobProgress, remedies, resultsName, resultsSheet } from "./results.js";
+import { jobCounts, jobOutcome, jobProgress, remedies, resultsName, resultsSheet } from "./results.js";
 
 export function flowsView() {
   return [
@@ -15,7 +15,7 @@ export function flowsView() {
     loaded(load("flows", "flows", {}, lastChange()), t("Reading them…"), (found) => [
       notes(found.notes),
       h("section", h("h2.section", t("Saved flows")), found.flows.length ? h("ul.list", found.flows.map(flow))
-        : h("p.empty", t("No flow is saved yet. Record one in a terminal with “deskhand flow record”."))),
+        : h("p.empty", t("No flow is saved yet. Save one after you have entered a table, or record one in a terminal with “deskhand flow record”."))),
       h("section", h("h2.section", t("Schedules")), found.schedules.length ? h("ul.list", found.schedules.map(schedule))
         : h("p.empty", t("Nothing is scheduled. Ask in the chat, as in “sort this folder every day at 18:00”."))),
     ]),
@@ -76,10 +76,14 @@ function flowInputs(each, start) {
 
 function flowOutcome(ended, retry) {
   if (ended.args.data) return [jobOutcome(ended, retry), resultsSheet(ended)];
-  if (ended.error) return [problem(ended.error, remedies(ended.error, retry)), undoControls(ended.run)];
+  const jobs = ended.jobs ?? [];
+  const summary = (at) => ended.result?.jobs?.[at] ?? (at === jobs.length - 1 ? ended.error?.details : null) ?? {};
+  const tables = jobs.map((job, at) => [jobs.length > 1 && h("h3", job.table), jobCounts(job, summary(at))]);
+  if (ended.error) return [problem(ended.error, remedies(ended.error, retry)), tables, undoControls(ended.run)];
   const { steps, skip, kept, notes: remarks } = ended.result;
   return [
     h("p", { role: "status" }, skip ? t("The flow skipped the rest: {reason}", { reason: skip }) : plural("It ran {count} step.", "It ran {count} steps.", steps)),
+    tables,
     notes([...Object.entries(kept ?? {}).map(([name, value]) => t("{name} is {value}.", { name, value })), ...(remarks ?? [])]),
     undoControls(ended.run),
   ];

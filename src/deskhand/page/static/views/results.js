@@ -39,25 +39,32 @@ export function remedies(error, retry) {
 }
 
 export function jobOutcome(ended, retry, ...moreRemedies) {
-  const { error, job } = ended;
+  const { error } = ended;
+  const job = ended.jobs?.at(-1);
   const summary = ended.result ?? error.details;
   const offered = error ? [...remedies(error, retry), ...moreRemedies] : [];
   const isStop = error?.code === "INTERRUPTED" && !error.details.unknown;
   return h("div.stack",
     isStop ? h("div.notice.warn", { role: "status" }, h("p", t("It has stopped. Going on enters only the rows that are missing.")),
       !ended.stopping && h("p.hint", error.message)) : problem(error, offered),
-    job && [
-      !!job.entered && h("h3", { role: "status" }, plural("{count} row was entered this time.", "{count} rows were entered this time.", job.entered)),
-      h("ul.counts", Object.entries(statusWords()).map(([status, word]) =>
-        !!job.counts[status] && h("li", { class: TONES[status] }, h("strong", job.counts[status]), h("span", word)))),
-      summary.checked === "list" && !!job.entered && h("p.quiet", t("The program’s own list shows the rows that were entered.")),
-      !!summary.unsaved && h("div.notice.warn", h("p", plural(
-        "{count} row is in a document that is not saved yet. Save it in the program.",
-        "{count} rows are in a document that is not saved yet. Save it in the program.", summary.unsaved))),
-      !!job.faults.length && h("ul.changes", job.faults.map(fault)),
-    ],
+    jobCounts(job, summary));
+}
+
+/** Shows what became of a table's rows. `summary` is the result of the call that entered them. */
+export function jobCounts(job, summary) {
+  if (!job) return notes(summary.notes);
+  return [
+    !!job.entered && h("h3", { role: "status" }, plural("{count} row was entered this time.", "{count} rows were entered this time.", job.entered)),
+    h("ul.counts", Object.entries(statusWords()).map(([status, word]) =>
+      !!job.counts[status] && h("li", { class: TONES[status] }, h("strong", job.counts[status]), h("span", word)))),
+    summary.checked === "list" && !!job.entered && h("p.quiet", t("The program’s own list shows the rows that were entered.")),
+    !!summary.unsaved && h("div.notice.warn", h("p", plural(
+      "{count} row is in a document that is not saved yet. Save it in the program.",
+      "{count} rows are in a document that is not saved yet. Save it in the program.", summary.unsaved))),
+    !!job.faults.length && h("ul.changes", job.faults.map(fault)),
     // Beside a sheet of results, the notes mostly say again what is shown here.
-    job?.results && summary.notes ? h("details", h("summary", t("Notes")), notes(summary.notes)) : notes(summary.notes));
+    job.results && summary.notes ? h("details", h("summary", t("Notes")), notes(summary.notes)) : notes(summary.notes),
+  ];
 }
 
 function fault({ row, label, status, reason, image }) {
@@ -68,7 +75,7 @@ function fault({ row, label, status, reason, image }) {
 }
 
 export function resultsSheet(ended) {
-  const path = ended?.job?.results;
+  const path = ended?.jobs?.at(-1)?.results;
   if (!path) return null;
   const read = load("sheet", "look", { tool: "read_table", args: { path, limit: ROWS_SHOWN } }, ended.id);
   return [

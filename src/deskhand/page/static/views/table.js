@@ -1,7 +1,7 @@
 // Enters a table into a program's form, with no model: the table, the window, the fields, and then the job.
 
 import { h } from "../dom.js";
-import { button, field, grid, heading, icon, loaded, notes, problem, select, waiting } from "../parts.js";
+import { button, field, form, grid, heading, icon, input, loaded, notes, problem, select, waiting } from "../parts.js";
 import { act, call, draft, editDraft, lastChange, load, local, reload, replaceDraft, runningKind, setLocal, task } from "../store.js";
 import { plural, t } from "../text.js";
 import { tablePicker } from "./files.js";
@@ -31,7 +31,7 @@ export function tableView() {
       job.data && step(2, t("The form"), job.form?.title, () => edit({ form: null }), !job.form && windowPicker()),
       job.form && step(3, t("Where each column goes"), null, null, mappingStep(job, edit, () => survey(job.window)))),
     isRunning ? running() : job.form && step(4, t("Enter the rows"), null, null, runStep(job)),
-    !isRunning && job.form && endedJob(job)?.job?.results && h("section.card", resultsSheet(endedJob(job))),
+    !isRunning && job.form && endedJob(job)?.jobs?.at(-1)?.results && h("section.card", resultsSheet(endedJob(job))),
   ];
 }
 
@@ -64,10 +64,10 @@ async function survey(window) {
   const { data, sheet, mapping: corrected, submit } = draft("table");
   setLocal({ surveying: true, error: null });
   try {
-    const form = await call("look", { tool: "describe_form", args: { window, data, sheet } });
-    const isThere = (name) => name === "" || form.fields.some((each) => each.name === name);
-    const mapping = form.columns.map((column, at) => (corrected && isThere(corrected[at]) ? corrected[at] : column.field));
-    if (draft("table").data === data) edit({ window: form.window, form, mapping, submit: form.buttons.includes(submit) ? submit : form.submit });
+    const found = await call("look", { tool: "describe_form", args: { window, data, sheet } });
+    const isThere = (name) => name === "" || found.fields.some((each) => each.name === name);
+    const mapping = found.columns.map((column, at) => (corrected && isThere(corrected[at]) ? corrected[at] : column.field));
+    if (draft("table").data === data) edit({ window: found.window, form: found, mapping, submit: found.buttons.includes(submit) ? submit : found.submit });
   } catch (error) {
     setLocal({ error });
   }
@@ -129,7 +129,18 @@ function runStep(job) {
       ? h("div.row", button(t("Enter another table"), () => chooseTable(null), { class: "primary" }),
         button(t("Check for missing rows"), () => edit({ earlier: ended.id })))
       : nextRows(args, start, keep),
+    isComplete && saveAsFlow(job, ended.run),
   ];
+}
+
+function saveAsFlow({ flow_name: name, saved_flow: saved }, run) {
+  if (saved?.run === run) {
+    return h("p", { role: "status" }, t("The flow {name} is saved.", { name: saved.name }), " ", h("a", { href: "#flows" }, t("Show the saved flows")));
+  }
+  const save = async () => (await act("save_flow", { run, name })) && edit({ saved_flow: { run, name } });
+  return form("row.bottom", save,
+    field(t("To enter more tables in this way, name a flow"), input(name, (typed) => edit({ flow_name: typed }), { required: true })),
+    h("button.button", { disabled: !!runningKind() }, t("Save as a flow")));
 }
 
 /** Shows what a dry run finds, and the buttons that start the job. */
