@@ -87,7 +87,7 @@ def test_every_task_in_any_language_gets_the_same_system_prompt_and_tools(guided
 def test_the_examples_are_sent_as_replies_of_the_form_that_the_model_must_write(guided):
     [request], _ = guided("Hello", begins("question", "answer", text="Hello."))
     shown = [json.loads(it["content"]) for it in request["messages"] if it["role"] == "assistant"]
-    calls = {it["name"]: tuple(it["arguments"]) for it in shown if "name" in it}
+    calls = {it["name"]: tuple(it["arguments"]) for it in reversed(shown) if "name" in it}
     assert calls == {"answer": ("text",)} | {action.name: action.arguments for action in ACTIONS}
 
 

@@ -16,6 +16,8 @@ from deskhand.models.messages import Json, ToolSpec
 from deskhand.tools.files.read import WORKBOOK_SUFFIXES
 
 _TEXT: Json = {"type": "string"}
+# One statement with no comment, in which a small model would ramble on. A text may hold those marks.
+_SQL = r"""([^"\\;'-]|-[^"\\;'-]|'[^"\\']*')+;?"""
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,7 @@ def _table_forms(action: EverydayAction, scene: Scene) -> Iterator[Json]:
     """Yield an action's form for each table that it could change, with that table's own columns."""
     free = dict.fromkeys(action.arguments, _TEXT)
     if "table" not in free:
-        free["sql"] = _text_like(r'(SELECT|WITH) [^"\\;]+;?')
+        free["sql"] = _text_like(f"(SELECT|WITH) {_SQL}")
         if action.name == "save_query":
             free["path"] = _new_path(scene, scene.mentions.new_files)
         elif action.name == "split_table":
@@ -185,8 +187,8 @@ def _table_forms(action: EverydayAction, scene: Scene) -> Iterator[Json]:
         columns = scene.tables[name].columns
         column = {"enum": columns} if columns else _TEXT
         narrowed: dict[str, Json] = {
-            "add_row": {"sql": _text_like(rf'INSERT INTO {name} [^"\\]+')},
-            "update_rows": {"sql": _text_like(rf'UPDATE {name} SET [^"\\]+')},
+            "add_row": {"sql": _text_like(f"INSERT INTO {name} {_SQL}")},
+            "update_rows": {"sql": _text_like(f"UPDATE {name} SET {_SQL}")},
             "sort_rows": {"column": column, "order": {"enum": ["ascending", "descending"]}},
             "rename_column": {"column": column},
             "delete_columns": {"columns": {"type": "array", "items": column}},

@@ -58,6 +58,7 @@ def _query(sql: str, scene: Scene) -> Json:
         short = (it for it, path in scene.mentions.shortened_names.items() if path == table.path)
         file_name = rf"[\"'`]?(?:{'|'.join(map(re.escape, (table.path, *short)))})[\"'`]?"
         sql = re.sub(_SOURCE_OF_ROWS + file_name, rf"\g<1>{name}", sql, flags=re.I)
+    sql = re.sub(r"\+(\s*'[^'\d]*'\s*)\+", r"||\1||", sql)  # as other dialects join texts
     words = set(re.findall(r"\w+", sql.casefold()))
     # With a name that is none of them, the error lists them.
     named = [name for name in scene.tables if name.casefold() in words] or list(scene.tables)[:10]

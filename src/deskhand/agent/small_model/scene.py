@@ -56,14 +56,17 @@ class SceneTable:
         return f"Table {name}({names}) in {self.path} has {self.total_rows} rows."
 
     def sample_values(self, mentions: Mentions) -> Iterator[str]:
-        """Yield a line for each column that holds more than numbers, first with what the task names.
+        """Yield a line for each column that holds more than numbers, or for those whose cells the task names.
 
         Whole rows are not shown: a small model copies their cells into its conditions, or answers from them.
         """
+        names_a_cell = any(_is_named(row, mentions) for row in self.rows)
         for at, column in enumerate(self.columns[:COLUMNS_SHOWN]):
             values = list(dict.fromkeys(row[at] for row in self.rows if at < len(row) and row[at]))
+            named = [value for value in values if _is_named([value], mentions)]
+            if names_a_cell and not named:
+                continue
             if not all(map(_NUMBER.fullmatch, values)):
-                named = [value for value in values if _is_named([value], mentions)]
                 shown = values if len(values) <= FEW_VALUES else named[:FEW_VALUES] or values[:2]
                 listed = ", ".join(f"'{value[:CELL_CHARACTERS]}'" for value in shown)
                 yield f"{_in_sql(column)}: {listed}" + ", …" * (len(shown) < len(values))
