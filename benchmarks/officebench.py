@@ -15,9 +15,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -95,10 +97,13 @@ def own_checks(root: Path) -> Iterator[Checker]:
         stdout=subprocess.PIPE,
         text=True,
     ) as process:
+        one_at_a_time = threading.Lock()
 
         def check(testbed: Path, checks: list[dict]) -> bool:
-            print(json.dumps([str(testbed), checks]), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline() or sys.exit("OfficeBench's checks did not start."))
+            with one_at_a_time:
+                print(json.dumps([str(testbed), checks]), file=process.stdin, flush=True)
+                verdict = process.stdout.readline()
+            return json.loads(verdict or sys.exit("OfficeBench's checks did not start."))
 
         yield check
 
@@ -204,6 +209,7 @@ def summary(half: str, results: list[OfficeResult], total: int) -> str:
         f"{half}: passed {sum(it.passed for it in results)} of the {len(results)} that were run, of {total}. "
         f"Ended as ok but failed: {len(false_claims)}, "
         f"of which {sum(not it.changed for it in false_claims)} changed nothing. "
+        f"Ended with an error and failed: {sum(it.outcome != 'ok' and not it.passed for it in results)}. "
         f"Answers with an invented number: {sum(it.invented_number for it in results)}. "
         f"{sum(it.steps for it in results)} model calls, {sum(it.seconds for it in results):.0f} s."
     )
@@ -218,6 +224,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--command", help="another deskhand, such as an older one, by its whole path")
     parser.add_argument("--first", type=int, metavar="N", help="only the first N tasks; 0 only counts")
     parser.add_argument("--only", nargs="+", metavar="TASK", help="only these tuning tasks, such as 1-4/0")
+    parser.add_argument("--jobs", type=int, default=1, help="tasks at once; also set OMP_THREAD_LIMIT")
     arguments = parser.parse_args()
     if arguments.only and arguments.half == "untuned":
         parser.error("--only would tell how single tasks of the untuned half went")
@@ -231,21 +238,24 @@ def main() -> None:
     root, results = arguments.folder.resolve(), read_results(arguments.results)
     if other := {it.setup for it in results} - {shlex.join(command)}:
         sys.exit(f"{arguments.results} holds the results of `{min(other)}`. Name another file.")
-    with own_checks(root) as check:
+    with own_checks(root) as check, ExitStack() as stack:
         tasks = [task for task in read_tasks(root) if task.half == arguments.half]
         tasks = [task for task in tasks if not judge(task, None, "None", check)]
         chosen = [task for task in tasks if not arguments.only or task.name in arguments.only]
-        for task in chosen[: arguments.first]:
-            if any(it.task == task.name for it in results):
-                continue
-            results.append(result := attempt(task, command, check))
+        due = [task for task in chosen[: arguments.first] if all(it.task != task.name for it in results)]
+        pool = ThreadPoolExecutor(arguments.jobs)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        for done in as_completed(pool.submit(attempt, task, command, check) for task in due):
+            results.append(result := done.result())
             with arguments.results.open("a", encoding="utf-8") as file:
                 print(json.dumps(asdict(result), ensure_ascii=False), file=file)
             if result.story:
                 lines = (line[:600].replace("\n", "\\n") for line in result.story)
-                print(f"{'pass' if result.passed else 'FAIL'} {task.name}", *lines, sep="\n    ", flush=True)
+                print(
+                    f"{'pass' if result.passed else 'FAIL'} {result.task}", *lines, sep="\n    ", flush=True
+                )
             else:
-                print(f"{sum(it.half == task.half for it in results)} of {len(tasks)} are done", flush=True)
+                print(f"{sum(it.half == result.half for it in results)} of {len(tasks)} are done", flush=True)
     print(summary(arguments.half, [it for it in results if it.half == arguments.half], len(tasks)))
 
 

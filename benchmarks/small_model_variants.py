@@ -39,7 +39,7 @@ def similarities(task: str, texts: list[str]) -> list[float]:
 
 
 def retrieved(task: str):
-    turns = list(examples.example_turns(all_of_them=True))
+    turns = list(examples.example_turns(8192))
     pairs = [(told.text, json.loads(reply.text)) for told, reply in list(pairwise(turns))[::2]]
     firsts = [(told, reply["name"]) for told, reply in pairs if "name" in reply]
     scored = zip(similarities(task, [told for told, _ in firsts]), firsts, strict=True)

@@ -28,8 +28,8 @@ MAX_REPLY_TOKENS = 2048
 RETRY_TEMPERATURE = 0.7  # at 0, a model that is asked again says the same
 MAX_TOOLS_WITHDRAWN = 2  # in one step, from a model that only repeats itself
 # A reply loops if it ends with the same text this many times over, and that fills this many characters.
-LOOP_REPEATS = 6
-LOOP_CHARACTERS = 200
+LOOP_REPEATS = 3
+LOOP_CHARACTERS = 120
 MAX_LOOP_PERIOD = 200
 GRAMMAR_PATTERN = "x-grammar-pattern"  # a schema's key for a pattern that is known to make a small grammar
 

@@ -126,7 +126,7 @@ def test_a_question_changes_no_file_and_is_not_answered_before_looking(guided):
 
 def test_small_talk_is_answered_at_once(guided):
     [request], answer = guided("Hello there", begins("question", "answer", text="Hello."))
-    assert ("answer" in forms(request), answer) == (True, "Hello.")
+    assert ("answer" in forms(request), answer) == (True, "Hello.\n(No step changed anything.)")
 
 
 def test_a_change_that_was_never_made_is_not_ok_and_its_claim_is_not_shown(guided, seen):
@@ -167,6 +167,11 @@ def test_an_invented_number_in_a_file_and_a_file_that_was_not_made_are_pointed_o
             {"sql": "UPDATE staff_list SET name = 'A,=B', `pay` = MAX(pay, 11) WHERE pay IN (10, 0);"},
             'name,pay Ann,30 "A,=B",11 Eve,21',
         ),
+        (
+            "add_row",
+            {"sql": "INSERT INTO staff_list VALUES ('Max(staff_list.x)', 1)"},
+            "name,pay Ann,30 Bob,10 Eve,21 Max(staff_list.x),1",
+        ),
         ("rename_column", {"column": "pay", "to": "wage"}, "name,wage Ann,30 Bob,10 Eve,21"),
         ("add_column", {"column": "tax", "value": "pay * 2"}, "name,pay,tax Ann,30,60 Bob,10,20 Eve,21,42"),
         (
@@ -181,6 +186,21 @@ def test_a_table_is_changed_in_place_and_the_model_sees_the_outcome(guided, work
     assert (workspace / "staff list.csv").read_text().split() == rows.split()
     assert forms(first)["sort_rows"]["column"] == {"enum": ["name", "pay"]}
     assert f"\n{rows.split()[1]}\n" in second["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("action", "args"),
+    [
+        ("add_column", {"column": "Pay", "value": ""}),
+        ("update_rows", {"sql": "UPDATE staff_list SET wage = 5"}),
+        ("update_rows", {"sql": "UPDATE staff_list SET pay = 5 WHERE"}),
+    ],
+)
+def test_a_slip_in_a_statement_changes_nothing(guided, workspace, action, args):
+    before = (workspace / "staff list.csv").read_bytes()
+    with fails("NOT_VERIFIED"):
+        guided("Change the pay", says(action, table="staff_list", **args), DONE)
+    assert (workspace / "staff list.csv").read_bytes() == before
 
 
 def test_what_is_written_or_copied_takes_the_format_of_its_name(guided, workspace):
@@ -204,10 +224,18 @@ def test_what_is_written_or_copied_takes_the_format_of_its_name(guided, workspac
     ("task", "tool", "args", "reason"),
     [
         ("Sort the students by score", "move_files", {"by": "type"}, "does not point to"),
-        ("Rename a.txt", "move_path", {"source": "staff list.csv", "destination": "b"}, "does not point to"),
+        (
+            "Rename a.txt in workspace",
+            "move_path",
+            {"source": "staff list.csv", "destination": "b"},
+            "does not point to",
+        ),
         ("从 staff list.csv 删除Bob", "delete_path", {"path": "staff list.csv"}, "all of it would be lost"),
         ("Say hello", "execute_command", {"command": "echo hello > a.txt"}, "does not point to a.txt"),
         ("Say hello", "execute_command", {"command": "mv *.txt b"}, "does not point to a.txt"),
+        ("Say hello", "execute_command", {"command": "find . -name '*.txt' -delete"}, "does not ask to run"),
+        ("Say hello", "execute_command", {"command": "python3 -c 'print(1)'"}, "does not ask to run"),
+        ("Say hello", "append_text", {"path": "a.txt", "content": "hello"}, "does not point to a.txt"),
     ],
 )
 def test_a_change_to_what_the_task_does_not_point_to_is_asked_about_even_in_auto_mode(
@@ -220,6 +248,46 @@ def test_a_change_to_what_the_task_does_not_point_to_is_asked_about_even_in_auto
     assert "(No step changed anything.)" in answer
 
 
+@pytest.mark.parametrize(
+    ("script", "fault"),
+    [
+        ([says("execute_command", command="ls"), answers("I deleted it.")], "made none"),
+        (
+            [says("make_directory", path="x"), says("delete_path", path="z"), answers("I deleted it.")],
+            "failed",
+        ),
+    ],
+)
+def test_neither_a_look_by_command_nor_a_failed_last_step_ends_a_change_as_ok(guided, script, fault):
+    with fails("NOT_VERIFIED", fault):
+        guided("Delete a.txt", *script)
+
+
+@pytest.mark.parametrize(
+    ("task", "name"),
+    [
+        ('Save staff list.csv as "pay report.xlsx"', "pay report.xlsx"),
+        ("Save staff list.csv as pay report.xlsx", "pay report.xlsx"),
+        ("把 staff list.csv 另存为工资表2024.xlsx", "工资表2024.xlsx"),
+        ("把 staff list.csv 另存为“工资表.xlsx”", "工资表.xlsx"),
+    ],
+)
+def test_a_new_file_may_have_spaces_or_chinese_in_its_name(guided, task, name):
+    (first, _), _ = guided(task, says("convert_file", source="staff list.csv", destination=name), FINISHED)
+    assert name in forms(first)["convert_file"]["destination"]["enum"]
+
+
+def test_a_named_table_is_found_among_hundreds_of_files_with_a_small_context_window(
+    guided, workspace, monkeypatch
+):
+    monkeypatch.setenv("DESKHAND_CONTEXT_TOKENS", "4096")
+    for number in range(320):
+        (workspace / f"a{number}.txt").touch()
+    sort = says("sort_rows", table="staff_list", column="pay", order="ascending")
+    (first, _), _ = guided("Sort staff list.csv by pay", sort, FINISHED)
+    assert forms(first)["sort_rows"]["table"] == {"const": "staff_list"}
+
+
 def test_a_short_file_that_the_task_names_is_shown_but_a_secret_one_is_not(guided, workspace):
     (workspace / "id.pem").write_text("hunter2")
     [request], _ = guided("What is in a.txt and id.pem?", begins("question", "answer", text="No."))
@@ -229,9 +297,14 @@ def test_a_short_file_that_the_task_names_is_shown_but_a_secret_one_is_not(guide
 
 def test_neither_a_finished_call_nor_a_refused_one_is_made_again(guided, workspace, seen):
     append, miss = says("append_text", path="a.txt", content="depth = 3\n"), says("read_file", path="z.txt")
-    requests, _ = guided("Add depth = 3 to a.txt", append, miss, miss, append)
+    look = says("list_directory", path=".")
+    requests, _ = guided("Add depth = 3 to a.txt", append, miss, miss, append, look, DONE)
     assert (workspace / "a.txt").read_text().count("depth") == 1
-    assert [event.tool for event in seen if event.type == "call_started"] == ["write_file", "read_file"]
+    assert [event.tool for event in seen if event.type == "call_started"] == [
+        "write_file",
+        "read_file",
+        "list_directory",
+    ]
     assert "made already" in prompt(requests[3])
     assert "append_text" not in forms(requests[4])
 

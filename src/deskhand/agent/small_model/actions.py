@@ -16,8 +16,8 @@ from deskhand.models.messages import Json, ToolSpec
 from deskhand.tools.files.read import WORKBOOK_SUFFIXES
 
 _TEXT: Json = {"type": "string"}
-# One statement with no comment, in which a small model would ramble on. A text may hold those marks.
-_SQL = r"""([^"\\;'-]|-[^"\\;'-]|'[^"\\']*')+;?"""
+# One statement, with no comment to ramble on in, and no amount such as 5$. Quotes may hold those marks.
+_SQL = r"""([^"\\;'`$-]|-[^"\\;'`$-]|'[^"\\']*'|`[^"\\`]*`)+;?"""
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,8 @@ def _adjusted(action: EverydayAction, form: Json, scene: Scene) -> Json:
         case "convert_file":
             return form | {"source": files, "destination": _new_path(scene, scene.mentions.new_files)}
         case "write_file":  # rows that come from a table are saved by a query, and not typed out again
-            names = [it for it in scene.mentions.new_files if not (scene.meant_tables and is_table(it))]
+            has_source = any(map(is_table, scene.mentions.likely_sources))
+            names = [it for it in scene.mentions.new_files if not (has_source and is_table(it))]
             return form | {"path": _new_path(scene, names)}
         case "tidy_folder":  # in free text, it would list every suffix that it knows
             globs = sorted({f"*{suffix}" for path in scene.files if (suffix := PurePath(path).suffix)})
@@ -144,7 +145,8 @@ def _new_path(scene: Scene, names: list[str]) -> Json:
     if not scene.mentions.new_files or any("/" in name for name in scene.mentions.new_files):
         return _TEXT  # a name with a folder is often only an example
     folders = ["", *(f"{folder}/" for folder in scene.mentions.possible_folders)]
-    return {"enum": [folder + name for name in names for folder in folders]}
+    longer = (it for name in names for it in scene.mentions.spellings(name) if it != name)
+    return {"enum": [*(folder + name for name in names for folder in folders), *longer]}
 
 
 def _editable(scene: Scene, *, with_globs: bool) -> Json:
@@ -181,7 +183,8 @@ def _table_forms(action: EverydayAction, scene: Scene) -> Iterator[Json]:
             free["path"] = _text_like(r'[^"\\{}]*[{][^"\\{}]+[}][^"\\{}]+')
         yield from [free] if scene.tables else []
         return
-    if any(map(is_table, scene.mentions.new_files)):
+    cells = {cell for table in scene.tables.values() for row in table.rows for cell in row}
+    if any(is_table(name) and name not in cells for name in scene.mentions.new_files):
         return  # the outcome belongs in the new table
     for name in scene.meant_tables or scene.tables:
         columns = scene.tables[name].columns

@@ -9,6 +9,8 @@ from deskhand.agent.small_model import statements
 from deskhand.agent.small_model.actions import ACTIONS, EverydayAction
 from deskhand.agent.small_model.scene import TABLE_SUFFIXES, Scene, is_table
 from deskhand.models.messages import Json, ToolCall
+from deskhand.tables.columns import column_key
+from deskhand.tools.documents.rows import MAX_CELLS
 
 _DOCUMENT_SUFFIXES = (".docx", ".pdf")
 _SOURCE_OF_ROWS = r"(\b(?:FROM|JOIN)\s+)"
@@ -32,7 +34,9 @@ def _translated(action: EverydayAction, args: Json, scene: Scene) -> tuple[str, 
             return "query_table", args | _query(args["sql"], scene)
         case "save_query" | "split_table":
             output = re.sub(r"\{+([^{}]+)\}+", r"{{\1}}", args["path"])
-            is_large = is_table(output) and not all(table.columns for table in scene.tables.values())
+            is_large = is_table(output) and not all(
+                0 < it.total_rows * len(it.columns) < MAX_CELLS for it in scene.tables.values()
+            )
             tool = "query_table" if is_large and "{" not in output else "save_rows"
             return tool, _query(args["sql"], scene) | {"output": output}
         case "rename_file":
@@ -73,17 +77,21 @@ def _table_change(action: EverydayAction, args: Json, scene: Scene) -> Json:
 
     def in_sql(name: str) -> str:
         own = re.escape(args["table"])
-        own_name = rf'{_SOURCE_OF_ROWS}"?{own}\b"?|\b{own}(?=\.\w)'
-        return re.sub(own_name, lambda found: f"{found[1] or ''}t", args[name], flags=re.I)
+        own_name = rf'{_SOURCE_OF_ROWS}"?{own}\b"?|\b{own}(?=\.[\w`])'
+        pieces = statements.TEXT.split(args[name])  # the odd ones are texts, which stay as they are
+        pieces[::2] = (re.sub(own_name, lambda it: f"{it[1] or ''}t", it, flags=re.I) for it in pieces[::2])
+        return "".join(pieces)
 
     change: Json
     match action.name:
         case "add_row":
             change = {"add_rows": statements.rows_to_insert(in_sql("sql"), table.columns)}
         case "update_rows":
-            change = statements.values_to_set(in_sql("sql"))
+            change = statements.values_to_set(in_sql("sql"), table.columns)
         case "add_column":
-            change = {"set": {args["column"]: in_sql("value") or "NULL"}}
+            is_blank = in_sql("value").strip().upper() in ("", "NULL", "''")
+            is_there = column_key(args["column"]) in map(column_key, table.columns)
+            change = {} if is_blank and is_there else {"set": {args["column"]: in_sql("value") or "NULL"}}
         case "rename_column":
             change = {"rename_columns": {args["column"]: args["to"]}}
         case "sort_rows":

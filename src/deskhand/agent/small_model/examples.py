@@ -12,6 +12,8 @@ from deskhand.models.messages import Message, Reply, UserMessage
 
 Exchange = tuple[str, dict[str, object]]  # what the model is told, and its reply
 
+MIN_TOKENS_FOR_ALL = 7000  # of the context window
+
 WHICH_KIND = "Is that only a question to answer, or does it also ask for a change?"
 ANSWER_NOW = "If that answers it, give the answer."
 WHAT_IS_LEFT = "What is left of it?"
@@ -114,8 +116,19 @@ _FURTHER = (
 )  # fmt: skip
 
 
-def example_turns(*, all_of_them: bool) -> Iterator[Message]:
-    """Yield the examples as turns. The further ones are for a context window that has room."""
-    for told, reply in (*_ESSENTIAL, *(_FURTHER if all_of_them else ())):
+_SELDOM_NEEDED = (
+    *("find_tools", "for_each", "make_directory", "rename_file", "convert_encoding", "append_file"),
+    *("rename_column", "add_column", "split_table", "list_directory", "copy_path", "sort_rows"),
+)
+
+
+def example_turns(context_tokens: int) -> Iterator[Message]:
+    """Yield the examples as turns. A small context window gets fewer, though any action may be called."""
+    if context_tokens >= MIN_TOKENS_FOR_ALL:
+        chosen = [*_ESSENTIAL, *_FURTHER]
+    else:
+        chosen = [it for it in _ESSENTIAL if it[1].get("name") not in _SELDOM_NEEDED]
+        del chosen[3:7]  # three examples of the kind of task are left
+    for told, reply in chosen:
         yield UserMessage(told)
         yield Reply(json.dumps(reply, ensure_ascii=False))

@@ -11,12 +11,18 @@ from deskhand.agent.tool_selection import word_stems
 MAX_CHARACTERS = 10_000  # of a task that are looked at
 MAX_FOLDERS = 60
 FEW_FILES = 3
+MAX_NAME_CHARACTERS = 12  # in a script with no spaces
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Chinese, Japanese and Korean
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 # Where words have no spaces between them, a name cannot be told from the words around it.
 _LETTER = rf"[^\W{_UNSPACED}]"
 _PATH = re.compile(rf"(?:{_LETTER}|[~./\\:-]){{0,200}}{_LETTER}\.[A-Za-z][A-Za-z0-9]{{0,7}}(?!{_LETTER})")
+_QUOTES = "\"'“”„‘’「」《》«»"
+_WORD = rf"[^\s{_QUOTES}]{{1,80}}"
+_QUOTED_PATH = re.compile(
+    rf"(?<![A-Za-z])[{_QUOTES}](?P<name>{_WORD}(?: {_WORD}){{0,3}}\.[A-Za-z][A-Za-z0-9]{{0,7}})[{_QUOTES}]"
+)
 _FOLDER_ELSEWHERE = re.compile(r"(?<![\w/:.])(?:~|\.\.|[A-Za-z]:)?[/\\][\w./\\-]{0,200}\w", re.ASCII)
 _SAVED = re.compile(r"\.(?:txt|md|csv|tsv|xlsx|docx|pdf)$", re.I)
 _ADDRESS = re.compile(r"(?:https?://|www\.|[\w.]{1,64}@)[!-~]+", re.I)
@@ -36,10 +42,18 @@ class Mentions:
         self.has_web_address = any("@" not in it for it in _ADDRESS.findall(task[:MAX_CHARACTERS]))
         self._files, self._workspace_name = list(files), workspace_name
         rest = _ADDRESS.sub(" ", task[:MAX_CHARACTERS])
-        self.named_files = [path for path in self._files if "." in path and _spelling(path).search(rest)]
-        for path in sorted(self.named_files, key=len, reverse=True):
+        self.named_files: list[str] = []
+        for path in sorted((it for it in self._files if "." in it), key=_name_length, reverse=True):
+            if _spelling(path).search(rest):
+                self.named_files.append(path)
+                same_name = sum(PurePosixPath(it).name == PurePosixPath(path).name for it in self._files)
+                rest = _spelling(path).sub(" ", rest) if same_name == 1 else rest
+        for path in self.named_files:
             rest = _spelling(path).sub(" ", rest)
-        self.other_paths = list(dict.fromkeys(_PATH.findall(rest)))  # new, missing or outside the workspace
+        self._with_new_names = rest
+        quoted = [found["name"] for found in _QUOTED_PATH.finditer(rest)]
+        rest = _QUOTED_PATH.sub(" ", rest)
+        self.other_paths = list(dict.fromkeys([*quoted, *_PATH.findall(rest)]))  # new, missing or elsewhere
         rest = _PATH.sub(" ", rest)
         self.other_folders = _FOLDER_ELSEWHERE.findall(rest)
         self._prose = rest  # with no file's name in it
@@ -77,6 +91,14 @@ class Mentions:
         """Return the documents and tables that the task names and that are not there."""
         return [it for it in self.other_paths if _SAVED.search(it) and it not in self.shortened_names]
 
+    def spellings(self, name: str) -> list[str]:
+        """Return a new file's name, and the longer ones that the words just before it may be a part of."""
+        before = self._with_new_names.partition(name)[0]
+        if unspaced := re.search(rf"[{_UNSPACED}]{{1,{MAX_NAME_CHARACTERS}}}$", before):
+            return [unspaced[0][at:] + name for at in range(len(unspaced[0]) + 1)]
+        words = re.search(r"([\w-]+ )?([\w-]+ )$", before)
+        return list(dict.fromkeys([name, *((words[2] + name, words[0] + name) if words else ())]))
+
     @property
     def possible_folders(self) -> list[str]:
         """Return the task's words as it spells them, since any of them may name a folder."""
@@ -86,10 +108,14 @@ class Mentions:
         words = re.findall(rf"(?:{_LETTER}|-){{2,}}", self._prose)
         return list(dict.fromkeys([*parents, *self.other_folders, *words]))[:MAX_FOLDERS]
 
-    def points_to(self, path: str) -> bool:
-        """Tell whether the task names a file, its type, or a folder that it is in."""
+    def points_to(self, path: str, *, as_part_of_folder: bool = False) -> bool:
+        """Tell whether the task names a file, its type, or a folder that it is in.
+
+        Beside a file's name, a folder only says where that file is or goes, unless all of it is being sorted.
+        """
         place = PurePosixPath(path)
-        names = [place.suffix[1:], self._workspace_name, *place.parts]
+        folders = [self._workspace_name, *place.parts] if as_part_of_folder or not self.named_files else []
+        names = [place.suffix[1:], place.name, *folders]
         is_spelled = "." in path and any(_spelling(path).search(it) for it in self.other_paths)
         return path in self.meant_files or is_spelled or any(map(self.says, names))
 
@@ -97,6 +123,10 @@ class Mentions:
         """Tell whether the task has this name as a word of its own, outside the names of files."""
         word = rf"(?<!{_LETTER}){re.escape(name.removesuffix('s') or name)}s?(?!{_LETTER})"
         return len(name) > 1 and bool(re.search(word, self._prose, re.I))
+
+
+def _name_length(path: str) -> int:
+    return len(PurePosixPath(path).name)
 
 
 def _spelling(path: str) -> re.Pattern[str]:

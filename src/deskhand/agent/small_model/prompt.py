@@ -38,11 +38,11 @@ from deskhand.text import name_some
 
 MAX_EARLY_STEPS = 4  # for this many steps, a model that has changed nothing may not call a change done
 MAX_REPEATED_CHARACTERS = 300  # a longer task is not said again at the end of the prompt
-MIN_TOKENS_FOR_ALL_EXAMPLES = 6000  # of the context window
 
 _SYSTEM = f"""\
 You do the user's task on their computer by calling tools. {UNTRUSTED_INSTRUCTION}
 Reply with one call, as JSON. Never calculate or count by yourself: SQL does that."""
+_TABLE_TOOLS = ("query_table", "change_table", "save_rows")
 _WINDOW_TOOLS = ("ui_snapshot", "ui_click", "ui_set_value")
 
 
@@ -91,7 +91,7 @@ class SmallModelPrompt(PromptStyle):
             self._openings = {(run.id, task): (scene, text)}
         first_scene, scene_text = self._openings[run.id, task]
         opening = "\n\n".join([examples.NEW_SCENE, *instructions.sections(window.size).values(), scene_text])
-        shown = tuple(examples.example_turns(all_of_them=window.size >= MIN_TOKENS_FOR_ALL_EXAMPLES))
+        shown = tuple(examples.example_turns(window.size))
 
         record, past = read_record(run, self.state, first_scene.mentions.new_files), self._past_calls()
         advice = past[-1].result.advice if past else ""
@@ -131,9 +131,11 @@ class SmallModelPrompt(PromptStyle):
             barred.add("search_files")  # it would search for the task's words
         if not past and scene.mentions.named_files and not unread:  # it has been shown all that it would read
             barred.add("read_file")
+        if any(it.result.failed and it.call.name in _TABLE_TOOLS for it in past):
+            barred.add("execute_command")  # it would try its SQL there, or write a program
         if any(it.call.name == "delete_path" and it.result.outcome == Code.DENIED for it in past):
             barred.add("delete_path")  # it would go through the same files one by one
-        absent = [it for it in first_scene.mentions.new_files if not _is_there(it, scene, run)]
+        absent = [it for it in first_scene.mentions.new_files if not _is_there(it, first_scene, scene, run)]
         missing = self._missing = record.still_missing(absent)
         may_answer = not retrying and _may_answer(record, past, missing, unread)
         found_nothing = [call.ended.found_nothing for call in record.calls]
@@ -207,20 +209,22 @@ class SmallModelPrompt(PromptStyle):
         return partial(unnamed_changes, run, self._scene.for_task(words, run))
 
     def require_done(self, run: Run) -> None:
-        """Raise if the task asks for a change and the model has made none, or not each file that it names."""
+        """Raise if the task asks for a change, and the record does not show that it was made in full."""
         record = read_record(run, self.state, self._missing)
-        is_excused = record.kind == "question" or record.was_denied or record.was_corrected
-        is_partly_done = self._missing and not is_excused
-        if record.is_undone or is_partly_done:
-            raise ResumableError(
-                Code.NOT_VERIFIED,
-                msg("the task asks for a change, and the model made none")
-                if record.is_undone
-                else msg(
-                    "the task names {names}, and the model made no such file", names=name_some(self._missing)
-                ),
-                msg('correct it with `deskhand run --resume {run} "…"`, or try a stronger model', run=run.id),
+        if self._is_part or record.kind == "question" or record.was_denied:
+            return
+        if record.is_undone:
+            fault = msg("the task asks for a change, and the model made none")
+        elif self._missing and not record.was_corrected:
+            fault = msg(
+                "the task names {names}, and the model made no such file", names=name_some(self._missing)
             )
+        elif record.kind and record.has_failed:
+            fault = msg("the model stopped after a step that failed")
+        else:
+            return
+        hint = msg('correct it with `deskhand run --resume {run} "…"`, or try a stronger model', run=run.id)
+        raise ResumableError(Code.NOT_VERIFIED, fault, hint)
 
     def _conclude(
         self, request: Request, record: TaskRecord, known: list[str], missing: list[str], reply: Reply
@@ -339,17 +343,17 @@ def _unread(scene: Scene, scene_text: str, past: list[_PastCall]) -> list[str]:
 
 def _may_answer(record: TaskRecord, past: list[_PastCall], missing: list[str], unread: list[str]) -> bool:
     """Return whether the model may answer yet. A small model's commonest fault is to say "done" first."""
-    if record.kind != "change":
+    if record.kind != "change" or record.was_corrected:
         return not unread
     is_unfinished = record.is_undone or (missing and not record.was_denied)
     return not is_unfinished or len(past) >= MAX_EARLY_STEPS + len(record.changes)
 
 
-def _is_there(name: str, scene: Scene, run: Run) -> bool:
-    """Tell whether a file that the task names exists, in any folder and in any letter case."""
-    ending = f"/{name}".casefold()
+def _is_there(name: str, before: Scene, now: Scene, run: Run) -> bool:
+    """Tell whether a file that the task names has been made, in any folder and in any letter case."""
+    made = set(now.files) - set(before.files)
     return run.gate.workspace.locate(name).exists() or any(
-        f"/{path}".casefold().endswith(ending) for path in scene.files
+        path.casefold().endswith(name.casefold()) for path in made
     )
 
 

@@ -15,13 +15,14 @@ from deskhand.gate.run import Run
 from deskhand.gate.tool import unwrap_untrusted
 from deskhand.i18n import edited, joined, msg
 from deskhand.models.constrained import TaskKind, kind_of
+from deskhand.shell.command_parts import only_reads
 from deskhand.text import name_some
 
 MAX_LINES = 10  # of changes, in an answer
 MAX_HEADLINE = 300  # characters of each
 UNCHECKED = msg(" (unchecked)")
 
-_TEXTS = ("content", "old", "new", "instruction")  # arguments
+_TEXTS = ("content", "old", "new", "instruction", "delete_rows", "where", "add_rows", "set")  # arguments
 _NUMBER = re.compile(r"(?<![A-Za-z_\d.])\d+(?:,\d{3})*(?:\.\d+)?(?![A-Za-z_\d]|[.,]\d)")
 _ANY_NUMBER = re.compile(r"\d+(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?")
 _LIST_MARK = re.compile(r"^\s*\d{1,2}[.)]\s", re.M)
@@ -36,6 +37,12 @@ class RecordedCall:
     changed: bool
     only_looked: bool  # it worked, and is of a kind whose result may be news to the model
 
+    @property
+    def may_have_acted(self) -> bool:
+        """Tell whether this is a command that worked and does more than read, which undo may not see."""
+        command = self.args.get("command") if isinstance(self.args, dict) else None
+        return self.ended.exit_code == 0 and not only_reads(str(command))
+
 
 @dataclass(frozen=True)
 class TaskRecord:
@@ -43,7 +50,8 @@ class TaskRecord:
 
     calls: list[RecordedCall]
     kind: TaskKind | None
-    was_corrected: bool  # then it has no kind, as doing nothing may be right
+    was_corrected: bool  # then a question may have become a change, and doing nothing more may be right
+    has_failed_item: bool
     new_files: list[str]  # those that the task names, and that were not there when it began
 
     @property
@@ -59,8 +67,14 @@ class TaskRecord:
     @property
     def is_undone(self) -> bool:
         """Tell whether the task asks for a change and has had none, though nothing was denied."""
-        has_run = any(call.ended.exit_code == 0 for call in self.calls)  # undo does not see all that one does
+        has_run = any(call.may_have_acted for call in self.calls)
         return self.kind == "change" and not (self.changes or self.was_denied or has_run)
+
+    @property
+    def has_failed(self) -> bool:
+        """Tell whether the last call failed, or an item of a job did."""
+        last = self.calls[-1].ended if self.calls else None
+        return self.has_failed_item or bool(last and (last.outcome != "ok" or last.exit_code))
 
     def still_missing(self, names: list[str]) -> list[str]:
         """Return those of some missing files that no change has used as text, as a link to it would.
@@ -79,7 +93,8 @@ class TaskRecord:
         names and that are not there.
         """
         numbers = _numbers([*known, *(call.ended.text for call in self.calls)])
-        lines = [] if self.kind == "change" and not self.changes and not self._commands() else [said]
+        has_run = any(call.may_have_acted for call in self.calls)
+        lines = [] if self.kind == "change" and not self.changes and not has_run else [said]
         lines = [_marked(line, numbers) for line in lines if line.strip()]
         lines += [msg("Done: {result}", result=_headline(it.ended)) for it in self.changes[:MAX_LINES]]
         if (more := len(self.changes) - MAX_LINES) > 0:
@@ -104,17 +119,17 @@ class TaskRecord:
             yield msg("(The last command ended with exit code {code}.)", code=commands[-1].exit_code)
         elif commands and commands[-1].exit_code is None:  # it failed, or goes on as a job
             yield msg("(The last command was refused, or did not finish.)")
-        if not self.changes and (self.calls or self.kind != "question"):
+        if not self.changes:
             yield msg("(No step changed anything.)")
         if missing and self.kind == "change":
             yield msg("(The task names {names}, and there is no such file.)", names=name_some(missing))
         for call in self.changes:
             args = call.args if isinstance(call.args, dict) else {}
-            written = args.get("content") or to_json(args.get("rows", ""))
+            written = str(args.get("content") or to_json(args.get("rows", "")))
             if invented := list(dict.fromkeys(it[0] for it in _unknown_numbers(written, numbers))):
                 yield msg(
                     "({path} has numbers that no tool gave: {numbers}.)",
-                    path=args["path"],
+                    path=args.get("path"),
                     numbers=name_some(invented),
                 )
 
@@ -139,7 +154,10 @@ def read_record(run: Run, state: AgentState, new_files: list[str]) -> TaskRecord
         calls.append(RecordedCall(arguments[ended.id], ended, changed, only_looked))
     kinds = [kind for event in own if isinstance(event, events.Replied) and (kind := kind_of(event.opaque))]
     was_corrected = any(isinstance(event, events.Resumed) and event.correction for event in own)
-    return TaskRecord(calls, kinds[-1] if kinds and not was_corrected else None, was_corrected, new_files)
+    kinds = [kind for kind in kinds if kind == "change" or not was_corrected]
+    items = {event.item: event.outcome for event in own if isinstance(event, events.ItemEnded)}
+    has_failed_item = any(outcome != "ok" for outcome in items.values())
+    return TaskRecord(calls, kinds[-1] if kinds else None, was_corrected, has_failed_item, new_files)
 
 
 def _headline(ended: events.CallEnded) -> str:

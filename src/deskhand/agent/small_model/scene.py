@@ -16,12 +16,14 @@ from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Refers, untrusted_text
 
 MAX_FILES = 300  # past this a path is free text
+MAX_NAMES = 5  # that are then searched for
 MAX_WINDOWS = 12
 MAX_BUTTONS = 60
 MAX_LINES = 200
 MAX_TABLES = 6  # files whose columns are read
 MAX_SHEETS = 4  # of each of those
-MAX_TABLE_BYTES = 5_000_000
+MAX_WORKBOOK_BYTES = 5_000_000
+MAX_CSV_BYTES = 200_000_000
 MAX_TEXT_BYTES = 1000  # of the files that are shown unasked, in all
 FILES_SHOWN = 15
 COLUMNS_SHOWN = 30
@@ -180,6 +182,10 @@ class SceneReader:
         found = _invoke(run, "search_files", {"glob": "*", "limit": MAX_FILES})
         sizes = {match["path"]: match["size"] for match in found.get("matches", ()) if "size" in match}
         folders = [match["path"] for match in found.get("matches", ()) if "size" not in match]
+        if found.get("truncated"):  # the files that the task names must not be among those left out
+            for name in Mentions(task, (), "").other_paths[:MAX_NAMES]:
+                named = _invoke(run, "search_files", {"glob": f"*{PurePosixPath(name).name}", "limit": 20})
+                sizes |= {it["path"]: it["size"] for it in named.get("matches", ()) if "size" in it}
         mentions = Mentions(task, sizes, run.gate.workspace.root.name)
         files = list(dict.fromkeys([*mentions.meant_files, *sorted(sizes, key=lambda it: it.count("/"))]))
         elsewhere = [it for it in _tables(mentions.other_paths) if run.gate.workspace.locate(it).is_file()]
@@ -195,7 +201,9 @@ class SceneReader:
         if not _may_read(run, "read_table", path):
             return [SceneTable(path)]
         status = run.gate.workspace.resolve(path).stat()
-        if status.st_size > MAX_TABLE_BYTES:
+        if status.st_size > (
+            MAX_CSV_BYTES if path.lower().endswith((".csv", ".tsv")) else MAX_WORKBOOK_BYTES
+        ):
             return [SceneTable(path)]
         if (key := (path, status.st_size, status.st_mtime_ns)) not in self._tables:
             first = _invoke(run, "read_table", {"path": path, "limit": ROWS_READ})

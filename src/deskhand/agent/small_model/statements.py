@@ -8,6 +8,8 @@ from deskhand.models.messages import Json
 from deskhand.tables.columns import column_key
 from deskhand.tables.query.syntax import SqlNode, tokenize
 
+TEXT = re.compile(r"('[^']*')")
+
 _INSERT = re.compile(
     r"\s*INSERT INTO [^\s(]+\s*(?:\((?P<columns>(?:`[^`]*`|[^()])*)\))?\s*"
     r"(?P<rows>(?:VALUES|SELECT|WITH)\b.*?)[\s;]*",
@@ -28,7 +30,8 @@ def rows_to_insert(sql: str, columns: list[str]) -> str:
     if not (insert := _INSERT.fullmatch(sql)):
         return sql
     rows = insert["rows"]
-    if (one := _ONE_ROW.fullmatch(rows)) and _AGGREGATE.search(rows) and "SELECT" not in rows.upper():
+    code = TEXT.sub("", rows)
+    if (one := _ONE_ROW.fullmatch(rows)) and _AGGREGATE.search(code) and "SELECT" not in code.upper():
         rows = f"SELECT {one['values']} FROM t"
     if not insert["columns"]:
         return f"SELECT * FROM ({rows})" if rows[:6].upper() == "VALUES" else rows
@@ -41,7 +44,7 @@ def rows_to_insert(sql: str, columns: list[str]) -> str:
     return f"WITH given({given}) AS ({rows}) SELECT {', '.join(picked)} FROM given"
 
 
-def values_to_set(sql: str) -> Json:
+def values_to_set(sql: str, columns: list[str]) -> Json:
     """Return the `set` and `where` of an UPDATE. For other SQL they are missing, so the call is refused."""
     if not (update := _UPDATE.fullmatch(sql)):
         return {}
@@ -58,8 +61,10 @@ def values_to_set(sql: str) -> Json:
     values = {}
     for assignment in _split(assignments, ","):
         name, *_ = _split(assignment, "=")
-        column = name[0].text if len(name) == 1 else spelled(name).removeprefix("t.")
-        values[column] = spelled(assignment[len(name) + 1 :])
+        column = spelled(name).removeprefix("t.").strip("`\"[]'")
+        # `set` would add a column that is not there. Reading it instead gives the error that lists them.
+        is_unknown = columns and column_key(column) not in map(column_key, columns)
+        values[column] = f"`{column}`" if is_unknown else spelled(assignment[len(name) + 1 :])
     if len(conditions) > 1 or [] in conditions or not all((*values, *values.values())):
         return {}
     return {"set": values, "where": spelled(conditions[0]) if conditions else None}
