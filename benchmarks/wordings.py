@@ -1,6 +1,6 @@
 """Counts the wordings of the main job that the embedded model gets exactly right.
 
-Usage: python -m benchmarks.wordings [tuning|held-out] [MODEL]
+Usage: python -m benchmarks.wordings [tuning|check] [MODEL]
 """
 
 import os
@@ -12,7 +12,7 @@ from fixtures.main_job import WORDINGS, attempts
 
 
 def main() -> None:
-    name = sys.argv[1] if sys.argv[1:] else "held-out"
+    name = sys.argv[1] if sys.argv[1:] else "check"
     passed, began = 0, time.monotonic()
     with private_desktop() as desktop:
         os.environ.update(desktop.env)

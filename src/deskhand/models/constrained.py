@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal, get_args
 
+from deskhand.i18n import msg
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -197,7 +198,7 @@ class ConstrainedIfNeeded(ConstrainedModel):
             try:
                 return self._model.reply(request, listener)
             except ToolsDropped:
-                listener.notice("the model's chat template has no place for tools, so it is guided")
+                listener.notice(msg("the model's chat template has no place for tools, so it is guided"))
                 self.constrained = True
         return super().reply(request, listener)
 

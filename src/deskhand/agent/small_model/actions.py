@@ -3,7 +3,7 @@
 An action is a tool cut down to one use and a few arguments, as a small model fills in all that it is shown.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -134,10 +134,18 @@ def _adjusted(action: EverydayAction, form: Json, scene: Scene) -> Json:
             globs = sorted({f"*{suffix}" for path in scene.files if (suffix := PurePath(path).suffix)})
             choices = [*globs, *(PurePath(path).name for path in scene.mentions.meant_files)]
             return form | {"leave": {"type": "array", "items": {"enum": choices} if choices else _TEXT}}
-        case "fill_form":  # a small model would leave the limit out, and enter the whole table
-            counts = {"enum": scene.mentions.numbers} if scene.mentions.numbers else {"type": "integer"}
-            return form | {"limit": {"anyOf": [{"const": "all"}, counts]}}
+        case "fill_form":
+            return form | {"limit": _row_limit(form["data"].get("enum", ()), scene)}
     return form
+
+
+def _row_limit(paths: Collection[str], scene: Scene) -> Json:
+    """Return the schema of how many rows to enter. A small model takes "all" wherever that is offered."""
+    totals = [it.total_rows for it in scene.tables.values() if it.path in paths and not it.sheet]
+    numbers = [number for number in scene.mentions.numbers if number > 0]
+    if not (totals and all(totals)):
+        return {"anyOf": [{"const": "all"}, {"enum": numbers} if numbers else {"type": "integer"}]}
+    return {"enum": list(dict.fromkeys([*numbers, *totals]))} if numbers else {"type": "integer"}
 
 
 def _new_path(scene: Scene, names: list[str]) -> Json:

@@ -51,9 +51,13 @@ def _translated(action: EverydayAction, args: Json, scene: Scene) -> tuple[str, 
             return "convert_file", args
         case "search_files":
             return "search_files", args | {"pattern": f"(?i){args['pattern'].removeprefix('(?i)')}"}
-        case "fill_form" if args.get("limit") == "all":
+        case "fill_form" if args.get("limit") in ("all", _row_count(args["data"], scene)):
             return "fill_form", {name: value for name, value in args.items() if name != "limit"}
     return (action.tool, _table_change(action, args, scene)) if action.tool else (action.name, args)
+
+
+def _row_count(path: str, scene: Scene) -> int:
+    return next((table.total_rows for table in scene.tables.values() if table.path == path), 0) or -1
 
 
 def _query(sql: str, scene: Scene) -> Json:

@@ -42,8 +42,13 @@ MAX_REPEATED_CHARACTERS = 300  # a longer task is not said again at the end of t
 _SYSTEM = f"""\
 You do the user's task on their computer by calling tools. {UNTRUSTED_INSTRUCTION}
 Reply with one call, as JSON. Never calculate or count by yourself: SQL does that."""
+_ENTRY_HINT = 'To put rows into a window, form or program, call fill_form. "limit" is the number of rows.'
 _TABLE_TOOLS = ("query_table", "change_table", "save_rows")
-_WINDOW_TOOLS = ("ui_snapshot", "ui_click", "ui_set_value")
+_WINDOW_TOOLS = {  # each with the arguments that are shown
+    "ui_snapshot": {"window"},
+    "ui_click": {"target", "window"},
+    "ui_set_value": {"target", "value", "window"},
+}
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,7 @@ class SmallModelPrompt(PromptStyle):
         others = [
             spec
             for tool in self._other_tools(selector, scene)
-            for spec in narrowed_specs(tool, scene, advice)
+            for spec in narrowed_specs(tool, scene, advice, _WINDOW_TOOLS.get(tool.name))
         ]
         forms = [
             it
@@ -129,6 +134,8 @@ class SmallModelPrompt(PromptStyle):
             )
         if not past and any(map(is_table, scene.mentions.meant_files)):
             barred.add("search_files")  # it would search for the task's words
+        if is_first and scene.may_mean_entry:
+            barred |= {"read_file", "for_each"}
         if not past and scene.mentions.named_files and not unread:  # it has been shown all that it would read
             barred.add("read_file")
         if any(it.result.failed and it.call.name in _TABLE_TOOLS for it in past):
@@ -144,6 +151,7 @@ class SmallModelPrompt(PromptStyle):
         may_be_done = may_answer and bool(past) and not past[-1].result.failed
         closing = [
             *dict.fromkeys(f"You can also call {tool_line(spec)}" for spec in others),
+            *([_ENTRY_HINT] if scene.may_mean_entry and is_first else []),
             *_changed_tables(run, first_scene, scene, record),
             *([f"Not there yet: {', '.join(missing)}"] if missing and record.kind == "change" else []),
             *(["Nothing fits that. Look again with fewer conditions."] if should_look_again else []),
@@ -251,7 +259,9 @@ class SmallModelPrompt(PromptStyle):
         found = [name for name in self.state.recent_tools if name not in fixed | behind_actions]
         added = [tool.name for tool in selector.available if is_added(tool)]
         names = {*selector.pinned, *found[-MAX_HITS:], *(added if len(added) <= MAX_HITS else ())}
-        names |= set(_WINDOW_TOOLS if scene.windows else ())
+        if scene.windows and not (scene.may_mean_entry and not self._past_calls()):
+            has_seen = any(it.call.name == "ui_snapshot" for it in self._past_calls())
+            names |= set(_WINDOW_TOOLS) if has_seen else {"ui_snapshot"}  # it would make up a target
         names |= {"fetch_page"} if scene.mentions.has_web_address else set()
         if self.state.current.brief_is_latest and not self.state.task.failures:  # the plan still fits
             names.discard("replan")

@@ -110,6 +110,11 @@ class Scene:
         named = [name for name, table in self.tables.items() if table.path in paths and table.columns]
         return named or [name for name, table in self.tables.items() if table.is_spoken_of(self.mentions)]
 
+    @property
+    def may_mean_entry(self) -> bool:
+        """Tell whether the task names both a table's file and a window."""
+        return bool(self.named_windows and _tables(self.mentions.meant_files))
+
     def for_task(self, task: str, run: Run) -> Self:
         """Return the same files and tables, as another task points to them."""
         return replace(self, mentions=Mentions(task, self.files, run.gate.workspace.root.name))
