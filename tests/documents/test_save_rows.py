@@ -63,6 +63,18 @@ def test_a_refusal_writes_nothing(save, workspace, sql, output, code):
     assert {path.name: path.read_text() for path in workspace.iterdir()} == {"sales.csv": SALES}
 
 
+@pytest.mark.parametrize("suffix", ["csv", "txt", "docx"])
+def test_a_failure_midway_leaves_nothing_and_the_call_can_be_made_again(save, box, workspace, suffix):
+    (workspace / "Salt").write_text("a file where a folder is needed")
+    with fails("INVALID_ARGS"):
+        save("SELECT * FROM t", "{{ item }}/a." + suffix)
+    assert {path.name for path in workspace.iterdir()} == {"Salt", "sales.csv"}
+    (workspace / "Salt").unlink()
+    assert len(save("SELECT * FROM t", "{{ item }}/a." + suffix)["written"]) == 3
+    box.invoke("undo", {})
+    assert [path.name for path in workspace.iterdir()] == ["sales.csv"]
+
+
 def test_a_password_is_not_shown_and_a_secret_file_is_not_read(box, workspace):
     (workspace / "logins.csv").write_text("user,password\nann,hunter2\n")
     args = {"sql": "SELECT password AS p FROM t", "tables": {"t": "logins.csv"}, "output": "p.txt"}

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -131,3 +132,18 @@ def require_free(call: Call, files: Sequence[PlannedFile]) -> None:
     if taken := [call.workspace.show(file.path) for file in files if os.path.lexists(file.path)]:
         message = msg("nothing was written, as these exist already: {paths}", paths=text.name_some(taken))
         raise DeskhandError(Code.CONFLICT, message, msg("choose another folder in `output`, or delete them"))
+
+
+@contextmanager
+def all_or_none(files: Sequence[PlannedFile]) -> Iterator[list[Path]]:
+    """Give a list for the paths that get written. On a failure, remove those and the folders that are new."""
+    parents = {folder for parent in {it.path.parent for it in files} for folder in (parent, *parent.parents)}
+    new_folders = sorted((folder for folder in parents if not os.path.lexists(folder)), reverse=True)
+    written: list[Path] = []
+    try:
+        yield written
+    except BaseException:
+        for remove in (*(path.unlink for path in written), *(folder.rmdir for folder in new_folders)):
+            with suppress(OSError):
+                remove()
+        raise

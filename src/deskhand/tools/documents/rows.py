@@ -17,7 +17,13 @@ from deskhand.gate.tool import tool
 from deskhand.i18n import msg, plural
 from deskhand.redaction import passwords
 from deskhand.tools.documents.convert import as_literal, table_as_markdown
-from deskhand.tools.documents.file_names import PlannedFile, column_of, planned_files, require_free
+from deskhand.tools.documents.file_names import (
+    PlannedFile,
+    all_or_none,
+    column_of,
+    planned_files,
+    require_free,
+)
 from deskhand.tools.tables.output import save_table
 from deskhand.tools.tables.query import TableSources
 from deskhand.tools.tables.sources import add_notes, find_files, require_files
@@ -151,13 +157,16 @@ def save_rows(
 ) -> SavedRows:
     """Save a query's rows as a document, text or table, or split them into a file for each value."""
     plan: _RowsPlan = call.prepared
-    require_free(call, [file for file, _ in plan.files])
-    for done, (file, rows) in enumerate(plan.files):
-        call.checkpoint()
-        call.progress(done, len(plan.files), msg("writing files"))
-        _write(call, file.path, plan.columns, rows)
+    files = [file for file, _ in plan.files]
+    require_free(call, files)
+    with all_or_none(files) as written:
+        for file, rows in plan.files:
+            call.checkpoint()
+            call.progress(len(written), len(files), msg("writing files"))
+            _write(call, file.path, plan.columns, rows)
+            written.append(file.path)
     return {
-        "written": [call.workspace.show(file.path) for file, _ in plan.files],
+        "written": [call.workspace.show(path) for path in written],
         "total_rows": sum(len(rows) for _, rows in plan.files),
         "columns": plan.columns,
         "rows": [[str(cell)[:100] for cell in row] for row in plan.shown],

@@ -1,7 +1,5 @@
 """Holds the tool `fill_template`."""
 
-import os
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
@@ -18,7 +16,13 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, tool
 from deskhand.i18n import msg
-from deskhand.tools.documents.file_names import PlannedFile, column_of, planned_files, require_free
+from deskhand.tools.documents.file_names import (
+    PlannedFile,
+    all_or_none,
+    column_of,
+    planned_files,
+    require_free,
+)
 from deskhand.tools.tables.read import DateFormat, HeaderRow, TablePath
 
 if TYPE_CHECKING:
@@ -189,21 +193,11 @@ def fill_template(
     """Make a Word document for each row of a table from a template: a mail merge of letters or invoices."""
     plan: _MergePlan = call.prepared
     require_free(call, plan.letters)
-    parents = {
-        folder for parent in {it.path.parent for it in plan.letters} for folder in (parent, *parent.parents)
-    }
-    new_folders = sorted((folder for folder in parents if not os.path.lexists(folder)), reverse=True)
-    written: list[Path] = []
-    try:
+    with all_or_none(plan.letters) as written:
         for letter in plan.letters:
             call.checkpoint()
             if len(written) % 50 == 0:
                 call.progress(len(written), len(plan.letters), msg("writing documents"))
             write_atomically(letter.path, plan.template.fill(letter.values), replace=False)
             written.append(letter.path)
-    except BaseException:
-        for remove in (*(path.unlink for path in written), *(folder.rmdir for folder in new_folders)):
-            with suppress(OSError):
-                remove()
-        raise
     return {"written": [call.workspace.show(path) for path in written]}
