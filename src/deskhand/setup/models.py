@@ -128,7 +128,7 @@ def _embedded() -> ProviderOption:
     free = shutil.disk_usage(next(folder for folder in (cache, *cache.parents) if folder.exists())).free
     if free < EMBEDDED_DISK_BYTES:
         return ProviderOption(text, obstacle=_shortfall(msg("free disk"), EMBEDDED_DISK_BYTES, free))
-    return ProviderOption(msg("{text}; a download of about 3 GB", text=text), ready=True)
+    return ProviderOption(msg("{text}; a download of about 2 GB", text=text), ready=True)
 
 
 def _shortfall(what: str, needed: int, present: int) -> str:
