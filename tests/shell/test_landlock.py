@@ -11,6 +11,7 @@ import deskhand
 from deskhand import Toolbox
 from deskhand.gate.commands import undo_hooks
 from deskhand.shell import landlock
+from deskhand.shell.process import CommandProcess
 from fixtures.errors import fails
 from tests.shell.calls import connects, notes, run, shell, write_rules
 
@@ -182,6 +183,18 @@ def test_a_process_whose_parent_has_ended_stays_below_the_command(allowed, box):
     command = "(sleep 60 & echo $! > orphan); grep PPid /proc/$(cat orphan)/status; echo $$"
     _, parent, shell = run(box, command)["output"].split()
     assert parent == shell
+
+
+def test_a_tried_command_that_writes_before_its_watcher_starts_is_asked_about(workspace, monkeypatch):
+    watch = CommandProcess._watch
+
+    def late(self, group):
+        os.waitid(os.P_PID, group, os.WEXITED | os.WNOWAIT)
+        return watch(self, group)
+
+    monkeypatch.setattr(CommandProcess, "_watch", late)
+    with Toolbox(workspace, "ask") as box, fails("DENIED", "needs approval"):
+        run(box, """awk 'BEGIN {print 1 > "a"}'""")
 
 
 def test_a_command_that_is_tried_unasked_can_change_nothing(workspace):

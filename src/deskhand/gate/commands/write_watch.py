@@ -1,6 +1,7 @@
 """Notices when a command that was started read-only tries to change a file after all."""
 
 import errno
+import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -21,7 +22,8 @@ class WriteWatch:
             path.startswith("/") and within(path, self._folders) for path in (call.path, call.destination)
         ):
             self.has_tried = True
-        return errno.EROFS if self.has_tried else 0
+        # The thread that starts the command is watched too, and may open the null device only now.
+        return errno.EROFS if self.has_tried and call.path != os.devnull else 0
 
     def idle(self, unfinished: Collection[FileCall]) -> bool:
         """Return False, as no work waits."""
