@@ -258,6 +258,8 @@ def test_a_cell_can_be_set_alone_and_a_job_does_not_type_over_it(toolkit, invoic
     with fails("NOT_VERIFIED", "Widget"):
         box.invoke("ui_set_value", cell | {"value": "Wid"})
     assert box.invoke("ui_set_value", cell | {"value": "Mine"})["delivery"] == "verified"
+    with fails("NOT_VERIFIED", '"Mine" was put back'):
+        box.invoke("ui_set_value", cell | {"value": "Wid"})
     table(*simple("1 Bolt"), columns=COLUMNS)
     with fails("CONFLICT", "Mine"):
         box.invoke("fill_form", form.args())

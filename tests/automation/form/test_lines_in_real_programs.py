@@ -70,6 +70,38 @@ def test_a_name_that_tryton_completes_or_lacks_refuses_its_order(
         assert job.records() == job.rows[-1:]
 
 
+def test_a_filled_lookup_in_tryton_takes_another_record_or_keeps_its_own(
+    database, box, workspace, tmp_path, monkeypatch
+):
+    def set_value(target, value):
+        box.invoke("ui_set_value", {"window": "Administrator", "target": target, "value": value})
+
+    def cell(line, column):
+        return f"table:Lines >> row >> nth={line} >> column={column}"
+
+    with private_desktop() as desktop, tryton.ready(desktop, tmp_path, database) as job:
+        desktop.enter(monkeypatch)
+        header = ["A", "Acme Ltd", "2024-03-01"]
+        job.rows = [[*header, product, "3", "2.00"] for product in ("Gadget", "Spring", "Washer")]
+        job.write_table(workspace)
+        box.invoke("fill_form", job.arguments | {"timeout_ms": 30_000})
+
+        set_value(cell(1, "Product"), "Widget")
+        with fails("NOT_VERIFIED", '"Spring" was chosen again'):
+            set_value(cell(2, "Product"), "Gadg")
+        set_value(cell(3, "Product"), "Washer")
+        with fails("NOT_VERIFIED", "abc"):
+            set_value(cell(3, "Quantity"), "abc")
+        with fails("NOT_VERIFIED", "Acme Ltd"):  # Tryton would not save the sale without this address.
+            set_value("textbox:Invoice Address", "Acme")
+        box.invoke("ui_click", {"window": "Administrator", "target": "button:Save"})
+
+        eventually(lambda: job.records() != job.rows, "the sale to be saved")
+        # Tryton gives a line the list price whenever its product is chosen.
+        lines = [["Widget", "3", "10.00"], ["Spring", "3", "10.00"], ["Washer", "3", "2.00"]]
+        assert job.records() == [header + line for line in lines]
+
+
 def test_gnucashs_invoice_grid_which_has_no_tree_is_refused_untouched(box, workspace, tmp_path, monkeypatch):
     with private_desktop() as desktop, gnucash.ready_on_an_invoice(desktop, tmp_path) as job:
         desktop.enter(monkeypatch)

@@ -15,7 +15,7 @@ from deskhand.desktop.fields.values import same_value
 from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.quirks import CellCommit, CellCursor, quirks_of
 from deskhand.desktop.wait import until
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, suppress_codes
 from deskhand.i18n import msg
 
 _EDITORS = FIELDS | {"checkbox"}
@@ -38,26 +38,40 @@ def cell_text(cell: Element) -> str:
 
 
 def set_cell(context: ActionContext, cell: Element, text: str) -> Delivery:
-    """Enter a text into a cell, and read it back."""
+    """Enter a text into a cell, and read it back. If the program changes it, put the old one back."""
     with context.editing():
         editor = CellEditor(context)
+        earlier = editor.write(cell, text)
+        shown = now = _read_back(context, editor, cell, text)
+        if same_value(text, shown):
+            return "verified"
+        if earlier and not same_value(earlier, shown) and not context.desktop.blocker(cell.window):
+            with suppress_codes(Code.NOT_VERIFIED):
+                editor.write(cell, earlier)
+                now = _read_back(context, editor, cell, earlier)
+    message = msg(
+        "it should be {text}, but the cell reads back as {shown}",
+        text=snapshot.quoted(text),
+        shown=snapshot.quoted(shown),
+    )
+    if earlier and not same_value(earlier, now):
+        message += msg("; it held {earlier}, which could not be put back", earlier=snapshot.quoted(earlier))
+    elif now != shown:
+        message += msg("; {earlier} was put back", earlier=snapshot.quoted(earlier))
+    hint = msg("the program refused it or changed it; look at the window")
+    raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": now})
+
+
+def _read_back(context: ActionContext, editor: "CellEditor", cell: Element, text: str) -> str:
+    """Return what a cell holds after it was given a text. If it dropped that, it is tried as a lookup."""
+    shown = editor.read(cell, partial(same_value, text))
+    for _ in range(_LOOKUP_TRIES):
+        if shown or not text or context.desktop.blocker(cell.window):
+            break
+        editor.treat_as_lookup(cell)
         editor.write(cell, text)
         shown = editor.read(cell, partial(same_value, text))
-        for _ in range(_LOOKUP_TRIES):
-            if shown or not text or context.desktop.blocker(cell.window):
-                break
-            editor.treat_as_lookup(cell)
-            editor.write(cell, text)
-            shown = editor.read(cell, partial(same_value, text))
-    if not same_value(text, shown):
-        message = msg(
-            "it should be {text}, but the cell reads back as {shown}",
-            text=snapshot.quoted(text),
-            shown=snapshot.quoted(shown),
-        )
-        hint = msg("the program refused it or changed it; look at the window")
-        raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": shown})
-    return "verified"
+    return shown
 
 
 class CellEditor:
@@ -76,25 +90,37 @@ class CellEditor:
         self._option_columns: set[int] = set()
         self._has_check_boxes: dict[int, bool] = {}
 
-    def write(self, cell: Element, text: str) -> None:
-        """Enter a text into a cell. Only `read` tells whether the program took it."""
+    def write(self, cell: Element, text: str) -> str:
+        """Enter a text into a cell, and return the one that it replaces. Only `read` tells if it went in."""
         text_entry.check_fit(Element(cell.window, "", "textbox"), text)
         before = self._tree_text(cell)
         editor = self._open(cell)
         if editor is None:
             hint = msg("if its row has opened a form, or does on a double click, set the field there")
             raise unsupported(cell, msg("opens no editor"), hint)
+        held = editor.text_box("combobox").value or ""
+        # An editor may offer a default for an empty cell.
+        earlier = held if before or quirks_of(cell.window).atspi.caches_cell_text else ""
         try:
-            self._set(cell, editor, text)
-            if text and _column(cell) in self._lookup_columns:
-                lookups.pick_suggestion(self._context, editor, text)
+            is_refused = not self._enter(cell, editor, formats.spelled_like(text, held), earlier)
         except DeskhandError as error:
             if error.code != Code.INTERRUPTED:
+                with suppress(DeskhandError):
+                    self._put_back(cell, editor, earlier)
                 with suppress(DeskhandError):
                     self._close(cell, editor)
             raise
         self._commit(cell, editor)
         self._is_live |= self._tree_text(cell) != before
+        if is_refused:
+            message = msg(
+                "the program suggests no single record named {text}, so {earlier} was chosen again",
+                text=snapshot.quoted(text),
+                earlier=snapshot.quoted(earlier),
+            )
+            hint = msg("write the whole name; check the row, where the program may have reset a price")
+            raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": earlier})
+        return earlier
 
     def read(self, cell: Element, is_right: Callable[[str], bool] = lambda _text: False) -> str:
         """Return what a cell holds. Its editor is asked, unless the tree can be trusted and `is_right`."""
@@ -223,6 +249,33 @@ class CellEditor:
         editor.parent = cell
         return editor
 
+    def _enter(self, cell: Element, editor: Element, text: str, earlier: str) -> bool:
+        """Set an open editor. Returns False if it is a lookup that had to be given its old record back."""
+        context, is_lookup = self._context, _column(cell) in self._lookup_columns
+        # A lookup gets its text again with a key, which changes even the text that it has already.
+        trial = f"{text} " if is_lookup else text
+        has_dropped = bool(text) and lookups.drops_its_record(context, editor, trial)
+        if has_dropped:
+            self.treat_as_lookup(cell)
+        self._set(cell, editor, text)
+        if not (text and (is_lookup or has_dropped)) or lookups.pick_suggestion(context, editor, text):
+            return True
+        if has_dropped:  # Escape would not bring the record back.
+            if lookups.pick_suggestion(context, editor, earlier):
+                return same_value(text, earlier)
+            self._set(cell, editor, text)  # With no suggestions, it may search once it is committed.
+        return True
+
+    def _put_back(self, cell: Element, editor: Element, earlier: str) -> None:
+        """Give an editor its old text again, since some programs keep what it holds even after Escape."""
+        box = editor.text_box("combobox")
+        if not earlier or box.role == "combobox" or self._desktop.blocker(cell.window):
+            return
+        if self._editor_of(cell) and self._context.wait_for(box, lambda: box.value != earlier, 0):
+            self._set(cell, editor, earlier)
+            if _column(cell) in self._lookup_columns:
+                lookups.pick_suggestion(self._context, editor, earlier)
+
     def _set(self, cell: Element, editor: Element, text: str) -> None:
         context, learned = self._context, self._desktop.editing.learned
         box = editor.text_box("combobox")
@@ -235,7 +288,7 @@ class CellEditor:
         if last and (known := learned.filters.get(learned.key(last))):
             learned.filters[learned.key(box)] = known
         self._last_editors[_column(cell)] = box
-        formats.set_value(context, box, formats.spelled_like(text, box.value or ""), leave=False)
+        formats.set_value(context, box, text, leave=False)
 
     def _choose(self, combo: Element, text: str) -> None:
         context = self._context

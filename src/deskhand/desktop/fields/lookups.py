@@ -9,8 +9,9 @@ from deskhand.desktop.action_context import READ_BACK_SECONDS, ActionContext
 from deskhand.desktop.desktop import cell_text
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.focus import has_focus
-from deskhand.desktop.fields.values import names_record
+from deskhand.desktop.fields.values import is_blank, names_record
 from deskhand.desktop.protocols import Action
+from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, suppress_codes
 
@@ -26,13 +27,36 @@ class _Suggestions(NamedTuple):
     selected: int | None = None
 
 
-def look_up(context: ActionContext, box: Element, text: str) -> None:
-    """Have a focused box match its text: by its one suggestion of that name, or else by Tab."""
+def look_up(context: ActionContext, box: Element, text: str, earlier: str) -> None:
+    """Have a focused box match its text: by its one suggestion of that name, or else by Tab.
+
+    A box that suggests its `earlier` record, but not this text, gets that record back.
+    """
     editing, window = context.desktop.editing, box.window
     if pick_suggestion(context, box, text) or not context.wait_for(box, partial(has_focus, box), 0):
         return
+    if earlier and earlier != text:
+        if pick_suggestion(context, box, earlier):
+            return
+        context.send(box, Action.SET_TEXT, text)
     if editing.send_keys(window, ["tab"]):
         context.wait_for(box, lambda: not has_focus(box) or context.desktop.blocker(window))
+
+
+def drops_its_record(context: ActionContext, box: Element, text: str) -> bool:
+    """Give a filled box another text, and return whether it empties itself before it takes that.
+
+    A lookup lets go of its record at the first change, and may then show that it has none.
+    """
+    is_filled = box.role == "textbox" and not is_blank(box.value or "")
+    if not (is_filled and quirks_of(box.window).may_wait_for_keys) or text == box.value:
+        return False
+
+    def takes_it() -> bool:
+        context.send(box, Action.SET_TEXT, text)
+        return context.wait_for(box, lambda: bool(box.value), 0)
+
+    return not takes_it() and takes_it()  # A box that bars the text stays empty the second time too.
 
 
 def pick_suggestion(context: ActionContext, box: Element, text: str) -> bool:

@@ -133,7 +133,7 @@ class _EditAttempt:
         if is_to_be_checked and self._may_look_up and not self._is_lookup and self._was_emptied():
             self._is_lookup = True
             outcome = visit(self._context, self._box, self._box, self._change)
-        if is_to_be_checked and could_use_keys and self._was_put_back():
+        if is_to_be_checked and could_use_keys and not self._is_lookup and self._was_put_back():
             self.needs_keys = True
             return visit(self._context, self._box, self._box, self._change)
         return outcome
@@ -159,7 +159,7 @@ class _EditAttempt:
             self.needs_keys = was_ignored or outcome is ActionOutcome.UNAVAILABLE
             if not self.needs_keys:
                 if self._is_lookup and self._leave and self._may_look_up:
-                    lookups.look_up(self._context, self._box, self._text)
+                    lookups.look_up(self._context, self._box, self._text, self._before or "")
                 return outcome
         self._context.require_foreground(self.why_keys)
         keys = typable(self._field, self._text)
