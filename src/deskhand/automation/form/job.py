@@ -1,48 +1,31 @@
 """Enters one row after another into a form: open, fill, read back, submit, and wait for the outcome."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
-from deskhand.automation.dialogs import Dialog, ProgramWindows, awaiting_answer, is_modal
+from deskhand.automation.dialogs import ProgramWindows, is_modal
 from deskhand.automation.document_status import OpenDocument, form_name, process_id, version_1_name
 from deskhand.automation.driver import Driver, await_idle, program_ended
-from deskhand.automation.field_entry import HiddenField
-from deskhand.automation.fields import find_form_fields
 from deskhand.automation.form.column_match import FormPlan, MissingField, ledger_cells
 from deskhand.automation.form.lines import LineEntry
 from deskhand.automation.form.locator import Form, FormLocator
 from deskhand.automation.form.overwrite_guard import FormDraft, OverwriteGuard, filled_fields
+from deskhand.automation.form.row_entry import RowEntry
+from deskhand.automation.form.submission import Submission, question_error
 from deskhand.automation.input_table import Column, name_key
 from deskhand.automation.list_check import AUTOSAVE_SECONDS, NEW_RECORD_HINT, JobCheck
 from deskhand.automation.record_list import RowValues
 from deskhand.automation.records import line_identities
-from deskhand.automation.response import (
-    ProgramResponse,
-    SaveSignal,
-    Tone,
-    is_question,
-    mask_cells,
-    quotes_cell,
-    tone_of,
-)
+from deskhand.automation.response import Tone, mask_cells, quotes_cell, tone_of
 from deskhand.automation.resume_ledger import JobTarget, Ledger
 from deskhand.automation.row_loop import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.database import Database
 from deskhand.desktop.element import Window
-from deskhand.desktop.fields.values import same_value
-from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
-from deskhand.i18n import joined, msg
+from deskhand.i18n import msg
 from deskhand.system.liveness import has_ended
-
-ACCEPT_SECONDS = 0.5  # For evidence that the caller does not expect to come.
-ENABLE_SECONDS = 5.0
-
-_NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.INVALID_ARGS)
 
 
 class FormJob:
@@ -185,9 +168,11 @@ class FormJob:
             before = self._cache.last_observation() if is_known else self._cache.observe(whole=True)
             response = self._detector.begin(before, self._texts(row))
             self._store_draft(is_submitted=True)
+            submission = Submission(self._driver, self._windows, self._locator, self._detector, self._plan)
             try:
-                self._submit()
-                outcome = self._await_outcome(response, row)
+                submission.press()
+                self._pending = submission.pending
+                outcome = submission.await_outcome(response, row)
             except (RowRefused, RowNotSent):
                 self._store_draft(is_submitted=False)
                 if self._detector.late_error:  # With on_error="skip" the job would go on.
@@ -249,68 +234,6 @@ class FormJob:
         """Return how the rows were checked, and how many are in a document that is not saved."""
         return self._check.report(is_stopped=is_stopped)
 
-    def _await_outcome(self, response: ProgramResponse, row: TableRow) -> SaveOutcome:
-        """Wait for the program's answer to a submitted row, and answer its dialogs."""
-        detector, plan = self._detector, self._plan
-        self._pending = list(plan.after)
-        expects_silence = plan.accept_unverified and not plan.timeout_ms and not detector.has_learned
-        patience = ACCEPT_SECONDS if expects_silence else plan.seconds
-
-        def decide(opened: list[Dialog], whole: bool) -> SaveOutcome | bool | None:
-            if dialogs := awaiting_answer(opened, form_closed=not response.last.is_open):
-                self._answer(dialogs[0], response)
-                return None
-            is_final = whole and detector.is_settled(response) and not self._awaits_dialog(response)
-            has_responded = response.signals or response.messages or response.has_moved
-            has_given_up = whole and not has_responded and time.monotonic() - response.begun > patience
-            return detector.judge(response, row, is_final=is_final) or has_given_up
-
-        outcome = self._driver.await_response(
-            self._cache, detector, response, row, self._windows.background, decide, plan.seconds
-        )
-        if isinstance(outcome, SaveOutcome):
-            return outcome
-        if plan.accept_unverified and response.last.is_open and not response.is_busy:
-            return SaveOutcome()
-        if not self._windows.all():
-            raise DeskhandError(
-                Code.NOT_VERIFIED, msg("the program closed before it showed a save"), msg("start it")
-            )
-        raise _no_evidence_error(response, plan.seconds)
-
-    def _answer(self, dialog: Dialog, response: ProgramResponse) -> None:
-        """Close a notice, or answer the question that a step in `after` is for. Any other stops the job."""
-        detector, words = self._detector, dialog.words
-        tone = detector.tone(words, response)
-        asks = is_question(words) and not dialog.closer
-        if tone == Tone.FAILURE and asks:
-            detector.attribute_to_earlier_row(words, response.cells)
-        elif tone == Tone.FAILURE:
-            self._driver.judge_error_dialog(words, response.cells, detector, response)
-        if not dialog.buttons or (tone == Tone.BUSY and not asks):
-            return
-        step = next((name for name in self._pending if dialog.button(name)), None)
-        # A step answers the question that it was meant for, and not another that has the same buttons.
-        is_meant = dialog.closer or (step and detector.is_familiar(words, response))
-        button = dialog.button(step) if step and is_meant else dialog.closer
-        if button is None:
-            raise _question_error(
-                dialog,
-                msg("answer it; a button named in `after` answers a question that comes with every row"),
-            )
-        if step:
-            self._pending.remove(step)
-        self._driver.close_dialog(dialog, button, self._plan.seconds, step)
-        if dialog.closer:
-            response.add_dialog(dialog.window.id, words, tone)
-        else:
-            response.add_question(words)
-
-    def _awaits_dialog(self, response: ProgramResponse) -> bool:
-        """Return whether the next step's button is yet to appear. Its dialog may turn out to be a refusal."""
-        is_overdue = time.monotonic() - response.begun > self._plan.seconds
-        return bool(self._pending) and not is_overdue and self._locator.find(self._pending[0]) is None
-
     def _check_finish_dialogs(self, *, is_last: bool) -> None:
         """Stop at an error that a step of `finish` has raised, or after the last step at a question."""
         for dialog in self._windows.dialogs():
@@ -322,7 +245,7 @@ class FormJob:
                     {"words": dialog.words},
                 )
             if is_last and not dialog.closer:
-                raise _question_error(dialog, msg("answer it, since the document is not saved until then"))
+                raise question_error(dialog, msg("answer it, since the document is not saved until then"))
             if is_last:
                 self._driver.close_notices([dialog], self._plan.seconds)
 
@@ -406,26 +329,8 @@ class FormJob:
         lines.clear(has_leftovers=is_unfinished or was_kept)
         return self._cache.observe()
 
-    def _fill_lines(
-        self, lines: LineEntry, row: TableRow, check: Callable[[Observation], None]
-    ) -> Observation:
-        """Enter a record's lines, and make sure that they have left its header as it was."""
-        header = {field: field.value for field in self.form.fields}
-        lines.enter(row, lambda: check(self._cache.observe(brief=True)), self._draft.explains)
-        observation = self._cache.observe(whole=True)
-        check(observation)
-        for field, value in header.items():
-            if not same_value(value, field.value):
-                message = msg(
-                    "{label} reads {value!r} after the lines, not {wanted!r}",
-                    label=field.label,
-                    value=field.value,
-                    wanted=value,
-                )
-                raise RowRefused(Code.NOT_VERIFIED, message, "", {"field": field.label})
-        return observation
-
     def _fill(self, row: TableRow, blank: Observation) -> None:
+        """Store the row as the form's draft, so that a later run knows it, and then type it."""
         cells = {field: source.cell(row) for source, field in self.form.bindings}
         texts = self._texts(row)
         secrets = {cell.text for field, cell in cells.items() if field.has("password")}
@@ -436,81 +341,18 @@ class FormJob:
         self._draft.begin(self.target.form, [text for text in texts if text not in secrets])
         self._store_draft(is_submitted=False)
 
-        def check_dialogs(observation: Observation) -> None:
-            for dialog in self._windows.dialogs(observation):
-                if tone_of(mask_cells(dialog.words, texts)) == Tone.SUCCESS and dialog.closer:
-                    self._driver.close_notices([dialog], self._plan.seconds)
-                elif dialog.is_search and (cancel := dialog.button("cancel")):
-                    self._driver.close_dialog(dialog, cancel, self._plan.seconds)
-                    message = msg(
-                        'the program opened "{title}": a value matches none or several',
-                        title=dialog.window.title,
-                    )
-                    raise RowRefused(Code.NOT_VERIFIED, message)
-                else:
-                    may_be_late = was_submitted and (not self._is_confirmed or self._detector.may_answer_late)
-                    self._driver.judge_error_dialog(dialog.words, texts, self._detector, or_last=may_be_late)
+        def judge_dialog(words: str) -> None:
+            may_be_late = was_submitted and (not self._is_confirmed or self._detector.may_answer_late)
+            self._driver.judge_error_dialog(words, texts, self._detector, or_last=may_be_late)
 
-        try:
-            observation = self._driver.fill(self._cache, cells, blank, texts, check_dialogs)
-            if self._lines:
-                self._note_shown()  # The next run must know the header, if this one ends among the lines.
-                self._store_draft(is_submitted=False)
-                observation = self._fill_lines(self._lines, row, check_dialogs)
-            # Some forms enable their button only when a key comes, and a batch sends none.
-            if observation.is_blocked and self._driver.writer.avoid_batches(cells):
-                observation = self._driver.fill(self._cache, cells, blank, texts, check_dialogs)
-            self._note_shown()
-        except HiddenField as error:
-            hidden = [source for source, field in self.form.bindings if field is error.field]
-            root = self._driver.read(self.form.window, hidden=True)
-            raise MissingField(root.window.title, hidden, find_form_fields(root)) from None
-        if observation.is_blocked:
-            self._await_button(blank)
-
-    def _note_shown(self) -> None:
-        self._draft.note_shown(f.value for f in self.form.fields if f.is_typed and not f.has("password"))
-
-    def _await_button(self, blank: Observation) -> None:
-        """Wait for the submit button to be enabled. Some forms refuse a row by keeping it disabled."""
-        until(lambda: not self._cache.observe().is_blocked, min(ENABLE_SECONDS, self._plan.seconds))
-        observation = self._cache.observe(whole=True)
-        if observation.is_blocked:
-            news = [text for key, text in observation.texts.items() if text and text != blank.texts.get(key)]
-            message = msg("{button} stays disabled", button=self._cache.button)
-            if news:
-                message = msg('{fault}: "{words}"', fault=message, words=news[0])
-            raise RowRefused(Code.FAILED, message)
-
-    def _submit(self) -> None:
-        try:
-            self._driver.press(replace(self.form.submit, button=self._cache.button), seen_enabled=True)
-        except DeskhandError as error:
-            if error.code in _NEVER_SENT:
-                raise RowNotSent(
-                    error.code, error.message, error.hint, error.details, arguments=error.arguments
-                ) from error
-            raise
-
-
-def _question_error(dialog: Dialog, hint: str) -> DeskhandError:
-    buttons = [each.name for each in dialog.buttons]
-    return DeskhandError(
-        Code.NOT_VERIFIED,
-        msg('the program asks "{words}" ({buttons})', words=dialog.words, buttons=joined(", ", buttons)),
-        hint,
-        {"words": dialog.words, "buttons": buttons},
-    )
-
-
-def _no_evidence_error(response: ProgramResponse, seconds: float) -> DeskhandError:
-    message = msg("it was submitted, but {seconds:g} s brought no evidence of a save", seconds=seconds)
-    if response.messages:
-        message += msg('; it said "{words}"', words=response.messages[0].text)
-    elif SaveSignal.CLEARED in response.signals:
-        message += msg("; only {signal}", signal=SaveSignal.CLEARED.value)
-    return DeskhandError(
-        Code.NOT_VERIFIED,
-        message,
-        msg("`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on"),
-    )
+        entry = RowEntry(
+            self._driver,
+            self._windows,
+            self._cache,
+            self.form,
+            self._draft,
+            texts=texts,
+            seconds=self._plan.seconds,
+            judge_dialog=judge_dialog,
+        )
+        entry.fill(row, blank, self._lines, lambda: self._store_draft(is_submitted=False))
