@@ -9,6 +9,7 @@ from pathlib import Path
 from deskhand.home import home_path
 
 LANGUAGES = ("en", "zh")
+USED_BY_A_PERSON = ("page", "preview", "chat", "run")  # The entry points whose runs make names in it.
 
 
 def language() -> str:

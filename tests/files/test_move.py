@@ -5,6 +5,7 @@ import time
 import pytest
 
 import deskhand
+from deskhand.automation.flow.save_run import flow_of_run
 from deskhand.bootstrap import open_gate
 from deskhand.gate.run import Run
 from fixtures.errors import fails
@@ -240,3 +241,16 @@ def test_sorting_speaks_the_persons_language_and_starts_no_second_folder(
     with open_gate(workspace) as gate, Run(gate, entry_point, approve=lambda _question: True) as run:
         assert sorted(run.invoke("move_files", {"by": "type"})["folders"]) == sorted(expected)
     assert contents(workspace) == {f"{expected[0]}/a.pdf": "a.pdf", f"{expected[1]}/b.jpg": "b.jpg"}
+
+
+def test_a_flow_that_is_saved_from_a_chinese_sort_makes_the_same_folders(box, workspace, monkeypatch):
+    monkeypatch.setenv("DESKHAND_LANGUAGE", "zh")
+    make(workspace, named("in/a.jpg"))
+    with open_gate(workspace) as gate:
+        with Run(gate, "page", approve=lambda _question: True) as run:
+            run.invoke("move_files", {"folder": "in", "by": "type"})
+        (workspace / "sort.yaml").write_text(flow_of_run(gate, list, run.id)[0], "utf-8")
+    (workspace / "in").rename(workspace / "earlier")
+    make(workspace, named("in/b.jpg"))
+    box.invoke("run_flow", {"flow": "sort.yaml"})
+    assert list(contents(workspace / "in")) == ["图片/b.jpg"]

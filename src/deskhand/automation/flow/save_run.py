@@ -20,6 +20,7 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.redaction import SECRET
 from deskhand.gate.tool import Data, Refers
 from deskhand.i18n import msg, t
+from deskhand.language import USED_BY_A_PERSON, language
 from deskhand.redaction.keys import MASK
 from deskhand.shell.command_parts import parts
 
@@ -144,6 +145,9 @@ def _stable_arguments(gate: Gate, call: CallRecord, titles: dict[str, str]) -> D
     args = {name: value for name, value in call.args.items() if value is not None and name != "foreground"}
     if call.tool in _TIED_TO_ITS_RUN or any(isinstance(v, str) and v.endswith(CUT) for v in args.values()):
         raise _unsavable(call, msg("it refers to that run, or was too long to be recorded whole"))
+    sorts_by_type = call.tool == "move_files" and args.get("by") == "type"
+    if sorts_by_type and call.way in USED_BY_A_PERSON and language() != "en":
+        args.setdefault("language", language())  # A flow would make English folders, and miss these later.
     tool = gate.tools.get(call.tool) or (call.tool.startswith("ui_") and gate.find(call.tool)[0])
     if not tool:
         return args

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Annotated, NotRequired
+from typing import Annotated, Literal, NotRequired
 
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
@@ -31,7 +31,8 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, Refers, tool
 from deskhand.i18n import joined, msg
-from deskhand.language import language
+from deskhand.language import USED_BY_A_PERSON
+from deskhand.language import language as persons_language
 from deskhand.tools.files.copy_move_delete import inside_if_folder, refuse_workspace
 
 _RENDERED = 8
@@ -85,6 +86,7 @@ def _plan(
     leave: str | None,
     glob: str | None,
     rename: str | None,
+    language: str,
 ) -> MovePlan:
     if bool(moves) == bool(by or rules or rename):
         raise DeskhandError(
@@ -114,7 +116,7 @@ def _plan(
     place = cache(lambda to: resolve(to if to.startswith(from_elsewhere) else folder / to))
     why_spared = _reasons_to_stay(call, _names_to_leave(call, folder, leave) if leave else set())
     pattern = NamePattern(rename, glob) if rename else None
-    order = SortOrder(tests, by, make_filter(glob), pattern, type_folders(folder, _language_of_folders(call)))
+    order = SortOrder(tests, by, make_filter(glob), pattern, type_folders(folder, language))
     add_sorted(plan, folder, order, place, why_spared)
     for _, destination in plan.moves if rename else ():
         resolve(destination, follow_link=False)  # which refuses a name that the system does not allow
@@ -123,8 +125,7 @@ def _plan(
 
 def _language_of_folders(call: Call) -> str:
     """Return the person's language, or English for a program or a flow, which may rely on the names."""
-    is_for_a_person = call.run.entry_point in ("page", "preview", "chat", "run") and not call.parent
-    return language() if is_for_a_person else "en"
+    return persons_language() if call.run.entry_point in USED_BY_A_PERSON and not call.parent else "en"
 
 
 def _names_to_leave(call: Call, folder: Path, leave: str) -> set[str]:
@@ -168,8 +169,10 @@ def _intent(
     leave: str | None,
     glob: str | None,
     rename: str | None,
+    language: str | None,
 ) -> Intent:
-    call.prepared = plan = _plan(call, folder, by, rules, moves, on_clash, leave, glob, rename)
+    language = language or _language_of_folders(call)
+    call.prepared = plan = _plan(call, folder, by, rules, moves, on_clash, leave, glob, rename, language)
     accesses = (Access.INSPECT, Access.INSPECT) if dry_run else (Access.MOVE, Access.CREATE)
     uses = [PathUse(path, access) for move in plan.moves for path, access in zip(move, accesses, strict=True)]
     return Intent(
@@ -254,6 +257,7 @@ def move_files(
             "or {1} for the glob's first *; a / makes subfolders",
         ),
     ] = None,
+    language: Annotated[Literal["en", "zh"] | None, Field(description="of new folders by type")] = None,
 ) -> MovedFiles:
     """Sort a folder's files into subfolders `by` type or date, or move many by `rules` or a list of `moves`.
 
