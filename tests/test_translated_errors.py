@@ -7,9 +7,12 @@ from collections.abc import Iterator
 import pytest
 
 from deskhand import Toolbox
+from deskhand.bootstrap import open_gate
 from deskhand.errors import DeskhandError
+from deskhand.gate.run import Run
 from deskhand.i18n import translate
 from fixtures.desktop import ROOT
+from fixtures.errors import fails
 
 SOURCE = ROOT / "src/deskhand"
 TRANSLATED = [
@@ -139,3 +142,25 @@ def test_a_tools_error_keeps_its_translation_through_the_gate(tool, args, shown,
         box.invoke(tool, args)
     assert shown in translate(caught.value.message)
     assert caught.value.message.isascii()
+
+
+def test_changed_cells_and_a_flows_outline_are_chinese_in_a_question_and_in_a_diff(
+    command, workspace, monkeypatch
+):
+    monkeypatch.setenv("DESKHAND_LANGUAGE", "zh")
+    (workspace / "f.yaml").write_text("steps:\n  - for_each_line:\n    - make_directory: {path: a}\n")
+    shown = []
+
+    def approve(question):
+        shown.append(translate(question.preview))
+        return question.tool == "write_table"
+
+    with open_gate(workspace, "ask", approve) as gate, Run(gate, "chat") as run:
+        run.invoke("write_table", {"path": "t.xlsx", "columns": ["甲"], "rows": [[1]]})
+        with fails("DENIED"):
+            run.invoke("run_flow", {"flow": "f.yaml"})
+    cells = "新建了工作表 Sheet1\nSheet1!A1: （空） -> 甲"
+    assert cells in shown[0]
+    assert shown[1].startswith("对每个明细行\n  make_directory")
+    assert cells in command("diff").stdout
+    assert "new sheet Sheet1\\nSheet1!A1: (empty) -> " in command("diff", "--json").stdout

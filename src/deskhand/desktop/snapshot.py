@@ -14,6 +14,7 @@ from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import COLLECTIONS, CONTROLS, FIELDS, Element, Window, plain
 from deskhand.desktop.selectors import RefsOf
 from deskhand.desktop.wait import until
+from deskhand.i18n import msg
 
 _LONGEST_TEXT = 500
 _JSON = json.JSONEncoder(ensure_ascii=False)
@@ -205,11 +206,11 @@ class Changes(NamedTuple):
         marked = marked[:_MOST_LINES]
         controls = [element for _, element in marked if element.role in CONTROLS]
         refs = dict(zip(controls, refs_of(controls), strict=True))
-        lines = [f"closed {window}" for window in self.closed]
+        lines = [msg("closed {window}", window=window) for window in self.closed]
         lines += [f"{mark} {describe(element, refs.get(element, ''))}" for mark, element in marked]
         lines += [f"- {element}" for element in self.removed[: max(0, _MOST_LINES - len(lines))]]
         more = len(self.changed) + len(self.added) + len(self.removed) + len(self.closed) - len(lines)
-        return [*lines, f"… and {more} more"] if more > 0 else lines
+        return [*lines, msg("… and {count:,} more", count=more)] if more > 0 else lines
 
 
 class ChangeWatcher:

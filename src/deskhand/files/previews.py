@@ -32,7 +32,7 @@ def shortened(unified: str) -> str:
     for mark, group in groupby(unified.split("\n"), key=lambda line: line[:1]):
         lines += islice(group, MAX_LINES // 3 if mark == "-" else None)
         if left := sum(1 for _ in group):  # noqa: B031
-            lines.append(f"-… and {left:,} more lines")
+            lines.append("-" + msg("… and {count:,} more lines", count=left))
     return listing(lines)
 
 

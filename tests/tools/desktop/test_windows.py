@@ -3,6 +3,8 @@ import time
 import pytest
 
 import deskhand
+from deskhand.bootstrap import built_in_tools
+from deskhand.gate.intent import Effect
 from fixtures.desktop import eventually, private_desktop
 from fixtures.errors import fails
 from fixtures.probes import deny, probe_on
@@ -125,3 +127,12 @@ def test_a_toolbox_outlives_its_desktop(workspace, monkeypatch):
                 desktop.enter(monkeypatch)
                 box.invoke("ui_mouse_move", {"x": 1, "y": 1, "foreground": True})
                 assert box.invoke("ui_list_displays", {})["displays"][0]["width"] == width
+
+
+def test_every_action_says_in_words_what_it_did(box, probe):
+    tools = {tool.name: tool for tool in built_in_tools()}
+    assert [name for name, tool in tools.items() if tool.effect == Effect.DESKTOP and not tool.render] == []
+    moved = box.invoke("ui_move_window", {"window": "Probe", "x": 40, "y": 60})
+    assert f"is {moved['width']}x{moved['height']} at (40, 60)" in tools["ui_move_window"].render(moved)
+    waited = box.invoke("ui_wait", {"window": "Probe", "target": "button"})
+    assert waited["element"]["ref"] in tools["ui_wait"].render(waited)

@@ -80,18 +80,18 @@ def outline(entries: Sequence[FlowEntry], indent: str = "") -> Iterator[str]:
     """Yield a line for each entry, for a person who is asked to approve the flow."""
     for entry in entries:
         if isinstance(entry, FlowStep):
-            keep = f", and keep {entry.keep}" if entry.keep else ""
-            yield f"{indent}{entry.name} {to_json(entry.args)}{keep}"
+            step = f"{indent}{entry.name} {to_json(entry.args)}"
+            yield msg("{step}, and keep {pattern}", step=step, pattern=entry.keep) if entry.keep else step
         elif isinstance(entry, Branch):
             yield from outline([entry.condition], indent)
             yield from outline(entry.then, f"{indent}  ")
-            yield from [f"{indent}else"] if entry.otherwise else ()
+            yield from [indent + msg("else")] if entry.otherwise else ()
             yield from outline(entry.otherwise, f"{indent}  ")
         elif isinstance(entry, LineLoop):
-            yield f"{indent}for_each_line"
+            yield indent + msg("for_each_line")
             yield from outline(entry.body, f"{indent}  ")
         else:
-            yield f"{indent}skip {to_json(entry.reason)}"
+            yield indent + msg("skip {reason}", reason=to_json(entry.reason))
 
 
 class ParameterUse(NamedTuple):

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from deskhand import text
 from deskhand.errors import DeskhandError
 from deskhand.files import previews
+from deskhand.i18n import edited, joined, msg
 
 MAX_TEXT_BYTES = 2_000_000
 MAX_OFFICE_BYTES = 10_000_000
@@ -23,7 +24,7 @@ def size_limit(name: str) -> int:
 def content_diff(name: str, before: bytes, after: bytes, mask: Callable[[str], str]) -> str | None:
     """Describe a change as `whole_content_diff` does, cut to a length that a person can read."""
     whole = whole_content_diff(name, before, after, mask)
-    return whole and previews.shortened(whole)
+    return whole and edited(whole, previews.shortened)
 
 
 def whole_content_diff(name: str, before: bytes, after: bytes, mask: Callable[[str], str]) -> str | None:
@@ -41,7 +42,7 @@ def whole_content_diff(name: str, before: bytes, after: bytes, mask: Callable[[s
         if suffix in _WORKBOOKS and is_packed:
             from deskhand.tables.xlsx_editor.changes import changed_cells
 
-            return "\n".join([f"--- {name}", f"+++ {name}", *changed_cells(name, before, after, mask)])
+            return joined("\n", [f"--- {name}", f"+++ {name}", *changed_cells(name, before, after, mask)])
         if suffix == ".pdf" or (suffix in _DOCUMENTS and is_packed):
             return _document_diff(name, before, after, mask)
         return previews.whole_diff(name, mask(text.decode(before)), mask(text.decode(after)))
@@ -60,5 +61,6 @@ def _document_diff(name: str, before: bytes, after: bytes, mask: Callable[[str],
     )
     shown = previews.whole_diff(name, mask(old), mask(new))
     if max(len(old), len(new)) > MAX_DOCUMENT_CHARACTERS:
-        return f"{shown}\n… pages after the first {MAX_DOCUMENT_CHARACTERS:,} characters are not compared"
+        most = MAX_DOCUMENT_CHARACTERS
+        return shown + "\n" + msg("… pages after the first {most:,} characters are not compared", most=most)
     return shown

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from deskhand.i18n import msg
 from deskhand.tables.addresses import address
 from deskhand.tables.xlsx_editor.dependencies import formulas_of
 from deskhand.tables.xlsx_editor.sheet import SheetCell
@@ -12,31 +13,31 @@ MAX_CHANGED_CELLS = 500
 MAX_UNPACKED_BYTES = 50 * 2**20  # of each version
 
 _MAX_CHARACTERS = 200  # of one cell
-_EMPTY = "(empty)"
 
 
 def changed_cells(name: str, before: bytes, after: bytes, mask: Callable[[str], str]) -> Iterator[str]:
     """Yield a line for each changed cell, and for each new or removed sheet. No bytes stand for no file."""
     with open_workbook(before or after, name) as old, open_workbook(after or before, name) as new:
         if max(old.package.unpacked_size, new.package.unpacked_size) > MAX_UNPACKED_BYTES:
-            yield f"the cells are not compared, as it unpacks to more than {MAX_UNPACKED_BYTES // 2**20} MB"
+            size = MAX_UNPACKED_BYTES // 2**20
+            yield msg("the cells are not compared, as it unpacks to more than {size} MB", size=size)
             return
         count = 0
         for count, line in enumerate(_lines(old if before else None, new if after else None, mask), 1):
             if count > MAX_CHANGED_CELLS:
-                yield f"… and more; only the first {MAX_CHANGED_CELLS} changes are shown"
+                yield msg("… and more; only the first {count} changes are shown", count=MAX_CHANGED_CELLS)
                 return
             yield line
         if not count:
-            yield "no cell's value or formula changes"
+            yield msg("no cell's value or formula changes")
 
 
 def _lines(
     old: EditableWorkbook | None, new: EditableWorkbook | None, mask: Callable[[str], str]
 ) -> Iterator[str]:
     old_names, new_names = (book.sheet_names if book else [] for book in (old, new))
-    yield from (f"removed sheet {name}" for name in old_names if name not in new_names)
-    yield from (f"new sheet {name}" for name in new_names if name not in old_names)
+    yield from (msg("removed sheet {name}", name=name) for name in old_names if name not in new_names)
+    yield from (msg("new sheet {name}", name=name) for name in new_names if name not in old_names)
     for name in dict.fromkeys([*new_names, *old_names]):
         before = _SheetVersion(old if name in old_names else None, name)
         after = _SheetVersion(new if name in new_names else None, name)
@@ -44,8 +45,8 @@ def _lines(
             was, now = before.texts(row), after.texts(row)
             for column in sorted({*was, *now}):
                 if was.get(column) != now.get(column):
-                    change = _change(mask(was.get(column, _EMPTY)), mask(now.get(column, _EMPTY)))
-                    yield f"{name}!{address(row, column)}: {change}"
+                    change = _change(mask(was.get(column, "")), mask(now.get(column, "")))
+                    yield f"{name}!{address(row, column)}: " + change
 
 
 def _change(old: str, new: str) -> str:
@@ -56,11 +57,13 @@ def _change(old: str, new: str) -> str:
     start = max(same - 20, 0) if same > _MAX_CHARACTERS // 2 else 0
 
     def shown(text: str) -> str:
+        if not text:
+            return msg("(empty)")
         end = start + _MAX_CHARACTERS
         part = "…" * bool(start) + text[start:end] + "…" * (len(text) > end)
         return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], part)
 
-    return f"{shown(old)} -> {shown(new)}"
+    return shown(old) + " -> " + shown(new)
 
 
 class _SheetVersion:

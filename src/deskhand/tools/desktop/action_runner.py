@@ -17,7 +17,7 @@ from deskhand.gate.run import Call
 from deskhand.i18n import joined, msg
 from deskhand.tools.desktop import password_fields
 from deskhand.tools.desktop.targets import desktop_of, element_of, refs_of, window_of
-from deskhand.tools.desktop.windows import OpenedWindow, opened_window, window_line
+from deskhand.tools.desktop.windows import OpenedWindow, delivery_in_words, opened_window, window_line
 
 Arguments = ParamSpec("Arguments")
 
@@ -47,12 +47,17 @@ class ActionResult(Delivered):
 
 def render_action(data: ActionResult) -> str:
     """Write an action's result as its delivery, with a line for each change."""
-    opened = [f"opened {window_line(window)}\n{window['text']}".strip() for window in data.get("opened", ())]
+    opened = [
+        msg("opened {window}", window=window_line(window)) + f"\n{window['text']}".rstrip()
+        for window in data.get("opened", ())
+    ]
     said = [*data.get("changes", ()), *opened]
-    how = "" if data.get("found_by", "tree") == "tree" else f" (target found by: {data['found_by']})"
+    headline = delivery_in_words(data["delivery"])
+    if (how := data.get("found_by", "tree")) != "tree":
+        headline = msg("{delivery} (target found by: {how})", delivery=headline, how=how)
     if "changes" in data and not said:
         said = [msg("no change seen")]
-    return joined("\n", [data["delivery"] + how, *said])
+    return joined("\n", [headline, *said])
 
 
 def locate(

@@ -40,7 +40,7 @@ def ui_clipboard_get(call: Call) -> ClipboardText:
     return {"text": copied.text or ""}
 
 
-@tool(effect=Effect.DESKTOP)
+@tool(effect=Effect.DESKTOP, render=lambda _: msg("the text is on the clipboard"))
 def ui_clipboard_set(call: Call, text: str) -> Delivered:
     """Put text on the clipboard, in place of what is there. ui_press ctrl+v (Mac: cmd+v) pastes it.
 
@@ -55,7 +55,7 @@ def ui_clipboard_set(call: Call, text: str) -> Delivered:
     return _write(call, text or None)
 
 
-@tool(effect=Effect.DESKTOP)
+@tool(effect=Effect.DESKTOP, render=lambda _: msg("the clipboard is empty"))
 def ui_clipboard_clear(call: Call) -> Delivered:
     """Empty the clipboard.
 

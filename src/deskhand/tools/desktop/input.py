@@ -18,7 +18,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
-from deskhand.i18n import msg
+from deskhand.i18n import joined, msg
 from deskhand.tools.desktop.action_runner import ActionResult, Delivered, locate, perform, render_action
 from deskhand.tools.desktop.password_fields import PRESSES_KEYS
 from deskhand.tools.desktop.screenshot import folder_of
@@ -83,7 +83,11 @@ def ui_key_down(
     return _send_keys(call, keys, window, foreground, InputSession.key_down)
 
 
-@tool(effect=Effect.DESKTOP)
+def _render_released(data: Released) -> str:
+    return msg("released: {names}", names=joined(", ", data["released"]) or msg("nothing"))
+
+
+@tool(effect=Effect.DESKTOP, render=_render_released)
 def ui_key_up(
     call: Call, keys: Keys | None = None, window: WindowName | None = None, foreground: Foreground = False
 ) -> Released:
@@ -207,7 +211,7 @@ def ui_mouse_down(
     )
 
 
-@tool(effect=Effect.DESKTOP)
+@tool(effect=Effect.DESKTOP, render=_render_released)
 def ui_mouse_up(call: Call, button: MouseButton = "left", foreground: Foreground = False) -> Released:
     """Release the button that ui_mouse_down holds, where the pointer is now.
 

@@ -14,7 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
-from deskhand.i18n import msg
+from deskhand.i18n import joined, msg
 from deskhand.tools.desktop.action_runner import Delivered
 from deskhand.tools.desktop.targets import Foreground, desktop_of, is_permitted, notifications_of
 
@@ -71,7 +71,7 @@ def ui_list_notifications(call: Call) -> NotificationList:
     }
 
 
-@tool(effect=Effect.DESKTOP)
+@tool(effect=Effect.DESKTOP, render=lambda _: msg("the action was chosen"))
 def ui_notification_action(
     call: Call, id: int, action: str = "default", foreground: Foreground = False
 ) -> Delivered:
@@ -83,7 +83,13 @@ def ui_notification_action(
     return {"delivery": "verified"}
 
 
-@tool(effect=Effect.DESKTOP, aliases={"ui_dismiss_all_notifications": {"all": True}})
+def _render_dismissed(data: Dismissed) -> str:
+    return msg("dismissed: {ids}", ids=joined(", ", map(str, data["dismissed"])) or msg("nothing"))
+
+
+@tool(
+    effect=Effect.DESKTOP, render=_render_dismissed, aliases={"ui_dismiss_all_notifications": {"all": True}}
+)
 def ui_dismiss_notification(call: Call, id: int | None = None, all: bool = False) -> Dismissed:
     """Close one notification, or all of them.
 

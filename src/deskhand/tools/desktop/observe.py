@@ -27,7 +27,7 @@ from deskhand.tools.desktop.targets import (
     window_intent,
     window_of,
 )
-from deskhand.tools.desktop.windows import WindowFacts, window_facts
+from deskhand.tools.desktop.windows import WindowFacts, window_facts, window_line
 
 LONGEST_VALUE = 1_000_000
 
@@ -218,7 +218,16 @@ class Waited(TypedDict):
     element: NotRequired[ElementFacts]
 
 
-@tool(effect=Effect.READ, untrusted=True)
+def _render_waited(data: Waited) -> str:
+    if "window" not in data:
+        return msg("it is gone")
+    window = window_line(data["window"])
+    if "element" in data:
+        return msg("found {element} in {window}", element=element_line(data["element"]), window=window)
+    return msg("found {window}", window=window)
+
+
+@tool(effect=Effect.READ, untrusted=True, render=_render_waited)
 def ui_wait(
     call: Call,
     target: Target | None = None,

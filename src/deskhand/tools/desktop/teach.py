@@ -21,7 +21,7 @@ class Taught(TypedDict):
     target: str  # the selector that finds it
 
 
-@tool(effect=Effect.DESKTOP, intent=window_intent)
+@tool(effect=Effect.DESKTOP, intent=window_intent, render=lambda data: msg("done for {target}", **data))
 def ui_teach(
     call: Call,
     target: Annotated[str, Field(max_length=200, description="A name for it; textbox:NAME for a field")],

@@ -267,7 +267,24 @@ def ui_list_displays(call: Call) -> Displays:
     }
 
 
-@tool(effect=Effect.DESKTOP, intent=window_intent)
+def delivery_in_words(delivery: Delivery) -> str:
+    """Return a delivery as a message, so that a person reads it in their language."""
+    words = {"verified": msg("verified"), "unverified": msg("unverified"), "uncertain": msg("uncertain")}
+    return words[delivery]
+
+
+def _render_arranged(data: Arranged) -> str:
+    if data["state"] == "minimized":
+        return msg("the window is minimized")
+    place = msg("{width}x{height} at ({x}, {y})", **data)
+    if data["state"] == "maximized":
+        place = msg("maximized, {place}", place=place)
+    if data["focused"]:
+        return msg("the window is {place}, and has the focus", place=place)
+    return msg("the window is {place}, and does not have the focus", place=place)
+
+
+@tool(effect=Effect.DESKTOP, intent=window_intent, render=_render_arranged)
 def ui_focus_window(call: Call, window: WindowName, foreground: Foreground = False) -> Arranged:
     """Bring a window to the front and give it the keyboard. It needs foreground.
 
@@ -280,7 +297,7 @@ def ui_focus_window(call: Call, window: WindowName, foreground: Foreground = Fal
     return _arranged(screen_of(call).current(native))
 
 
-@tool(effect=Effect.DESKTOP, intent=window_intent)
+@tool(effect=Effect.DESKTOP, intent=window_intent, render=_render_arranged)
 def ui_move_window(call: Call, window: WindowName, x: int, y: int) -> Arranged:
     """Move a window's top left corner to a screen point.
 
@@ -300,7 +317,7 @@ def ui_move_window(call: Call, window: WindowName, x: int, y: int) -> Arranged:
     return _arranged(now)
 
 
-@tool(effect=Effect.DESKTOP, intent=window_intent)
+@tool(effect=Effect.DESKTOP, intent=window_intent, render=_render_arranged)
 def ui_resize_window(
     call: Call, window: WindowName, width: Length | None = None, height: Length | None = None
 ) -> Arranged:
@@ -329,6 +346,7 @@ def ui_resize_window(
 @tool(
     effect=Effect.DESKTOP,
     intent=window_intent,
+    render=_render_arranged,
     aliases={
         "ui_minimize": {"state": "minimized"},
         "ui_maximize": {"state": "maximized"},
@@ -421,7 +439,7 @@ def ui_launch(
 
 def _render_closed(data: CloseResult) -> str:
     dialogs = [f"{window_line(dialog)}\n{dialog['text']}" for dialog in data.get("dialogs", ())]
-    return "closed" if data["closed"] else joined("\n", [msg("not closed: it asks first"), *dialogs])
+    return msg("closed") if data["closed"] else joined("\n", [msg("not closed: it asks first"), *dialogs])
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=window_intent, render=_render_closed)
