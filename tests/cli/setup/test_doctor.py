@@ -40,6 +40,13 @@ def test_a_broken_file_fails_its_check_with_a_fix(command, home, file, content, 
     assert check["fix"]
 
 
+def test_in_the_home_folder_the_other_checks_are_still_made(command, workspace, monkeypatch):
+    monkeypatch.setattr("pathlib.Path.home", lambda: workspace)
+    checks = by_name(command("doctor", "--json").data)
+    assert [checks[name]["status"] for name in ("workspace", "policy", "sandbox")] == ["warning", "ok", "ok"]
+    assert "--workspace" in checks["workspace"]["fix"]
+
+
 def test_a_missing_workspace_is_named(command):
     done = command("doctor", "--workspace", "absent")
     assert done.status == 1

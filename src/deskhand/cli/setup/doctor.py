@@ -3,9 +3,11 @@
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from deskhand import config
@@ -19,6 +21,7 @@ from deskhand.gate.policy import approval, rules
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.gate.run import Run
+from deskhand.gate.workspace import is_too_wide
 from deskhand.i18n import joined, msg
 from deskhand.setup import models
 
@@ -59,7 +62,14 @@ def diagnose(workspace: str | None, mcp_config: str | None) -> Iterator[Finding]
     try:
         gate = open_gate(workspace, Mode.AUTO, mcp_config=mcp_config)
     except DeskhandError as error:
-        yield Finding(msg("workspace"), "failed", error.message, error.hint)
+        # A new terminal starts in the home folder, and the other checks are wanted there too.
+        is_unchosen = error.code == Code.DENIED and not workspace and is_too_wide(Path.cwd())
+        yield Finding(msg("workspace"), "warning" if is_unchosen else "failed", error.message, error.hint)
+        if is_unchosen:
+            with tempfile.TemporaryDirectory() as empty:
+                yield from (
+                    it for it in diagnose(empty, mcp_config) if it.name not in ("config", "workspace")
+                )
         return
     with gate:
         for diagnostic in DIAGNOSTICS:
