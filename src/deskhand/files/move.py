@@ -30,10 +30,10 @@ _TYPES = {
     suffix: kind
     for kind, suffixes in {
         "Images": "jpg jpeg jfif png gif webp avif heic heif bmp tif tiff svg ico psd raw cr2 nef arw dng",
-        "Documents": "pdf doc docx odt rtf txt md pages tex epub mobi djvu xps eml msg html htm",
-        "Spreadsheets": "xls xlsx xlsm ods csv tsv numbers",
-        "Presentations": "ppt pptx pps ppsx odp key",
-        "Audio": "mp3 wav flac aac ogg opus m4a wma aiff mid",
+        "Documents": "pdf doc docx odt rtf txt md pages tex epub mobi djvu xps eml msg html htm wps ofd caj",
+        "Spreadsheets": "xls xlsx xlsm ods csv tsv numbers et",
+        "Presentations": "ppt pptx pps ppsx odp key dps",
+        "Audio": "mp3 wav flac aac ogg opus m4a wma aiff mid amr",
         "Videos": "mp4 mkv mov avi webm wmv flv m4v mpg mpeg 3gp srt",
         # Not "Archives": that would make each file in it a protected name.
         "Compressed": "zip tar gz tgz bz2 xz zst 7z rar",
