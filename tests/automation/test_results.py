@@ -128,6 +128,8 @@ def test_a_flow_writes_results_under_the_policy(box, table, workspace, tmp_path)
         box.invoke("run_flow", job)
     assert statuses(workspace / "done.csv") == ["saved", "not entered", "not entered", "skipped"]
     assert "Bob.txt" in read(workspace / "done.csv")[1]["reason"]
+    box.invoke("run_flow", job | {"limit": 1})  # A total past the limit is not due either.
+    assert statuses(workspace / "done.csv") == ["saved", "not entered", "not entered", "skipped"]
 
 
 @pytest.mark.parametrize(

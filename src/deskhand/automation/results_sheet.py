@@ -50,10 +50,7 @@ def verdicts_of(
     doubt or were not entered. `skipped` has the reasons that a flow gave.
     The lines of a record share its verdict.
     """
-    found = {
-        number: RowVerdict(SheetStatus.SKIPPED, msg("it {fault}", fault=fault))
-        for number, fault in table.left_out.items()
-    }
+    found: dict[int, RowVerdict] = {}
     past_limit = {row.number: msg("it is past the limit") for row in table.past_limit}
     reasons = {**past_limit, **ledger.unknown_reasons, **reasons}
     for row in table.all_rows:
@@ -65,6 +62,8 @@ def verdicts_of(
         elif row.number in reasons and verdict.status not in (SheetStatus.SAVED, SheetStatus.SKIPPED):
             verdict = RowVerdict(verdict.status, reasons[row.number])
         found |= dict.fromkeys((each.number for each in (row, *row.lines)), verdict)
+    for number, fault in table.left_out.items():
+        found[number] = RowVerdict(SheetStatus.SKIPPED, msg("it {fault}", fault=fault))
     no_record = RowVerdict(SheetStatus.SKIPPED, msg("it is not a record"))
     return [found.get(number, no_record) for number in range(1, len(table.source) + 1)]
 

@@ -90,6 +90,8 @@ def read_rows(
     if limit is not None and len(table.rows) > limit:
         table = replace(table, rows=table.rows[:limit], past_limit=table.rows[limit:])
         last = max((each.number for row in table.rows for each in (row, *row.lines)), default=0)
+        if non_records == "skip":  # The sheet of results must not count these among the rows that are due.
+            table = replace(table, left_out={n: fault for n, fault in found.items() if n > last})
         found = {number: fault for number, fault in found.items() if number <= last}
     if not found:
         return table
@@ -99,7 +101,8 @@ def read_rows(
     if non_records == "skip":
         call.notes.append(msg("not entered, as they are no records: {rows}", rows=named))
         faults = dict.fromkeys(left_out, msg("belongs to a record with a damaged line")) | found
-        return replace(table, rows=[row for row in table.rows if row.number not in faults], left_out=faults)
+        kept = [row for row in table.rows if row.number not in faults]
+        return replace(table, rows=kept, left_out={**table.left_out, **faults})
     skip, enter = ToolArgument("non_records", "skip"), ToolArgument("non_records", "enter")
     raise DeskhandError(
         Code.INVALID_ARGS,
