@@ -31,10 +31,10 @@ LANGUAGE = sys.argv[1] if sys.argv[1:] else "en"
 WORDS = {"en": ENGLISH, "zh": CHINESE}[LANGUAGE]
 HOMEBANK = {
     "en": {"form": "Add transaction", "account": "Checking", "income": "Income", "submit": "Add",
-           "fields": {"Type": "Expense/Income/Transfer", "Shop": "Payee"},
+           "fields": {"Shop": "Payee"},
            "finish": ["Close", "File > Save"]},
     "zh": {"form": "添加记账", "account": "活期账户", "income": "收入", "submit": "添加",
-           "fields": {"类型": "支出/收入/转账", "金额": "总额", "商家": "交易人(P)"},
+           "fields": {"金额": "总额", "商家": "交易人(P)"},
            "finish": ["关闭", "文件 > 保存"]},
 }[LANGUAGE]  # fmt: skip
 MERGED, QUESTION = {
@@ -155,8 +155,9 @@ def map_columns(tab: Page) -> None:
     for column, field in HOMEBANK["fields"].items():
         tab.get_by_label(t("The field for {column}", column=column)).select_option(field)
     expect(tab.get_by_label(t("The button that saves a row"))).to_have_value(HOMEBANK["submit"])
+    tab.get_by_label(t("What to press after the last row")).click()
     for step in HOMEBANK["finish"]:
-        tab.get_by_label(t("What to press after the last row")).fill(step)
+        tab.keyboard.type(step)
         tab.keyboard.press("Enter")
     expect(button(tab, "Try the first row")).to_be_visible()
     picture("mapping", tab)

@@ -86,7 +86,7 @@ def test_a_workbook_goes_into_homebank_past_a_stop_and_a_refused_row(
     good = [[*row[:5], f"{row[5]} {copy}".strip()] for copy in "ABC" for row in homebank.ROWS]
     refused = ["Gift", "2024-07-01", "-5.00", "Nobody", "Food", MARKUP]
     rows = [*good[:26], refused, *good[26:29], ["Out", *good[29][1:]]]
-    header = ["Type", "Date", "Amount", "Shop", "Category", "Memo", "Receipt"]
+    header = ["Type", "Paid on", "Amount (£)", "Shop", "Category", "Memo", "Receipt"]
     write_workbook(workspace / "July.xlsx", [header, *([*row, f"R-{n}"] for n, row in enumerate(rows, 1))])
 
     with private_desktop() as desktop, homebank.ready(desktop, tmp_path) as program:
@@ -102,16 +102,18 @@ def test_a_workbook_goes_into_homebank_past_a_stop_and_a_refused_row(
         desktop.run("xdotool", "windowmove", browser, 0, 0)  # over the form
         form.click()
 
-        expect(tab.get_by_label("The field for Amount")).to_have_value("Amount")
+        expect(tab.get_by_label("The field for Amount (£)")).to_have_value("Amount")
+        expect(tab.get_by_label("The field for Paid on")).to_have_value("Date")
+        expect(tab.get_by_label("The field for Type")).to_have_value("Expense/Income/Transfer")
         expect(tab.get_by_text("Choose a field for each column")).to_be_visible()
         assert desktop.run("xdotool", "getactivewindow") == browser
-        tab.get_by_label("The field for Type").select_option("Expense/Income/Transfer")
         tab.get_by_label("The field for Receipt").select_option("")
         tab.locator(".columns li", has_text="Shop").locator("strong").click()
         tab.locator(".mark[title=Payee]").click()
+        tab.get_by_label("What to press after the last row").focus()  # and it keeps the focus
         for step in program.arguments["finish"]:
             assert step in tab.locator("#steps option").evaluate_all("all => all.map(it => it.value)")
-            tab.get_by_label("What to press after the last row").fill(step)
+            tab.keyboard.type(step)
             tab.keyboard.press("Enter")
         tab.get_by_text("More settings").click()
         press(tab, "Enter something else for a cell")
@@ -440,12 +442,14 @@ def test_changed_cells_are_approved_for_the_chat_and_a_limit_is_passed(
     go(tab, "Chat")
     say(tab, "Raise each price by 2")
     expect(tab.locator(".question .diff")).to_contain_text(re.compile("B2.*3.*5", re.S))
+    expect(tab.get_by_label("Your message")).to_be_focused()
     tab.get_by_text("Allow more than this once").click()
     look(tab, "cells")
     press(tab, "Allow all file edits for this chat")
     expect(tab.get_by_text("Shall deskhand go on?")).to_be_visible()
     press(tab, "Go on")
     expect(tab.locator(".reply td")).to_have_count(4)
+    expect(tab.get_by_label("Your message")).to_be_focused()
     expect(tab.locator(".todos .completed")).to_have_text("Tea")
     expect(tab.get_by_role("button", name="Undo")).to_be_enabled()
     assert read_workbook(workspace / "prices.xlsx")[1:] == [["Tea", 5], ["Jam", 6]]

@@ -280,11 +280,33 @@ def _by_options(source: ValueSource, fields: Sequence[Field]) -> list[Field]:
     ]
 
 
+def likely_fields(source: ValueSource, fields: Sequence[Field]) -> list[Field]:
+    """Find the fields that a column may be meant for, though it fits none. A person has to confirm one.
+
+    Its name may have a remark, as "Amount (£)" does, most of its cells may be the options of radio
+    buttons, or it may hold dates and the field show one.
+    """
+    if named := _candidates(_ASIDE.sub("", source.label), fields):
+        return named
+    cells = [text for text in source.column.cells if text.strip()]
+
+    def takes(field: Field, text: str) -> bool:
+        if field.kind == "radio":
+            return name_key(text) in {name_key(radio.name) for radio in field.elements}
+        return field.is_typed and bool(source.column.dates(text)) and _shows_date(field)
+
+    return [each for each in fields if sum(takes(each, text) for text in cells) * 2 > len(cells)]
+
+
+def _shows_date(field: Field) -> bool:
+    return TableCell.alone(field.value).column.has_dates
+
+
 def _by_content(source: ValueSource, fields: Sequence[Field]) -> list[Field]:
     """Find the field with no label whose text is the column's name, or a date for a column of dates."""
     nameless = [each for each in fields if each.is_typed and not each.label]
     prompting = [each for each in nameless if name_key(each.value) == name_key(source.label)]
-    dated = [each for each in nameless if TableCell.alone(each.value).column.has_dates]
+    dated = [each for each in nameless if _shows_date(each)]
     found = prompting or (dated if source.entered.has_dates and _DATE.search(source.label) else [])
     if len(found) == 1:
         found[0].label = source.label

@@ -1,6 +1,7 @@
 """Looks at a form before a job is set up, so that a person can see and correct where each column will go."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from deskhand.automation import control_search
 from deskhand.automation.driver import Driver
 from deskhand.automation.fields import Field, find_form_fields
-from deskhand.automation.form.column_match import ValueSource, bind_fields, visible_names
+from deskhand.automation.form.column_match import ValueSource, bind_fields, likely_fields, visible_names
 from deskhand.automation.input_table import InputTable
 from deskhand.desktop.element import MENU_ITEMS, Element, Window, without_access_key
 from deskhand.desktop.quirks import is_browser
@@ -30,7 +31,7 @@ class FormSurvey:
     """Holds what a form offers. Every name is one that `fill_form` takes."""
 
     fields: dict[str, Field]
-    matches: dict[str, str]  # The field of each column that fits exactly one.
+    matches: dict[str, str]  # The field of each column that fits exactly one, or is likely to.
     buttons: list[str]
     submit: str | None  # The button that most likely saves a row.
     steps: list[str]  # The buttons and menu items of all the program's windows.
@@ -45,6 +46,7 @@ def survey_form(driver: Driver, window: Window, table: InputTable) -> FormSurvey
     for name, column in table.columns.items():
         with suppress(DeskhandError):
             columns.setdefault(bind_fields([ValueSource(name, column)], fields, window.title)[0].field, name)
+    columns = _likely_columns(table, fields, columns) | columns
     named = {}
     listed = [each for each in fields if each.is_showing or (each.is_visible and each.label)]
     for name, field in zip(visible_names(fields), listed, strict=True):
@@ -56,6 +58,15 @@ def survey_form(driver: Driver, window: Window, table: InputTable) -> FormSurvey
     submit = next(saves, None)
     steps = list(dict.fromkeys([*buttons, *_program_steps(driver, root)]))
     return FormSurvey(named, matches, buttons, submit, steps[:MAX_STEPS])
+
+
+def _likely_columns(table: InputTable, fields: list[Field], matched: dict[Field, str]) -> dict[Field, str]:
+    """Pair the columns and the fields that are left over, where each is likely for the other alone."""
+    free = [each for each in fields if each.is_showing and each not in matched]
+    left = (ValueSource(name, it) for name, it in table.columns.items() if name not in matched.values())
+    likely = {source.label: likely_fields(source, free) for source in left}
+    wanted = Counter(each for found in likely.values() for each in found)
+    return {found[0]: name for name, found in likely.items() if len(found) == 1 and wanted[found[0]] == 1}
 
 
 def _buttons(root: Element) -> Iterator[str]:

@@ -58,6 +58,7 @@ function draw() {
   const view = currentView();
   const main = document.querySelector("main");
   const follows = view === "chat" && (!main?.classList.contains("chat") || main.scrollHeight - main.scrollTop - main.clientHeight < 80);
+  const focused = document.activeElement;
   document.title = under("question/").length ? t("deskhand needs your answer") : "deskhand";
   render(document.getElementById("app"), !local.ready ? banners() : [
     sidebar(view),
@@ -67,12 +68,18 @@ function draw() {
     local.dragging && h("div.drop", h("p", t("Drop files to add them to {name}.", { name: session().name }))),
   ]);
   if (follows) document.querySelector("main")?.scrollTo(0, 1e9);
+  // Elsewhere, the browser lets Tab go on from the place of the control that has gone.
+  if (!focused.isConnected && (view === "chat" || !main?.isConnected)) focusView();
+}
+
+function focusView() {
+  (document.querySelector("main textarea#message") ?? document.querySelector("h1"))?.focus();
 }
 
 addEventListener("hashchange", () => {
   setLocal({ error: null });
   reload("files", "history", "flows", "windows", "plan");
-  queueMicrotask(() => (document.querySelector("main textarea#message") ?? document.querySelector("h1"))?.focus());
+  queueMicrotask(focusView);
 });
 addEventListener("focus", () => runningKind() || reload("files", "history", "flows", "windows"));
 

@@ -19,20 +19,34 @@ function flat(children) {
   return children.flat(Infinity).map((child) => (child?.isElement ? child : String(child === 0 ? 0 : child || "")));
 }
 
-/** Makes an element's children what the descriptions say. */
+/** Makes an element's children what the descriptions say. One with a `key` stays while others come and go before it. */
 export function render(parent, descriptions) {
   const wanted = flat([descriptions]);
   let node = parent.firstChild;
-  for (const description of wanted) {
+  for (const [at, description] of wanted.entries()) {
+    const kept = hasKey(description) && laterFit(node, description);
+    while (kept && node !== kept) {
+      node = node.nextSibling;
+      node.previousSibling.remove();
+    }
     if (!node || !fits(node, description)) {
       const made = create(description);
-      node ? node.replaceWith(made) : parent.append(made);
+      const comesLater = hasKey(node?.description) && wanted.slice(at + 1).some((each) => fits(node, each));
+      node && !comesLater ? node.replaceWith(made) : parent.insertBefore(made, node);
       node = made;
     }
     update(node, description);
     node = node.nextSibling;
   }
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+}
+
+const hasKey = (description) => description?.props?.key !== undefined;
+
+/** Returns the first node, from this one on, that fits a description. */
+function laterFit(node, description) {
+  while (node && !fits(node, description)) node = node.nextSibling;
+  return node;
 }
 
 function fits(node, description) {

@@ -63,7 +63,7 @@ export function form(name, onsubmit, ...children) {
     event.preventDefault();
     onsubmit();
   };
-  return h(`form.${name}`, { onsubmit: submit }, children);
+  return h(`form.${name}`, { key: name, onsubmit: submit }, children);
 }
 
 export function filePicker(label, onfiles, props = {}) {
@@ -139,6 +139,19 @@ export function changeList(changes, canOpen, count = changes.length) {
   const more = count - Math.min(changes.length, MOST_CHANGES);
   return h("ul.changes", changes.slice(0, MOST_CHANGES).map(line),
     more > 0 && h("li.quiet", plural("{count} more change is not shown.", "{count} more changes are not shown.", more)));
+}
+
+/** Says in plain words what a tool does. */
+export function stepTitle(tool) {
+  return {
+    __proto__: null, list_directory: t("List a folder"), search_files: t("Search the files"), read_file: t("Read a file"), read_table: t("Read a table"),
+    write_file: t("Write a file"), edit_file: t("Edit a file"), write_table: t("Write a table"), edit_table: t("Edit a table"),
+    query_table: t("Work on tables"), compare_tables: t("Compare tables"), write_document: t("Write a document"),
+    fill_template: t("Fill in a template"), move_files: t("Sort or move files"), move_path: t("Move a file"), copy_path: t("Copy a file"),
+    delete_path: t("Delete a file"), execute_command: t("Run a command"), fill_form: t("Enter a table"), run_flow: t("Run a flow"),
+    save_rows: t("Save rows to files"), change_table: t("Change a table"), convert_file: t("Convert a file"), convert_encoding: t("Change a file’s encoding"),
+    make_directory: t("Make a folder"), update_todos: t("Update the to-do list"), ask_user: t("Ask you"), ask_helper: t("Ask a helper"),
+  }[tool] ?? tool;
 }
 
 /** Says in a word how a run ended. */

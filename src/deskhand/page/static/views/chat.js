@@ -1,7 +1,7 @@
 // Shows the chat: its messages and steps as they happen, and the box to write in.
 
 import { h } from "../dom.js";
-import { button, changeList, diff, filePicker, form, heading, icon, problem, select, spinner, stopButton, waiting } from "../parts.js";
+import { button, changeList, diff, filePicker, form, heading, icon, problem, select, spinner, stepTitle, stopButton, waiting } from "../parts.js";
 import { act, board, draft, editDraft, pictureUrl, replaceDraft, runningKind, session, task, under, upload } from "../store.js";
 import { t } from "../text.js";
 import { listedRun, undoControls } from "./history.js";
@@ -68,23 +68,11 @@ function todos({ entries }) {
     h("li", { class: status }, icon({ completed: "check", cancelled: "cross", in_progress: "arrow" }[status] ?? "dot"), text)));
 }
 
-function stepTitle(tool) {
-  return {
-    __proto__: null, list_directory: t("List a folder"), search_files: t("Search the files"), read_file: t("Read a file"), read_table: t("Read a table"),
-    write_file: t("Write a file"), edit_file: t("Edit a file"), write_table: t("Write a table"), edit_table: t("Edit a table"),
-    query_table: t("Work on tables"), compare_tables: t("Compare tables"), write_document: t("Write a document"),
-    fill_template: t("Fill in a template"), move_files: t("Sort or move files"), move_path: t("Move a file"), copy_path: t("Copy a file"),
-    delete_path: t("Delete a file"), execute_command: t("Run a command"), fill_form: t("Enter a table"), run_flow: t("Run a flow"),
-    save_rows: t("Save rows to files"), change_table: t("Change a table"), convert_file: t("Convert a file"), convert_encoding: t("Change a file’s encoding"),
-    make_directory: t("Make a folder"), update_todos: t("Update the to-do list"), ask_user: t("Ask you"), ask_helper: t("Ask a helper"),
-  }[tool] ?? tool;
-}
-
 function step({ tool, subject, args, running, outcome, result, image, progress }) {
   const mark = running ? spinner() : icon(outcome === "ok" ? "check" : "cross");
   const failure = !running && outcome !== "ok" && h("span.failure", outcome === "INTERRUPTED" ? t("Stopped") : outcome === "DENIED" ? t("Not allowed") : t("Failed"));
   return h("div.call", { class: failure && "failed" },
-    h("details", h("summary", mark, h("strong", stepTitle(tool)), h("span.subject", subject), failure),
+    h("details", h("summary", mark, h("strong", stepTitle(tool)), h("span.subject", subject === "." ? session().name : subject), failure),
       diff(args), !running && result && diff(result), image && h("img", { src: pictureUrl(image), alt: t("What deskhand saw") })),
     running && progress?.total && h("progress", { max: progress.total, value: progress.done, "aria-label": progress.message }),
     running && result && diff(result));
@@ -126,7 +114,8 @@ function composer(state, turn, isAsking) {
       filePicker(t("Add a file"), async (chosen) => attach(await upload(chosen)), { class: "plain" }),
       select(state.mode, modes, (mode) => act("set_mode", { mode }), { "aria-label": t("What may run unasked"), disabled: !!runningKind() }),
       h("span.spacer", isBlocked && t("Another job is still running.")),
-      turn?.running && stopButton(turn),
-      isResume && button(t("Drop the task"), () => act("drop_task")),
-      h("button.button", { class: !isAsking && "primary", disabled: isBlocked || (isEmpty && !isResume) }, isResume && isEmpty ? t("Go on") : t("Send"))));
+      h("div.row.last",
+        turn?.running && stopButton(turn),
+        isResume && button(t("Drop the task"), () => act("drop_task")),
+        h("button.button", { class: !isAsking && "primary", disabled: isBlocked || (isEmpty && !isResume) }, isResume && isEmpty ? t("Go on") : t("Send")))));
 }

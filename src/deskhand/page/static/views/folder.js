@@ -29,7 +29,7 @@ export function folderView() {
           found.folders.map((each) => entry("folder", each.name, each.path))),
         found.truncated && h("p.quiet", t("There are more folders than are shown. Type the path of yours."))]),
       h("div.row", button(t("Work in this folder"), choose, { class: "primary", disabled: !typed || !!isTooWide || !!runningKind() }),
-        isTooWide && h("span.quiet", t("This folder holds too much. Choose one inside it.")),
+        isTooWide && h("span.quiet", t("Choose a narrower folder than this, such as your downloads.")),
         runningKind() && h("span.quiet", t("Another job is still running.")))),
   ];
 }

@@ -1,7 +1,7 @@
 // Shows the questions that wait for an answer: approvals, plans, limits and what the model asks.
 
 import { h } from "../dom.js";
-import { button, diff, input, notes } from "../parts.js";
+import { button, diff, input, notes, stepTitle } from "../parts.js";
 import { act, draft, editDraft, under } from "../store.js";
 import { t } from "../text.js";
 
@@ -26,7 +26,7 @@ function question(asked) {
   const onkeydown = (event) => event.key === "Enter" && !event.isComposing && words.trim() ? answer(withWords) : null;
   const lasting = asked.choices.filter((each) => each.lasts);
   return h("section.question", { key: asked.id, "aria-label": title },
-    h("div.split", h("h2", { role: "alert" }, title), asked.tool && h("small", asked.tool)),
+    h("div.split", h("h2", { role: "alert" }, title), asked.tool && h("small", stepTitle(asked.tool))),
     asked.text && h("p.lines", asked.text),
     asked.preview && diff(asked.preview),
     notes(asked.reasons),

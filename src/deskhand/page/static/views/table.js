@@ -150,7 +150,9 @@ function nextRows(args, start, keep) {
   const dryRun = load("dry run", "preview", { tool: "fill_form", args: relevant }, lastChange());
   if (dryRun.loading) return waiting(t("Checking the rows against the form…"));
   if (dryRun.error) {
-    return [problem(dryRun.error, remedies(dryRun.error, keep), button(t("Check again"), () => reload("dry run"))),
+    const offered = remedies(dryRun.error, keep);
+    return offered.length ? problem(dryRun.error, offered) : [
+      problem(dryRun.error, button(t("Check again"), () => reload("dry run"))),
       h("p.quiet", t("The form has to be open in its program. If it is, look at it again above."))];
   }
   const { missing, skipped, unknown, first_record: record } = dryRun.data;
