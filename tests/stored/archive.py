@@ -26,7 +26,9 @@ _TIMES = {"at", "started", "ended", "scanned"}
 def unpack(top):
     """Make `home` and `workspace` in the folder `top`, and return the manifest's runs."""
     with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(top, filter="data")
+        # The archive is our own. Debian 12's Python 3.11.2 has no `filter` argument.
+        archive.extraction_filter = lambda member, _path: member
+        archive.extractall(top)
     manifest = json.loads((top / "manifest.json").read_text())
     inodes = {}
     for name, (inode, mode, mtime) in manifest["files"].items():
