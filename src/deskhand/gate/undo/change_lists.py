@@ -7,7 +7,7 @@ every change, folded or not.
 import os
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -130,15 +130,7 @@ class ChangeLister:
         self, net: list[_NetChange], combined: dict[str, Change]
     ) -> tuple[list[_NetChange], dict[str, list[_NetChange]]]:
         """Split changes into those that get a line of their own, and those of each folded folder."""
-        found: dict[str, str | None] = {self._root: None}
-
-        def fold_of(folder: str) -> str | None:
-            if folder not in found:
-                above = os.path.dirname(folder)
-                outer = fold_of(above) if above != folder else None
-                found[folder] = outer or (folder if self._folds(folder, combined) else None)
-            return found[folder]
-
+        fold_of = partial(self._fold_of, combined, {self._root: None})
         single: list[_NetChange] = []
         folded: dict[str, list[_NetChange]] = {}
         for change, source in net:
@@ -155,6 +147,14 @@ class ChangeLister:
             if all(change.path == folder for change, _ in folded[folder]):
                 single += folded.pop(folder)
         return single, folded
+
+    def _fold_of(self, combined: dict[str, Change], found: dict[str, str | None], folder: str) -> str | None:
+        """Return the outermost folded folder that is this one or holds it. `found` keeps the answers."""
+        if folder not in found:
+            above = os.path.dirname(folder)
+            outer = self._fold_of(combined, found, above) if above != folder else None
+            found[folder] = outer or (folder if self._folds(folder, combined) else None)
+        return found[folder]
 
     def _folds(self, folder: str, combined: dict[str, Change]) -> bool:
         """Tell whether a folder holds dependencies, or what is built or ignored."""

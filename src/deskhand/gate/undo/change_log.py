@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple, cast
 
 from deskhand.database import Database, Schema
@@ -218,16 +219,20 @@ class ChangeLog:
             "SELECT c.*, e.workspace, e.run, e.step "
             f"FROM undo_changes AS c JOIN undo_entries AS e ON e.id = c.entry WHERE {where}"
         )
-        return sorted(_from_row(row) for row in self.database.query(sql, values))
+        return sorted(_from_rows(self.database.query(sql, values)))
 
 
-def _from_row(row: Any) -> LoggedChange:
-    before, after = (from_json(row[side] and json.loads(row[side])) for side in ("before", "after"))
-    return LoggedChange(
-        row["id"],
-        row["entry"],
-        StepId(os.fsdecode(row["workspace"]), row["run"], row["step"]),
-        Change(os.fsdecode(row["path"]), before, after, bool(row["attributed"]), bool(row["lost"])),
-        row["origin"] and os.fsdecode(row["origin"]),
-        row["undone_by"] is not None,
-    )
+def _from_rows(rows: Iterable[Any]) -> Iterator[LoggedChange]:
+    """Rebuild the changes. To save memory they share their step, and a move's two ends their `FileInfo`."""
+    step_of = cache(lambda workspace, run, number: StepId(os.fsdecode(workspace), run, number))
+    info_of = cache(lambda stored: from_json(stored and json.loads(stored)))
+    for row in rows:
+        before, after = info_of(row["before"]), info_of(row["after"])
+        yield LoggedChange(
+            row["id"],
+            row["entry"],
+            step_of(row["workspace"], row["run"], row["step"]),
+            Change(os.fsdecode(row["path"]), before, after, bool(row["attributed"]), bool(row["lost"])),
+            row["origin"] and os.fsdecode(row["origin"]),
+            row["undone_by"] is not None,
+        )
