@@ -1,16 +1,20 @@
 """Runs the speed benchmarks, or those named, and draws each ratio against its target.
 
 Usage: scripts/bench [NAME...]
+Each benchmark's last ratios are kept. The name `chart` draws them, so the runs may be spread over a day.
 """
 
+import json
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+import time
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 CHART = ROOT / "docs" / "benchmarks.svg"
+RESULTS = ROOT / ".tools" / "benchmarks"
 NOT_SPEED = {
     "malformed_calls",
     "measure",
@@ -38,8 +42,14 @@ class Ratio:
         return self.value / self.target if self.bound == "least" else self.target / max(self.value, 0.01)
 
 
-def run(name: str) -> list[Ratio]:
-    """Each in a process of its own, since some start a desktop and change the environment."""
+def run(name: str) -> bool:
+    """Run a benchmark, keep its ratios, and return whether it ended well.
+
+    Each has a process of its own, since some start a desktop and change the environment.
+    """
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    (RESULTS / f"{name}.json").unlink(missing_ok=True)
+    began = time.monotonic()
     print(f"\n# python -m benchmarks.{name}", flush=True)
     command = [sys.executable, "-m", f"benchmarks.{name}"]
     ratios, subject = [], name
@@ -50,9 +60,21 @@ def run(name: str) -> list[Ratio]:
                 ratios.append(Ratio(f"{subject}: {found[1]}", float(found[2]), found[3], float(found[4])))
             elif not line.startswith(" "):
                 subject = re.split(r": | \(", line.strip())[0]
-    if benchmark.returncode:
-        sys.exit(f"benchmarks.{name} failed")
-    return ratios
+    outcome = "FAILED after" if benchmark.returncode else "took"
+    print(f"# {name} {outcome} {(time.monotonic() - began) / 60:.1f} minutes", flush=True)
+    if not benchmark.returncode:
+        (RESULTS / f"{name}.json").write_text(json.dumps([asdict(ratio) for ratio in ratios]))
+    return not benchmark.returncode
+
+
+def kept_ratios(names: list[str]) -> list[Ratio]:
+    """Return the last ratios of these benchmarks, and print when each was measured."""
+    files = [RESULTS / f"{name}.json" for name in names]
+    if missing := [file.stem for file in files if not file.exists()]:
+        sys.exit(f"The chart needs every benchmark. Run: scripts/bench {' '.join(missing)} chart")
+    for file in files:
+        print(f"{file.stem} was measured on {time.ctime(file.stat().st_mtime)}")
+    return [Ratio(**fields) for file in files for fields in json.loads(file.read_text())]
 
 
 def draw(ratios: list[Ratio]) -> None:
@@ -78,8 +100,16 @@ def draw(ratios: list[Ratio]) -> None:
     print(f"\nThe chart is {CHART}")
 
 
-if __name__ == "__main__":
+def main(names: list[str]) -> None:
     every = sorted({file.stem for file in (ROOT / "benchmarks").glob("[a-z]*.py")} - NOT_SPEED)
-    measured = [ratio for name in sys.argv[1:] or every for ratio in run(name)]
-    if not sys.argv[1:]:
-        draw(measured)
+    names = names or [*every, "chart"]
+    if unknown := [name for name in names if name not in (*every, "chart")]:
+        sys.exit(f"There is no speed benchmark {unknown[0]}. Choose from: {' '.join(every)} chart")
+    if failed := [name for name in names if name != "chart" and not run(name)]:
+        sys.exit(f"These benchmarks failed: {' '.join(failed)}")
+    if "chart" in names:
+        draw(kept_ratios(every))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

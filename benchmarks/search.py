@@ -50,7 +50,8 @@ def main() -> None:
                 {"deskhand": partial(ours, box, pattern), "ripgrep": partial(ripgrep, root, pattern)}
             )
             show_times(f"Search of {FILES:,} files, {title}", times)
-            show_ratio("deskhand's time over ripgrep's", times["deskhand"] / times["ripgrep"])
+            ratio = times["deskhand"] / times["ripgrep"]
+            show_ratio("deskhand's time over ripgrep's", ratio, at_most=1.5 if title == "literal" else None)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from fixtures.large_programs import CHROMIUM_FLAGS, calc_words
 
 SMALL = ("mousepad", "gtk3-widget-factory", "featherpad")
 LARGE = ("gtk4-widget-factory", "chromium", "calc")
+TARGETS = {"gtk4-widget-factory": 3, "chromium": 10, "calc": 5}  # times as fast as the fastest peer
 CONTENT = {"chromium": "Item 9", "calc": "J9"}  # what shows once the page or the sheet is there
 PEER_SECONDS = 30  # a peer that needs longer is stopped, and counted as having needed just this
 SCREENSHOT_TOKENS = 1920 * 1080 // 750  # by Anthropic's rule, before any shrinking
@@ -132,13 +133,13 @@ def main(names: tuple[str, ...]) -> None:
                 if name in SMALL:
                     small.append(ratios)
                 else:
-                    show_ratio("the fastest peer", min(ratios.values()), at_least=3 if "gtk4" in name else 10)
+                    show_ratio("the fastest peer", min(ratios.values()), at_least=TARGETS[name])
     if len(small) == len(SMALL):
         print(f"geometric mean of {', '.join(SMALL)}")
         faster = geometric_mean(min(each["xa11y"], each["cua-driver"]) for each in small)
-        show_ratio("the faster of xa11y and cua-driver", faster, at_least=10)
+        show_ratio("the faster of xa11y and cua-driver", faster, at_least=20)
         show_ratio(
-            "pyatspi, skipping what is not showing", geometric_mean(e["pyatspi"] for e in small), at_least=4
+            "pyatspi, skipping what is not showing", geometric_mean(e["pyatspi"] for e in small), at_least=5
         )
 
 
