@@ -53,7 +53,9 @@ def open_gate(
 def built_in_tools() -> list[Tool]:
     """Return the tools of every module under `deskhand.tools`."""
     modules = pkgutil.walk_packages(deskhand.tools.__path__, "deskhand.tools.")
-    return [tool for module in modules for tool in tools_in(importlib.import_module(module.name))]
+    # `jobs` defines no tool, and importing it would load the workbook editor and the form driver.
+    names = [module.name for module in modules if not module.name.startswith("deskhand.tools.jobs.")]
+    return [tool for name in names for tool in tools_in(importlib.import_module(name))]
 
 
 def _default_workspace(settings: config.Config, approve: Approver | None) -> Path:

@@ -103,6 +103,7 @@ def test_a_file_call_loads_no_other_areas_library(cli):
     loaded = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert "pydantic" in loaded
     assert not loaded & {"mcp", "rich", "httpx2", "dbus_fast", "PIL", "xcffib", "tree_sitter", "numpy"}
+    assert not loaded & {"deskhand.tables.reader", "deskhand.automation.driver"}
 
 
 def test_the_audit_lists_denied_calls_with_their_rule(cli, home):
