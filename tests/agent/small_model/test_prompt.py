@@ -124,6 +124,19 @@ def test_a_question_changes_no_file_and_is_not_answered_before_looking(guided):
     assert answer == "It is 20.33, for 17 (unchecked) people.\n(No step changed anything.)"
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT pay FROM staff_list WHERE name = 'Ann' FROM staff list.csv",
+        "SELECT MAX(pay) FROM staff_list IN 'staff list.csv';",
+        "SELECT pay FROM staff_list WHERE 0 UNION SELECT MAX(pay) FROM staff list.csv",
+    ],
+)
+def test_a_query_may_end_by_naming_its_file(guided, sql):
+    _, answer = guided("What is Ann's pay?", begins("question", "query_table", sql=sql), answers("30"))
+    assert answer == "30\n(No step changed anything.)"
+
+
 def test_small_talk_is_answered_at_once(guided):
     [request], answer = guided("Hello there", begins("question", "answer", text="Hello."))
     assert ("answer" in forms(request), answer) == (True, "Hello.\n(No step changed anything.)")

@@ -65,6 +65,8 @@ def _query(sql: str, scene: Scene) -> Json:
     for name, table in scene.tables.items():
         short = (it for it, path in scene.mentions.shortened_names.items() if path == table.path)
         file_name = rf"[\"'`]?(?:{'|'.join(map(re.escape, (table.path, *short)))})[\"'`]?"
+        # After a whole query, the model may go on to say which file it is about.
+        sql = re.sub(rf"(\bFROM\b(?:(?!SELECT).)+?)\s+(?:FROM|IN)\s+{file_name};?$", r"\1", sql, flags=re.I)
         sql = re.sub(_SOURCE_OF_ROWS + file_name, rf"\g<1>{name}", sql, flags=re.I)
     sql = re.sub(r"\+(\s*'[^'\d]*'\s*)\+", r"||\1||", sql)  # as other dialects join texts
     words = set(re.findall(r"\w+", sql.casefold()))
