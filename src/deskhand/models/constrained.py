@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Literal, get_args
 
 from deskhand.i18n import msg
+from deskhand.models.loop_watch import LoopWatch, ReplyLoops
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -28,10 +29,6 @@ SMALL_BILLIONS = 4
 MAX_REPLY_TOKENS = 2048
 RETRY_TEMPERATURE = 0.7  # at 0, a model that is asked again says the same
 MAX_TOOLS_WITHDRAWN = 2  # in one step, from a model that only repeats itself
-# A reply loops if it ends with the same text this many times over, and that fills this many characters.
-LOOP_REPEATS = 3
-LOOP_CHARACTERS = 120
-MAX_LOOP_PERIOD = 200
 GRAMMAR_PATTERN = "x-grammar-pattern"  # a schema's key for a pattern that is known to make a small grammar
 
 TaskKind = Literal["question", "change"]
@@ -62,24 +59,6 @@ class ConstrainedRequest(Request):
     objection: Callable[[Reply], str] = lambda _: ""  # why the model should try once more, in another way
     conclude: Callable[[Reply], str] = lambda reply: reply.text  # what the user is told for an answer
     closing: str = ""  # the last words of the prompt
-
-
-class _ReplyLoops(Exception):
-    """Ends a reply that goes round in circles. It holds the text so far."""
-
-
-class _LoopWatch:
-    """Receives a reply as it streams, and raises once it only repeats itself."""
-
-    def __init__(self) -> None:
-        self._text = ""
-
-    def __call__(self, piece: str) -> None:
-        self._text += piece
-        for period in range(1, MAX_LOOP_PERIOD + 1):
-            times = max(LOOP_REPEATS, LOOP_CHARACTERS // period)
-            if piece and self._text.endswith(self._text[-period:] * times):
-                raise _ReplyLoops(self._text)
 
 
 class ConstrainedModel:
@@ -163,9 +142,10 @@ class ConstrainedModel:
             temperature=request.temperature or 0,
             fixed_messages=request.fixed_messages,
         )
+        watch = LoopWatch("\n".join(message.text for message in asked.messages))
         try:
-            reply = self._model.reply(asked, replace(listener, text=_LoopWatch()))
-        except _ReplyLoops as loop:
+            reply = self._model.reply(asked, replace(listener, text=watch))
+        except ReplyLoops as loop:
             return Reply(str(loop), cut_off=True)
         parsed = _parsed(reply.text)
         kind = parsed.get("task") if isinstance(parsed, dict) else None
