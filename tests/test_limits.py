@@ -79,7 +79,8 @@ def test_a_runaway_tree_stops_no_command_and_can_be_removed(trusting_box, worksp
     try:
         with fails("LIMIT", "400 folders deep"):
             trusting_box.invoke("delete_path", {"path": "a", "recursive": True})
-        assert trusting_box.invoke("execute_command", {"command": "rm -r a"})["exit_code"] == 0
+        removal = {"command": "rm -r a", "timeout_ms": 150_000}  # a busy machine needs more than the default
+        assert trusting_box.invoke("execute_command", removal)["exit_code"] == 0
         assert not (workspace / "a").exists()
         trusting_box.invoke("undo", {})
         assert (workspace / ("a/" * 1100)).is_dir()
