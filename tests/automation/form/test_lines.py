@@ -186,6 +186,7 @@ def test_enter_is_pressed_in_a_pages_field_only_when_it_is_named(invoice, table,
         case("qt6", "--widgets"),
         case("swing"),
         case("chromium"),
+        case("chromium", "gap=700"),
     ],
 )
 def test_a_completed_item_refuses_its_whole_record_and_leaves_no_line_behind(program, invoice, table, box):

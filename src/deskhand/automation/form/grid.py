@@ -1,6 +1,7 @@
 """Puts a table's cells into a form's grid by row and column, and says what each of its cells then holds."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from functools import partial
 
@@ -8,7 +9,7 @@ from deskhand.automation.driver import Driver
 from deskhand.automation.field_entry import ReadBack, attributed_to
 from deskhand.automation.fields import Field, option_key
 from deskhand.automation.form.column_match import ValueSource
-from deskhand.automation.form.grid_search import FoundGrid, GridCell, find_grid, rows_of
+from deskhand.automation.form.grid_search import FoundGrid, GridCell, MissingGrid, find_grid, rows_of
 from deskhand.automation.input_table import TableCell, parse_switch
 from deskhand.desktop import scroll
 from deskhand.desktop.element import Element, Window
@@ -18,10 +19,12 @@ from deskhand.desktop.fields.dates import DateFormat, column_formats, possible_f
 from deskhand.desktop.fields.grid_cells import CellEditor, cell_text
 from deskhand.desktop.fields.values import parse_number, same_value, split_amount
 from deskhand.desktop.quirks import is_browser
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, suppress_codes
 from deskhand.i18n import msg
 
 _DATE_TRIALS = ("YYYY-MM-DD", "MM/DD/YYYY", "DD/MM/YYYY", "DD.MM.YYYY")
+_REDRAW_SECONDS = 5.0
 
 
 class LineGrid:
@@ -32,6 +35,7 @@ class LineGrid:
     def __init__(self, driver: Driver, sources: Sequence[ValueSource]) -> None:
         self._driver, self._sources = driver, sources
         self._editor = CellEditor(driver.act)
+        self._was_found = False
         self._checks: dict[tuple[int, int], tuple[Field, ReadBack]] = {}  # Of the fields that were entered.
         self._ticked: set[int] = set()  # The columns whose cells are check boxes.
         # For each column of dates, how its cells take a date and how they show it. None for plain text.
@@ -42,16 +46,29 @@ class LineGrid:
 
     def find(self, window: Window, *, may_act: bool = True) -> Element:
         """Find the grid in a fresh read of its window, which is returned. Its tab is opened if need be."""
-        desktop = self._driver.desktop
-        root = self._driver.read(window, hidden=True)
-        self.found = find_grid(desktop, root, self._sources)
+        root = self._read(window)
         tabs = [each for each in self.found.anchor.ancestors() if each.role == "tab"]
         if closed := [tab for tab in tabs if may_act and "selected" not in tab.states]:
             for tab in reversed(closed):
                 self._driver.act.select(tab)
-            root = self._driver.read(window, hidden=True)
-            self.found = find_grid(desktop, root, self._sources)
+            root = self._read(window)
         return root
+
+    def _read(self, window: Window) -> Element:
+        """Read the window and its grid. A grid that was there before is waited for, as a page redraws it."""
+
+        def read() -> Element:
+            root = self._driver.read(window, hidden=True)
+            self.found = find_grid(self._driver.desktop, root, self._sources)
+            self._was_found = True
+            return root
+
+        def read_if_there() -> Element | None:
+            with suppress(MissingGrid):
+                return read()
+            return None
+
+        return (until(read_if_there, _REDRAW_SECONDS) if self._was_found else None) or read()
 
     def reread(self) -> int:
         """Read the rows again, and return their number. A page may have built its table anew."""
