@@ -127,6 +127,7 @@ def case(*words, marks=full):
         case("gtk3", marks=()),
         *(case(toolkit) for toolkit in ("qt5", "qt6", "swing")),
         case("qt6", "--widgets"),
+        case("gtk3", "--late-focus"),
         *(
             case(toolkit, f"--rows={rows}")
             for toolkit in ("gtk3", "qt5")

@@ -201,13 +201,26 @@ def has_focus(element: Element) -> bool:
     return any(part and "focused" in part.states for part in parts)
 
 
+def await_focus(
+    context: ActionContext, asked: Element, holder: Element, is_there: Callable[[], bool]
+) -> bool:
+    """Wait for the focus that was sent to `asked` to show in `holder`, and send it once more halfway.
+
+    A program may place the focus itself when it is next idle, as after a new record, and so undo the first.
+    """
+    if context.wait_for(holder, is_there, READ_BACK_SECONDS / 2):
+        return True
+    is_sent = "gone" not in holder.states and context.send(asked, Action.FOCUS) is ActionOutcome.DONE
+    return is_sent and context.wait_for(holder, is_there, READ_BACK_SECONDS / 2)
+
+
 def _focus_by_tree(context: ActionContext, element: Element) -> bool:
     def is_settled() -> bool:
         was_disturbed = context.desktop.editing.was_disturbed(element.window)
         return has_focus(element) or (was_disturbed and _is_gone_or_blocked(context, element.window))
 
     if context.send(element, Action.FOCUS) is ActionOutcome.DONE:
-        return context.wait_for(element, is_settled) and has_focus(element)
+        return await_focus(context, element, element, is_settled) and has_focus(element)
     takes_sent_keys = quirks_of(element.window).choosing is Choosing.BY_ARROWS
     if not (takes_sent_keys and element.role == "combobox" and context.desktop.editing.guard(element.window)):
         return False

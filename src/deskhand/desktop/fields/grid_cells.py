@@ -168,7 +168,7 @@ class CellEditor:
             return
         if quirks.cell_cursor is CellCursor.BY_FOCUS:
             is_sent = context.send(cell, Action.FOCUS) is ActionOutcome.DONE
-            is_there = is_sent and context.wait_for(table, lambda: "focused" in table.states)
+            is_there = is_sent and focus.await_focus(context, cell, table, lambda: "focused" in table.states)
             until(partial(self._is_in_view, cell), READ_BACK_SECONDS)  # An edit would stop the scrolling.
         else:
             is_sent = (
