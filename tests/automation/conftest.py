@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from fixtures.desktop import ROOT, eventually
+from fixtures.programs import tryton
 from tests.automation.person import Person
 
 FORM = ROOT / "fixtures/apps/form.py"
@@ -31,6 +32,12 @@ class RunningForm:
 
     def args(self, **more):
         return {"window": self.title, "data": "rows.csv", "submit": "Save", **more}
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """Tryton's database, which is slow to make. Each test works on a copy."""
+    return tryton.make_database(tmp_path_factory.mktemp("tryton"))
 
 
 @pytest.fixture

@@ -122,14 +122,22 @@ def is_modal(window: Window) -> bool:
     return "modal" in window.states or window.role == "alertdialog" or is_silent_dialog
 
 
-def find_window(desktop: Desktop, name: str, *, message_box: bool = False) -> Window | None:
-    """Find a form's window by name, or its message box, which often has the very same title."""
+def find_window(
+    desktop: Desktop, name: str, *, message_box: bool = False, has_lines: bool = False
+) -> Window | None:
+    """Find a form's window by name, or its message box, which often has the very same title.
+
+    With `has_lines`, a dialog that belongs to another of the windows is taken for that of a line.
+    """
     try:
         return desktop.find_window(name)
     except DeskhandError as error:
         ids = {match.get("id") for match in error.details.get("matches", ())}
         tied = [each for each in desktop.windows() if each.id in ids] if ids else []
         wanted = [each for each in tied if is_modal(each) == message_box]
+        if has_lines:
+            owners = {each.native.id for each in wanted if each.native}
+            wanted = [each for each in wanted if not (each.native and each.native.owner in owners)]
         if error.code != Code.AMBIGUOUS_TARGET or len(wanted) != 1 or len({each.pid for each in tied}) > 1:
             raise
         return wanted[0]

@@ -124,7 +124,7 @@ def fill_form(
     if update:
         _check_update(key, lines)
         repeats = "enter" if repeats == "stop" else repeats  # A change can be made twice with no harm.
-    named = _form_window(call, window)
+    named = _form_window(call, window, has_lines=bool(lines))
     if not (named.handle or dry_run):
         require_foreground(
             foreground, msg("work {window} by sight, as it has no accessibility tree", window=named)
@@ -203,13 +203,14 @@ def _check_update(key: str | list[str] | None, lines: list[str] | None) -> None:
         )
 
 
-def _form_window(call: Call, name: str) -> Window:
-    """Find the form's window. The last run may have stopped at a message box with the same title."""
+def _form_window(call: Call, name: str, *, has_lines: bool) -> Window:
+    """Find the form's window. The last run may have stopped at a dialog that goes by the same name."""
     from deskhand.automation.dialogs import find_window
 
     try:
         return window_of(call, name)
     except DeskhandError as error:
-        if error.code != Code.AMBIGUOUS_TARGET or not (form := find_window(desktop_of(call), name)):
+        is_tied = error.code == Code.AMBIGUOUS_TARGET
+        if not (is_tied and (form := find_window(desktop_of(call), name, has_lines=has_lines))):
             raise
     return window_of(call, form.id)

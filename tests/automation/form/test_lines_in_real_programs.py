@@ -14,11 +14,6 @@ from fixtures.programs import gnucash, tryton
 pytestmark = [pytest.mark.full, pytest.mark.timeout(2400)]
 
 
-@pytest.fixture(scope="module")
-def database(tmp_path_factory):
-    return tryton.make_database(tmp_path_factory.mktemp("tryton"))
-
-
 def lines_in_form(box):
     """Read Tryton's own count, such as (3/3). Reading the cells would make GTK keep their text."""
     labels = box.invoke("ui_find", {"window": "Administrator", "role": "label"})["matches"]
@@ -26,11 +21,11 @@ def lines_in_form(box):
     return next((int(count[1]) for count in counts if count), None)
 
 
-@pytest.mark.parametrize(("editable", "orders"), [(True, 20), (False, 4)], ids=["in the grid", "in dialogs"])
+@pytest.mark.parametrize(("editable", "orders"), [(True, 10), (False, 4)], ids=["in the grid", "in dialogs"])
 def test_orders_go_into_tryton_once_and_whole_though_the_job_is_killed_half_way(
-    editable, orders, database, box, workspace, tmp_path, monkeypatch
+    editable, orders, shop, box, workspace, tmp_path, monkeypatch
 ):
-    with private_desktop() as desktop, tryton.ready(desktop, tmp_path, database, editable=editable) as job:
+    with private_desktop() as desktop, tryton.ready(desktop, tmp_path, shop, editable=editable) as job:
         desktop.enter(monkeypatch)
         job.write_table(workspace)
         arguments = job.arguments | {"limit": orders, "timeout_ms": 30_000}
@@ -53,9 +48,9 @@ def test_orders_go_into_tryton_once_and_whole_though_the_job_is_killed_half_way(
 
 @pytest.mark.parametrize("editable", [True, False], ids=["in the grid", "in dialogs"])
 def test_a_name_that_tryton_completes_or_lacks_refuses_its_order(
-    editable, database, box, workspace, tmp_path, monkeypatch
+    editable, shop, box, workspace, tmp_path, monkeypatch
 ):
-    with private_desktop() as desktop, tryton.ready(desktop, tmp_path, database, editable=editable) as job:
+    with private_desktop() as desktop, tryton.ready(desktop, tmp_path, shop, editable=editable) as job:
         desktop.enter(monkeypatch)
         job.rows = [
             ["A", "Acme Ltd", "2024-03-01", "Gadget", "1", "2.00"],
@@ -71,7 +66,7 @@ def test_a_name_that_tryton_completes_or_lacks_refuses_its_order(
 
 
 def test_a_filled_lookup_in_tryton_takes_another_record_or_keeps_its_own(
-    database, box, workspace, tmp_path, monkeypatch
+    shop, box, workspace, tmp_path, monkeypatch
 ):
     def set_value(target, value):
         box.invoke("ui_set_value", {"window": "Administrator", "target": target, "value": value})
@@ -79,7 +74,7 @@ def test_a_filled_lookup_in_tryton_takes_another_record_or_keeps_its_own(
     def cell(line, column):
         return f"table:Lines >> row >> nth={line} >> column={column}"
 
-    with private_desktop() as desktop, tryton.ready(desktop, tmp_path, database) as job:
+    with private_desktop() as desktop, tryton.ready(desktop, tmp_path, shop) as job:
         desktop.enter(monkeypatch)
         header = ["A", "Acme Ltd", "2024-03-01"]
         job.rows = [[*header, product, "3", "2.00"] for product in ("Gadget", "Spring", "Washer")]

@@ -204,7 +204,7 @@ def test_a_grid_with_no_tree_is_recorded_as_values_between_its_tabs(
 
 
 def test_a_sale_recorded_in_trytons_grid_replays_sales_with_other_numbers_of_lines(
-    box, desktop, person, table, tmp_path, workspace
+    box, desktop, person, shop, table, tmp_path, workspace
 ):
     recorded = [
         ["R-1", "Acme Ltd", "2024-02-13", "Gadget", "3", "4.50"],
@@ -223,7 +223,7 @@ def test_a_sale_recorded_in_trytons_grid_replays_sales_with_other_numbers_of_lin
             ]
             return any(text in box.invoke("ui_snapshot", {"window": each["id"]})["text"] for each in menus)
 
-    with tryton.ready(desktop, tmp_path) as job:
+    with tryton.ready(desktop, tmp_path, shop) as job:
         with recording(workspace, "Tryton") as recorder:
             person.clicks("Tryton", "button:New")
             for field, text in [("Party", "Acme Ltd"), ("Reference", "R-1"), ("Sale Date", "02/13/2024")]:

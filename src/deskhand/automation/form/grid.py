@@ -79,6 +79,14 @@ class LineGrid:
             self.find(found.anchor.window)
         return len(self)
 
+    def is_disabled(self) -> bool:
+        """Return whether the program has disabled its table, as it does for a dialog that is yet to show."""
+        table = self.found.anchor
+        if not self.found.columns or table.is_seen or is_browser(table.window):  # A page replaces its table.
+            return False
+        self._driver.desktop.refresh([table])
+        return "disabled" in table.states and "gone" not in table.states
+
     def forget(self) -> None:
         """Forget what was entered, since the rows are about to hold another record."""
         self._checks.clear()

@@ -144,7 +144,7 @@ class FormJob:
     def prepare(self, row: TableRow) -> None:
         """Open the form if need be, make sure that it shows no record, and fill in the row."""
         with self._while_running():
-            if self._lines and self._draft.cells and not self._draft.is_submitted:
+            if self._lines and not self._draft.is_submitted and self._guard.holds_draft():
                 self._lines.cancel_open_line()
             observation = self._close_open_notices(row)
             if not self._is_opened and self._needs_opening(observation):

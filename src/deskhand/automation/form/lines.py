@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 
 from deskhand.automation import control_search
-from deskhand.automation.dialogs import Dialog, ProgramWindows
+from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal, read_dialogs
 from deskhand.automation.driver import TRANSIENT_ERRORS, Driver, no_such_button
 from deskhand.automation.field_entry import HiddenField
 from deskhand.automation.fields import find_form_fields
@@ -31,6 +31,7 @@ _KEY_SECONDS = 0.5  # For a key that is only being tried to add a row.
 _TABS_PAST_THE_END = 3  # A row may end in a total and a button.
 _CONFIRMS = ("ok", "add", "apply", "save", "done", "insert", "确定")
 _CANCELS = ("cancel", "discard", "close", "abbrechen", "annuler", "cancelar", "取消")
+_DROPS = ("delete", "remove", "löschen", "supprimer", "eliminar", "删除")  # A new line may have no Cancel.
 
 
 class LineEntry:
@@ -86,13 +87,24 @@ class LineEntry:
 
     def held(self) -> list[str]:
         """Return what names each of the lines that the grid holds."""
-        return [text for text in map(self._name_of, range(len(self._grid))) if text]
+        names = []
+        for row in range(len(self._grid)):
+            names.append(self._name_of(row))
+            # GTK 3 is asked for a cell's editor, and a grid that has none opens the line instead.
+            for dialog in () if self._is_list else self._windows.dialogs():
+                if dialog.has_fields and self._bind_dialog(dialog.window):
+                    self._uses_dialog = True
+                    self._cancel(dialog)
+        return [name for name in names if name]
 
     def cancel_open_line(self) -> None:
         """Close the dialog of a line that an earlier attempt left half filled."""
-        for dialog in self._windows.dialogs():
+        # One that is not modal was open at the start, and so has passed for part of the background.
+        others = [each for each in self._windows.all() if each.role != "window" or is_modal(each)]
+        for dialog in read_dialogs(self._driver.desktop, others, [self._form.window.id]):
             if dialog.has_fields and self._bind_dialog(dialog.window):
-                self._cancel(dialog)
+                self._uses_dialog = True
+                self._cancel(dialog, is_new=True)
 
     def clear(self, *, has_leftovers: bool) -> None:
         """Remove the lines of an earlier attempt where they can be added again. Others are typed over."""
@@ -269,7 +281,9 @@ class LineEntry:
         def has_answered() -> bool:
             with suppress_codes(*TRANSIENT_ERRORS):
                 # GTK 3 would keep the text of a row that is read while its dialog is still blank.
-                return bool(self._windows.dialogs()) or (not self._uses_dialog and grid.reread() > count)
+                if self._windows.dialogs():
+                    return True
+                return not self._uses_dialog and not grid.is_disabled() and grid.reread() > count
             return False
 
         is_answered = until(has_answered, self._plan.seconds)
@@ -364,9 +378,14 @@ class LineEntry:
                 raise RowRefused(
                     Code.FAILED, msg("its dialog stays open after {button}", button=confirm.name)
                 )
-        except RowRefused:
+        except RowRefused as error:
             self._driver.close_notices(self._windows.dialogs(), seconds)
-            self._cancel(Dialog.read(self._driver.desktop, window))
+            self._cancel(Dialog.read(self._driver.desktop, window), is_new=True)
+            if self._is_open(window):  # The next record would be typed behind it.
+                message = msg("{reason}, and the line's dialog could not be cancelled", reason=error.message)
+                raise DeskhandError(
+                    Code.FAILED, message, msg("discard that record in the program")
+                ) from error
             raise
         finally:
             self._windows.background.discard(window.id)
@@ -374,9 +393,12 @@ class LineEntry:
     def _is_open(self, window: Window) -> bool:
         return any(each.id == window.id for each in self._windows.all())
 
-    def _cancel(self, dialog: Dialog) -> None:
-        """Cancel a line's dialog, and say no if the program offers to keep the line."""
-        if not (button := dialog.button(*_CANCELS)):
+    def _cancel(self, dialog: Dialog, *, is_new: bool = False) -> None:
+        """Cancel a line's dialog, and say no if the program offers to keep the line.
+
+        With `is_new`, the line is one that deskhand has added, so it may be deleted.
+        """
+        if not (button := dialog.button(*_CANCELS, *(_DROPS if is_new else ()))):
             return
         self._driver.press(self._driver.control(button, "(cancels a line)"))
 

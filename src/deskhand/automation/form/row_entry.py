@@ -66,7 +66,8 @@ class RowEntry:
     def _fill_lines(self, lines: LineEntry, row: TableRow) -> Observation:
         """Enter a record's lines, and make sure that they have left its header as it was."""
         header = {field: field.value for field in self._form.fields}
-        lines.enter(row, lambda: self._check_dialogs(self._cache.observe(brief=True)), self._draft.explains)
+        # The form is not read meanwhile, since GTK 3 would keep the text of a line that is half filled.
+        lines.enter(row, self._check_dialogs, self._draft.explains)
         observation = self._cache.observe(whole=True)
         self._check_dialogs(observation)
         for field, value in header.items():
@@ -80,7 +81,7 @@ class RowEntry:
                 raise RowRefused(Code.NOT_VERIFIED, message, "", {"field": field.label})
         return observation
 
-    def _check_dialogs(self, observation: Observation) -> None:
+    def _check_dialogs(self, observation: Observation | None = None) -> None:
         """Close a notice of an earlier save and cancel a search. Any other dialog may be an objection."""
         for dialog in self._windows.dialogs(observation):
             if tone_of(mask_cells(dialog.words, self._texts)) == Tone.SUCCESS and dialog.closer:

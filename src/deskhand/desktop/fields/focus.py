@@ -39,6 +39,8 @@ def visit(
         # If it lost it to a dialog of its own, that is the program's answer, which the caller must read.
         if not editing.was_disturbed(window) or _is_gone_or_blocked(context, window):
             return outcome
+        if context.wait_for(last, lambda: "disabled" in last.states, 0):  # for a dialog that is not modal
+            return outcome
     message = msg(
         "{window} kept losing the focus, so its program may not have taken the value of {field}",
         window=window,
