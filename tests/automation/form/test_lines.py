@@ -11,6 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from deskhand.desktop.fields.grid_cells import CellEditor
+from deskhand.errors import Code, DeskhandError
 from deskhand.tools.jobs.summary import summary
 from fixtures.desktop import ROOT, eventually
 from fixtures.errors import fails
@@ -267,6 +269,27 @@ def test_a_cell_can_be_set_alone_and_a_job_does_not_type_over_it(toolkit, invoic
         box.invoke("fill_form", form.args())
     box.invoke("ui_click", {"window": form.title, "target": "button:Save"})
     assert eventually(lambda: form.items) == [("", ["Mine"])]
+
+
+@full
+@pytest.mark.parametrize("toolkit", ["gtk3", "qt6", "swing"])
+def test_a_job_goes_on_after_it_has_stopped_with_a_cells_editor_open(
+    toolkit, invoice, table, box, monkeypatch
+):
+    commit = CellEditor._commit
+
+    def stop_at_nut(self, cell, editor):
+        if editor.value == "Nut":
+            raise DeskhandError(Code.INTERRUPTED, "stopped", "")
+        commit(self, cell, editor)
+
+    form = invoice(toolkit)
+    table(*simple("1 Bolt Nut"), columns=COLUMNS)
+    with monkeypatch.context() as patch, fails("INTERRUPTED", "stopped"):
+        patch.setattr(CellEditor, "_commit", stop_at_nut)
+        box.invoke("fill_form", form.args())
+    box.invoke("fill_form", form.args())
+    assert form.items == [("1", ["Bolt", "Nut"])]
 
 
 @full

@@ -175,6 +175,14 @@ class LineGrid:
         if isinstance(target := self._cell(row, 0), Element):
             self._editor.go_to(target)
 
+    def end_open_edit(self) -> None:
+        """End an edit that an earlier run left open. Swing edits nothing more once that row is removed."""
+        typed = [at for at in range(len(self._sources)) if self.is_typed(at)]
+        cells = [cell for at in typed if isinstance(cell := self._cell(0, at), Element)]
+        # A cell that shows a text is no check box, which opening it would turn over.
+        if filled := next(filter(cell_text, cells), None):
+            self._editor.end_open_edit(filled)
+
     def press_at_end(self, key: str) -> None:
         """Press a key in the last cell of the last row. Only Tab is pressed where a field could react."""
         cells = self.found.rows[-1]

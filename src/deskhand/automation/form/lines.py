@@ -109,6 +109,8 @@ class LineEntry:
     def clear(self, *, has_leftovers: bool) -> None:
         """Remove the lines of an earlier attempt where they can be added again. Others are typed over."""
         self._leftovers = len(self._grid) if has_leftovers else 0
+        if self._leftovers and not self._is_list:
+            self._grid.end_open_edit()
         fewest = (
             0 if self._grid.found.columns else 1
         )  # With no table, its fields may be all that tells a grid.

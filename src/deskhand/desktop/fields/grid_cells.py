@@ -142,6 +142,11 @@ class CellEditor:
         self._close(cell, editor)
         return held
 
+    def end_open_edit(self, cell: Element) -> None:
+        """End an edit that was left open in a cell's table, where moving the cursor does not do that."""
+        if quirks_of(cell.window).cell_cursor is CellCursor.BY_SELECTION:
+            self.editor_text(cell)  # Opening one editor ends any other.
+
     def has_check_box(self, cell: Element) -> bool:
         """Return whether a cell's column has check boxes. In GTK, finding that out turns the first over."""
         column = _column(cell)
