@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import urlsplit
 
+from deskhand.i18n import msg
+
 LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # of the `reasoning` setting
 
 
@@ -70,7 +72,7 @@ class Service:
         return address.netloc.rpartition("@")[2].lower() == urlsplit(self.base_url).netloc
 
 
-OTHER_SERVICE = Service("other", "Another server", "openai", "", None, "")
+OTHER_SERVICE = Service("other", msg("Another server"), "openai", "", None, "")
 AZURE = Service(
     "azure",
     "Azure OpenAI",
@@ -113,7 +115,7 @@ SERVICES = (
     ),
     Service(
         "qwen",
-        "Qwen (Alibaba Cloud, international)",
+        msg("Qwen (Alibaba Cloud, international)"),
         "openai",
         "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
         "DASHSCOPE_API_KEY",
@@ -122,7 +124,7 @@ SERVICES = (
     ),
     Service(
         "qwen-cn",
-        "Qwen (Alibaba Cloud, China)",
+        msg("Qwen (Alibaba Cloud, China)"),
         "openai",
         "https://dashscope.aliyuncs.com/compatible-mode/v1",
         "DASHSCOPE_API_KEY",
@@ -131,7 +133,7 @@ SERVICES = (
     ),
     Service(
         "kimi",
-        "Kimi (Moonshot, international)",
+        msg("Kimi (Moonshot, international)"),
         "openai",
         "https://api.moonshot.ai/v1",
         "MOONSHOT_API_KEY",
@@ -140,7 +142,7 @@ SERVICES = (
     ),
     Service(
         "kimi-cn",
-        "Kimi (Moonshot, China)",
+        msg("Kimi (Moonshot, China)"),
         "openai",
         "https://api.moonshot.cn/v1",
         "MOONSHOT_API_KEY",
@@ -149,7 +151,7 @@ SERVICES = (
     ),
     Service(
         "glm",
-        "GLM (Z.ai, international)",
+        msg("GLM (Z.ai, international)"),
         "openai",
         "https://api.z.ai/api/paas/v4",
         "ZAI_API_KEY",
@@ -158,7 +160,7 @@ SERVICES = (
     ),
     Service(
         "glm-cn",
-        "GLM (Zhipu BigModel, China)",
+        msg("GLM (Zhipu BigModel, China)"),
         "openai",
         "https://open.bigmodel.cn/api/paas/v4",
         "ZAI_API_KEY",
