@@ -131,6 +131,5 @@ def test_the_command_downloads_from_a_mirror_through_a_proxy(cli, tmp_path, monk
         env = {"HF_HOME": str(tmp_path), "HF_ENDPOINT": mirror.url(FAR)}
         done = cli("run", "Hi", env=env | {"all_proxy": f"{scheme}://{proxy}"})
     # The engine then refuses the file, which is no model.
-    assert [file.read_bytes() for file in tmp_path.glob("hub/*Qwen3*/snapshots/*/*")] == [WEIGHTS], (
-        done.stderr
-    )
+    files = tmp_path.glob(f"hub/models--{BEST.replace('/', '--')}/snapshots/*/*")
+    assert [file.read_bytes() for file in files] == [WEIGHTS], done.stderr
