@@ -185,11 +185,16 @@ def test_a_save_that_shows_nowhere_is_proven_by_opening_the_record_again(start, 
 
 
 @pytest.mark.full
-def test_a_record_that_has_changed_since_is_neither_skipped_nor_overwritten_unasked(start, table):
+def test_a_record_that_has_changed_since_is_neither_skipped_nor_overwritten_unasked(
+    start, table, cli, tmp_path
+):
     program = start("beside")
-    for town in ("Ulm", "Jena"):
-        table(["5", town], columns=["Number", "Town"])
-        program.update()
+    table(["5", "Ulm"], columns=["Number", "Town"])
+    program.update()
+    table(["5", "Jena"], columns=["Number", "Town"])
+    # With a home of their own, their change is not in this ledger.
+    cli("call", "fill_form", json.dumps(program.args), env={"DESKHAND_HOME": str(tmp_path / "someone else")})
+    assert program.records == changed(c0005={"Town": "Jena"})
     table(["5", "Ulm"], columns=["Number", "Town"])
     with fails("NOT_VERIFIED", "other values now"):
         program.update()
